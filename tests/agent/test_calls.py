@@ -161,7 +161,10 @@ def test_a_function_can_ask_for_its_runs_variables(app):
 
 @both
 def test_abort_and_timeout_unwind_a_function(rig, kind):
-    app = start(rig, "import oncue.agent.calls; oncue.agent.calls._PATIENCE = 600")  # however slowly it unwinds
+    # However slowly it unwinds.
+    app = start(
+        rig, "import oncue.agent.executors.python.calls; oncue.agent.executors.python.calls._PATIENCE = 600"
+    )  # however slowly it unwinds
     lease = app.start(call=f"app:spin{kind}", retries=1)
     app.wait(lambda: app.output(lease) == b"started\n")
     assert app.abort(lease).status == Run.STATUS_ABORTED

@@ -6,7 +6,7 @@ from urllib.parse import quote, urlencode
 
 import pytest
 
-from oncue.agent.masking import Masker, Secrets
+from oncue.agent.attempts.masking import Masker, Secrets
 
 PASSWORD = "pä$s/w'rd \"9@x"
 KEY = "{\n  MIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n  BKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj\n}\n"

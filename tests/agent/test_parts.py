@@ -7,11 +7,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from oncue.agent.commands import run_command
+from oncue.agent.attempts.masking import Masker, Secrets
 from oncue.agent.errors import JobError
-from oncue.agent.masking import Masker, Secrets
-from oncue.agent.paths import Paths
-from oncue.agent.roster import kill_after, stop_after
+from oncue.agent.process.commands import run_command
+from oncue.agent.process.process_table import kill_after, stop_after
+from oncue.agent.watching.trigger_paths import Paths
 from tests.support.agent_rig import SECOND, alive, read_pids
 
 

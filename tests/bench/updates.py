@@ -13,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 from io import StringIO
 from pathlib import Path
 
-from tests.datasets.helpers import KINDS, Db, script
+from tests.agent.datasets.helpers import KINDS, Db, script
 from tests.support.cluster import Cluster
 from tests.support.mariadb import running_mariadb
 from tests.support.postgres import Postgres

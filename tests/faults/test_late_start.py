@@ -47,7 +47,7 @@ def freeze_on_starting(rig, trap, run=None, **job):
     "job", [{"run": "touch ran"}, {"call": "trap:plain"}, {"call": "trap:awaited"}], ids=lambda job: str(*job.values())
 )
 def test_an_attempt_whose_lease_ran_out_before_it_began_is_given_back(rig, job):
-    lease = freeze_on_starting(rig, "from oncue.agent.runner import Runner; trap(Runner, '_start')", **job)
+    lease = freeze_on_starting(rig, "from oncue.agent.executors.runner import Runner; trap(Runner, '_start')", **job)
     lapse = time.monotonic() + SHORT_LEASE
     wait_until(lambda: time.monotonic() > lapse)
     rig.answers_beats = False

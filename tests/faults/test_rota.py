@@ -2,7 +2,7 @@
 
 import pytest
 
-from oncue.agent.rota import REST, Rota
+from oncue.agent.link.failover import REST, Rota
 from oncue.client.channel import connection_failure
 from oncue.client.settings import Address
 

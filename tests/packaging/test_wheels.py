@@ -38,8 +38,8 @@ def site(tmp_path_factory):
 @pytest.mark.parametrize(
     ("top", "part"),
     [
-        ("server", "oncue/server/console/static"),
-        ("server", "oncue/server/console/templates"),
+        ("server", "oncue/server/api/console/static"),
+        ("server", "oncue/server/api/console/templates"),
         ("server", "oncue/server/store/migrations"),
         ("protos", "oncue/v1"),
     ],

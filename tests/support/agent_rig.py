@@ -94,7 +94,7 @@ class Rig(AgentServiceServicer):
     def guardian(self):
         for child in psutil.Process(self.agent.pid).children():
             with suppress(psutil.Error):
-                if "oncue.agent.guardian" in child.cmdline():
+                if "oncue.agent.process.guardian" in child.cmdline():
                     return child
         return None
 

@@ -4,8 +4,8 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
-from oncue.agent.sources.reader import Reader
-from oncue.server.engine.readings import compare
+from oncue.agent.watching.sources.reader import Reader
+from oncue.server.engine.watches.readings import compare
 from oncue.taskfile import from_data
 from oncue.v1.connection_pb2 import Connection
 from oncue.v1.job_pb2 import WatchJob

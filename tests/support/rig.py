@@ -8,8 +8,14 @@ from types import SimpleNamespace
 
 from oncue import taskfile
 from oncue.server import definitions
-from oncue.server.engine import agents, apply, engine, events, firing, leases, paths, readings, restore, saving, timers
+from oncue.server.engine import apply, loop, timers
+from oncue.server.engine.dispatch import agents
+from oncue.server.engine.persistence import restore, saving
+from oncue.server.engine.queues import trigger_paths
+from oncue.server.engine.runs import firing, leases
 from oncue.server.engine.state import COMPLETED, WORDS, from_json
+from oncue.server.engine.triggers import events
+from oncue.server.engine.watches import readings
 from oncue.server.explain.waiting import waiting_for
 from oncue.server.store import tables
 from oncue.server.times import SECOND
@@ -42,13 +48,13 @@ class Rig:
     def commit(self):
         """Settles, answers about trigger paths, and stores what has changed."""
         state = self.state
-        engine.settle(state)
+        loop.settle(state)
         while stale := [
             (a, p) for a in state.agents.values() for p, s in a.paths.items() if s is not (p in self.files)
         ]:
             for agent, path in stale:
-                paths.seen(state, agent, path, path in self.files)
-            engine.settle(state)
+                trigger_paths.seen(state, agent, path, path in self.files)
+            loop.settle(state)
         batch = saving.cut(state)
         for row in batch.changes.new_runs:
             assert row[0] not in self.run_rows
@@ -114,12 +120,12 @@ class Rig:
             agents.hear(self.state, self.state.agents[name])
         agents.sweep(self.state)
         while (timers.next_alarm(self.state) or float("inf")) <= self.state.now:
-            engine.tick(self.state)
+            loop.tick(self.state)
         self.commit()
 
     def jump(self, moment, served=0):
         """Sets the wall clock, with nothing happening in between."""
-        engine.advance(self.state, at(moment) if isinstance(moment, str) else moment, served)
+        loop.advance(self.state, at(moment) if isinstance(moment, str) else moment, served)
         self.tick()
 
     def wait(self, span, finishing=False):

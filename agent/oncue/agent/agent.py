@@ -9,18 +9,18 @@ from types import ModuleType
 import grpc
 
 from oncue.agent import clock
-from oncue.agent.attempts import Host
-from oncue.agent.calls import Calls
+from oncue.agent.attempts.attempt import Host
 from oncue.agent.errors import AgentError
+from oncue.agent.executors.python.calls import Calls
+from oncue.agent.executors.runner import Runner
+from oncue.agent.link.failover import Rota
+from oncue.agent.link.session import Session
+from oncue.agent.outbox.reports import Reports
+from oncue.agent.outbox.spool import PROMPT, Spool
+from oncue.agent.outbox.uploads import Uploads
 from oncue.agent.policy import Policy
-from oncue.agent.reports import Reports
-from oncue.agent.rota import Rota
-from oncue.agent.runner import Runner
-from oncue.agent.session import Session
-from oncue.agent.spool import PROMPT, Spool
-from oncue.agent.state import State
-from oncue.agent.uploads import Uploads
-from oncue.agent.watches import Watches
+from oncue.agent.state_dir import State
+from oncue.agent.watching.watches import Watches
 from oncue.client import channel, settings
 from oncue.client.errors import UnavailableError
 from oncue.v1.agent_service_pb2 import Hello, SendReadingsRequest

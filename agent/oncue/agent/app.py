@@ -16,15 +16,15 @@ from pathlib import Path
 
 import uvloop
 
-from oncue.agent import sharing
 from oncue.agent.agent import Agent
-from oncue.agent.calls import import_apps
 from oncue.agent.errors import AgentError, JobError
-from oncue.agent.guard import Guard
+from oncue.agent.executors.python import sharing
+from oncue.agent.executors.python.calls import import_apps
+from oncue.agent.outbox.spool import Spool
 from oncue.agent.policy import Policy
-from oncue.agent.process import roster
-from oncue.agent.spool import Spool
-from oncue.agent.state import State
+from oncue.agent.process.child import roster
+from oncue.agent.process.guard import Guard
+from oncue.agent.state_dir import State
 from oncue.client.errors import InvalidError
 from oncue.client.settings import resolve
 from oncue.v1.agent_service_pb2 import Hello

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
-    from oncue.agent.attempts import Attempt
+    from oncue.agent.attempts.attempt import Attempt
 
 current: "ContextVar[Attempt | None]" = ContextVar("attempt", default=None)
 

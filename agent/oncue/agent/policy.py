@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oncue.agent.errors import JobError
-from oncue.agent.process import Account
+from oncue.agent.process.child import Account
 
 _SCRIPT_BYTES = 1 << 20
 _FROM_TRIGGERS = ("ONCUE_VALUE", "ONCUE_PREVIOUS_VALUE")

@@ -126,7 +126,7 @@ def agent(queues: tuple[str, ...], more_queues: tuple[str, ...], for_up: bool, *
     The first SIGTERM or Ctrl-C lets its runs finish; the second aborts them.
     """
     from oncue.agent import app
-    from oncue.server import logs
+    from oncue.server.telemetry import logs
 
     if more_queues and not queues:
         raise click.UsageError(f"Put --queue before {more_queues[0]!r}")

@@ -10,18 +10,21 @@ from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any, TypeVar
 
-from oncue.server import collector, heap, http, logs, notifier, pruner
 from oncue.server.access import Access, Keyring, open_keyring
 from oncue.server.access.files import write_private
 from oncue.server.access.tls import Transport, choose_transport, http_context
-from oncue.server.core import Core
+from oncue.server.api.http import server
+from oncue.server.api.rpc.server import RpcServer
 from oncue.server.errors import Outage, StartError, Unavailable, file_error
-from oncue.server.metrics import Metrics
-from oncue.server.rpc.server import RpcServer
+from oncue.server.notify import notifier
+from oncue.server.runtime import collector, heap, pruner
+from oncue.server.runtime.core import Core
 from oncue.server.settings import Settings, split_address
 from oncue.server.store import backup
 from oncue.server.store.errors import LostLeadership, StoreError
 from oncue.server.store.store import Store
+from oncue.server.telemetry import logs
+from oncue.server.telemetry.metrics import Metrics
 
 __all__ = ["Server", "Settings", "run"]
 
@@ -113,7 +116,7 @@ class Server:
         await self._rpc.start()
         stack.push_async_callback(self._rpc.stop)
         tls = await self._patiently(lambda: http_context(settings, self.keyring.authority))
-        self.http_url = await stack.enter_async_context(http.listening(http.application(self), settings.http, tls))
+        self.http_url = await stack.enter_async_context(server.listening(server.application(self), settings.http, tls))
         self.address = f"{host}:{self._rpc.port}"
         await self._patiently(self._write_addresses)
         log.info("listening on %s (%s); HTTP on %s", self.address, transport.value, self.http_url)

@@ -4,9 +4,12 @@ import shlex
 from typing import Any
 
 from oncue.server.definitions.summaries import as_line
-from oncue.server.engine import levels, marks, one_offs, saving
+from oncue.server.engine import one_offs
+from oncue.server.engine.chains import arrivals
 from oncue.server.engine.changes import RunRow
+from oncue.server.engine.persistence import saving
 from oncue.server.engine.state import WORDS, Agent, Details, Queue, Run, State, Task, Trigger, from_json
+from oncue.server.engine.watches import watermarks
 from oncue.server.explain.waiting import waiting_for
 from oncue.server.times import stamp
 from oncue.v1 import decision_pb2, queue_service_pb2, run_pb2, task_service_pb2
@@ -123,7 +126,7 @@ def task_info(state: State, task: Task) -> task_service_pb2.TaskInfo:
 
 def trigger_info(state: State, trigger: Trigger) -> task_service_pb2.TriggerInfo:
     definition, watch = trigger.definition, trigger.watch
-    counts = trigger.enabled and marks.has_happened(trigger, state.now)
+    counts = trigger.enabled and arrivals.has_happened(trigger, state.now)
     return task_service_pb2.TriggerInfo(
         name=definition.name,
         kind=definition.kind,
@@ -131,7 +134,7 @@ def trigger_info(state: State, trigger: Trigger) -> task_service_pb2.TriggerInfo
         enabled=trigger.enabled,
         next_at=stamp(trigger.next_at),
         runs=trigger.runs,
-        value=levels.as_text(levels.stored(trigger)),
+        value=watermarks.as_text(watermarks.stored(trigger)),
         error=watch.error if watch else "",
         read_at=stamp(watch.read_at) if watch else None,
         agent=watch.agent.name if watch and watch.agent else "",

@@ -15,12 +15,12 @@ from xml.etree import ElementTree
 import httpx2
 from httpx2 import URL
 
+from oncue.agent.attempts.masking import MASK, SHORTEST
 from oncue.agent.connections import oauth2
 from oncue.agent.connections.deadline import Deadline
 from oncue.agent.connections.errors import MAX_REPLY, SourceError, too_large
 from oncue.agent.connections.ntlm import NtlmAuth
 from oncue.agent.connections.security import login, tls_context
-from oncue.agent.masking import MASK, SHORTEST
 from oncue.v1.connection_pb2 import Connection
 
 MAX_REDIRECTS = 5

@@ -2,8 +2,8 @@
 
 from importlib import import_module
 
-from oncue.agent.attempts import Attempt
-from oncue.agent.jobs import Prepared
+from oncue.agent.attempts.attempt import Attempt
+from oncue.agent.attempts.jobs import Prepared
 from oncue.agent.policy import Policy
 from oncue.agent.threads import in_thread
 from oncue.v1.agent_service_pb2 import Answer

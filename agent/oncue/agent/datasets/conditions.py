@@ -6,14 +6,14 @@ from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from functools import partial
 
+from oncue.agent.attempts.folders import WorkFolder
+from oncue.agent.attempts.jobs import Prepared
 from oncue.agent.datasets.columns import unknown_column
 from oncue.agent.datasets.filters import checks_of
 from oncue.agent.datasets.rows import read_objects
 from oncue.agent.datasets.selection import Selection, zone_of
 from oncue.agent.datasets.worker import Worker
 from oncue.agent.errors import JobError
-from oncue.agent.folders import WorkFolder
-from oncue.agent.jobs import Prepared
 from oncue.v1.agent_service_pb2 import Answer
 from oncue.v1.dataset_pb2 import Condition, Filter
 from oncue.v1.values_pb2 import Words

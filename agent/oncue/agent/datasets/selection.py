@@ -11,7 +11,7 @@ from oncue.agent.datasets.databases.base import Database, all_of
 from oncue.agent.datasets.filters import Check, checks_of
 from oncue.agent.datasets.rows import Encoder
 from oncue.agent.errors import JobError
-from oncue.agent.sources.values import zone
+from oncue.agent.watching.sources.values import zone
 from oncue.v1.dataset_pb2 import Dataset, Filter
 from oncue.v1.job_pb2 import Job
 

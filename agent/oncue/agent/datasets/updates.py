@@ -9,7 +9,8 @@ from pathlib import Path
 from sqlalchemy.exc import DBAPIError
 
 from oncue.agent import clock
-from oncue.agent.attempts import LAPSED, LOST, Attempt
+from oncue.agent.attempts.attempt import LAPSED, LOST, Attempt
+from oncue.agent.attempts.folders import WorkFolder, open_left
 from oncue.agent.datasets.databases.base import Database
 from oncue.agent.datasets.matched import Matched
 from oncue.agent.datasets.rows import read_objects
@@ -17,9 +18,8 @@ from oncue.agent.datasets.selection import Selection
 from oncue.agent.datasets.worker import Worker
 from oncue.agent.datasets.writer import Writer
 from oncue.agent.errors import JobError
-from oncue.agent.folders import WorkFolder, open_left
-from oncue.agent.process import roster
-from oncue.agent.roster import THE_AGENT, stop_after
+from oncue.agent.process.child import roster
+from oncue.agent.process.process_table import THE_AGENT, stop_after
 
 MAX_LINE = 16 << 20
 

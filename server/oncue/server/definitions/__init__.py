@@ -5,8 +5,8 @@ from oncue.server.definitions.firings import next_firings
 from oncue.server.definitions.loading import load
 from oncue.server.definitions.model import Author, Catalog, Options, Plan, Revision, Stored, TaskDef
 from oncue.server.definitions.one_offs import one_off
-from oncue.server.definitions.planning import check, finish, plan, plan_deletion
-from oncue.server.definitions.scope import users_of
+from oncue.server.definitions.planning.planner import check, finish, plan, plan_deletion
+from oncue.server.definitions.validation.scope import users_of
 
 __all__ = [
     "Author",

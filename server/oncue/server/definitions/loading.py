@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from google.protobuf.message import DecodeError
 
 from oncue.server.definitions.model import KINDS, Catalog, QueueDef, Stored
-from oncue.server.definitions.resolving import resolve
-from oncue.server.definitions.scope import Scope
+from oncue.server.definitions.validation.resolving import resolve
+from oncue.server.definitions.validation.scope import Scope
 from oncue.v1 import queue_pb2
 
 log = logging.getLogger(__name__)

@@ -3,8 +3,8 @@
 import re
 
 from oncue.server.definitions.model import Author, Catalog, TaskDef
-from oncue.server.definitions.scope import Scope
-from oncue.server.definitions.tasks import resolve_task
+from oncue.server.definitions.validation.scope import Scope
+from oncue.server.definitions.validation.tasks import resolve_task
 from oncue.server.errors import Invalid
 from oncue.v1 import task_pb2
 

@@ -3,8 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 from oncue.server.definitions.model import QueueDef, Revision, TaskDef, TriggerDef
-from oncue.server.engine import agents, leases, queues, runs, scheduled, watches, wiring
+from oncue.server.engine.dispatch import agents
+from oncue.server.engine.queues import lanes
+from oncue.server.engine.runs import leases, lifecycle
 from oncue.server.engine.state import RUNNING, Queue, Run, State, Task, Trigger
+from oncue.server.engine.triggers import index, scheduled
+from oncue.server.engine.watches import assignment
 from oncue.server.errors import WrongState
 
 BY = "a change of its definition"
@@ -58,11 +62,11 @@ def install(state: State, revision: Revision) -> None:
             state.changes.delete("queue_states", (name,))
     if revision.queues or revision.deleted_queues:
         agents.link_all(state)
-    watches.hand_out(state)
+    assignment.hand_out(state)
 
 
 def new_task(definition: TaskDef, now: int) -> Task:
-    return Task(definition, queues.task_lane_key(definition), definition.enabled, now)
+    return Task(definition, lanes.task_lane_key(definition), definition.enabled, now)
 
 
 def new_trigger(state: State, task: Task, definition: TriggerDef, parent: Trigger | None = None) -> Trigger:
@@ -90,7 +94,7 @@ def _add_task(state: State, definition: TaskDef) -> None:
     task = state.tasks[definition.name] = new_task(definition, state.now)
     task.triggers = tuple(new_trigger(state, task, trigger) for trigger in definition.triggers)
     state.unsaved.append(task)
-    wiring.wire(state, task)
+    index.wire(state, task)
 
 
 def _change_task(state: State, task: Task, definition: TaskDef) -> None:
@@ -99,7 +103,7 @@ def _change_task(state: State, task: Task, definition: TaskDef) -> None:
         _keep_leases(state, task.runs.values())
 
     def change() -> None:
-        task.definition, task.lane_key, task.job = definition, queues.task_lane_key(definition), b""
+        task.definition, task.lane_key, task.job = definition, lanes.task_lane_key(definition), b""
         if before.enabled != definition.enabled:
             task.enabled = definition.enabled
         old = list(task.every_trigger())
@@ -112,13 +116,13 @@ def _change_task(state: State, task: Task, definition: TaskDef) -> None:
                 trigger.next_at = 0
 
     key = task.lane_key
-    wiring.with_switching(state, task, change, BY)
+    index.with_switching(state, task, change, BY)
     if before.queue != definition.queue:
-        runs.follow_task(state, task, task.runs.values())
+        lifecycle.follow_task(state, task, task.runs.values())
     if key != task.lane_key or before.queue != definition.queue or before.start_within != definition.start_within:
         for run in list(task.runs.values()):
-            runs.replace_in_line(state, run)
-    queues.unpark(state, task)
+            lifecycle.replace_in_line(state, run)
+    lanes.unpark(state, task)
 
 
 def _carry_over(
@@ -151,13 +155,13 @@ def _carry_over(
             trigger.members = _carry_over(state, task, trigger, trigger.members, definition.members)
         trigger.enabled = enabled
         if switched:
-            wiring.note_switch(state, trigger, enabled, BY)
+            index.note_switch(state, trigger, enabled, BY)
         triggers.append(trigger)
     return tuple(triggers)
 
 
 def _remove_task(state: State, task: Task) -> None:
-    wiring.unwire(state, task)
+    index.unwire(state, task)
     _forget_triggers(state, task)
     for trigger in task.triggers:
         trigger.next_at = 0

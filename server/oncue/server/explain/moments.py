@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from oncue.server.engine import scheduled
-from oncue.server.engine.chains import FIRES
+from oncue.server.engine.chains.followers import FIRES
 from oncue.server.engine.changes import RunRow
 from oncue.server.engine.state import COMPLETED, WORDS, Task, Trigger
+from oncue.server.engine.triggers import scheduled
 from oncue.server.explain import sentences, tasks
 from oncue.server.explain.records import Records
 from oncue.server.explain.sentences import indented, quoted

@@ -8,8 +8,14 @@ from typing import NamedTuple
 
 from oncue.server import definitions
 from oncue.server.definitions.model import Catalog
-from oncue.server.engine import agents, apply, engine, events, joins, leases, paths, restore, saving, scheduled, timers
+from oncue.server.engine import apply, loop, timers
+from oncue.server.engine.chains import joins
+from oncue.server.engine.dispatch import agents
+from oncue.server.engine.persistence import restore, saving
+from oncue.server.engine.queues import trigger_paths
+from oncue.server.engine.runs import leases
 from oncue.server.engine.state import COMPLETED, FAILED, READY, WORDS, Run, State
+from oncue.server.engine.triggers import events, scheduled
 from oncue.server.errors import Invalid
 from oncue.server.explain.waiting import waiting_for
 from oncue.server.times import SECOND
@@ -74,7 +80,7 @@ class World:
     def play(self, start: int, end: int) -> Iterator[Entry]:
         state, at = self.state, start
         while at < end:
-            engine.advance(state, max(at, state.now), 0)
+            loop.advance(state, max(at, state.now), 0)
             timers.ring(state, SLOTS)
             self._answer()
             yield from self._tell(saving.cut(state))
@@ -82,13 +88,13 @@ class World:
 
     def _answer(self) -> None:
         state = self.state
-        engine.settle(state)
+        loop.settle(state)
         while state.checks or None in self.agent.paths.values():
             while state.checks:
                 scheduled.answered(state, state.checks.pop(), pb.Answer())
             for path in [path for path, exists in self.agent.paths.items() if exists is None]:
-                paths.seen(state, self.agent, path, True)
-            engine.settle(state)
+                trigger_paths.seen(state, self.agent, path, True)
+            loop.settle(state)
 
     def _tell(self, batch: saving.Batch) -> Iterator[Entry]:
         state, now = self.state, self.state.now

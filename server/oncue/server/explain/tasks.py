@@ -3,12 +3,16 @@
 from functools import partial
 from itertools import islice
 
-from oncue.server import notice_texts, views
-from oncue.server.engine import backfills, firing, joins, notices, queues
+from oncue.server import views
+from oncue.server.engine.alerts import notices
+from oncue.server.engine.chains import backfills, joins
+from oncue.server.engine.queues import lanes
+from oncue.server.engine.runs import firing
 from oncue.server.engine.state import ABORTED, COMPLETED, FAILED, LOST, OPEN, PAUSED, Task, Trigger, how_it_ended
 from oncue.server.explain import sentences, triggers
 from oncue.server.explain.records import Records
 from oncue.server.explain.sentences import capital, indented
+from oncue.server.notify import messages
 from oncue.server.schedules import show_time
 from oncue.server.store import history
 from oncue.v1 import run_pb2
@@ -29,7 +33,7 @@ async def explain_run(records: Records, run: run_pb2.Run) -> list[str]:
         if attempt.late_report:
             said.append(f"Attempt {attempt.number} was later reported as {attempt.late_report}, which changed nothing.")
     live = records.state.runs.get(run.id)
-    if live and not live.attempt and (needed := queues.unmet_need(records.state, live)):
+    if live and not live.attempt and (needed := lanes.unmet_need(records.state, live)):
         said += await _upstream(records, needed, {live.task})
     return said
 
@@ -71,7 +75,7 @@ async def explain_task(records: Records, task: Task) -> list[str]:
         said.append(f"Its queue, {queue.definition.name}, is {effect}.")
     elif task.definition.action != "notify" and not any(agent.available for agent in queue.agents):
         said.append(f"No agent serves its queue, {queue.definition.name}, so no run starts.")
-    return said + notice_texts.standing(state, task)
+    return said + messages.standing(state, task)
 
 
 async def _present(records: Records, task: Task) -> tuple[list[str], bool]:

@@ -1,8 +1,10 @@
 """Where a trigger stands: what it last saw, what it waits for and what comes next."""
 
 from oncue.server.definitions import summaries
-from oncue.server.engine import joins, levels, marks, scheduled
+from oncue.server.engine.chains import arrivals, joins
 from oncue.server.engine.state import State, Trigger
+from oncue.server.engine.triggers import scheduled
+from oncue.server.engine.watches import watermarks
 from oncue.server.explain.sentences import quoted
 from oncue.server.schedules import show_span, show_time
 
@@ -19,7 +21,7 @@ def describe_member(state: State, member: Trigger) -> str:
     if not member.enabled:
         return f"Disabled, and not waited for: {awaited}."
     when = show_time(mark["at"], member.task.definition.timezone) if mark else ""
-    if marks.has_happened(member, state.now):
+    if arrivals.has_happened(member, state.now):
         return f"Happened at {when}: {awaited}."
     stale = f" The last was at {when}, over {show_span(member.parent.definition.within)} ago." if mark else ""
     return f"Still missing: {awaited}.{stale} {_standing(state, member)}".strip()
@@ -43,7 +45,7 @@ def _standing(state: State, trigger: Trigger) -> str:
         return _watch(state, trigger)
     if len(trigger.members) > 1 and len(joins.missing(trigger, state.now)) == len(trigger.members):
         return "It is waiting for all of them."
-    value = levels.as_text(levels.stored(trigger))
+    value = watermarks.as_text(watermarks.stored(trigger))
     return f"The last value was {value}." if value else ""
 
 
@@ -67,7 +69,7 @@ def _schedule(trigger: Trigger) -> str:
 def _watch(state: State, trigger: Trigger) -> str:
     watch = trigger.watch
     assert watch
-    value = levels.as_text(levels.stored(trigger))
+    value = watermarks.as_text(watermarks.stored(trigger))
     stored = f" The stored value is {value}." if value else ""
     if watch.agent is None:
         return f"Nothing reads it, because no agent of queue {watch.definition.queue} is available.{stored}"

@@ -1,6 +1,8 @@
 """What an unfinished run waits for."""
 
-from oncue.server.engine import dispatch, firing, queues
+from oncue.server.engine.dispatch import dispatcher
+from oncue.server.engine.queues import lanes
+from oncue.server.engine.runs import firing
 from oncue.server.engine.state import HELD, OPEN, PAUSED, RUNNING, Run, State
 from oncue.server.schedules import show_time
 
@@ -23,22 +25,22 @@ def _for_its_task(state: State, run: Run) -> str:
         return f"for {run.task.definition.name} to be back in its file: it is suspended"
     if run.not_before > state.now:
         return f"until {show_time(run.not_before, run.task.definition.timezone)}"
-    if needed := queues.unmet_need(state, run):
+    if needed := lanes.unmet_need(state, run):
         name = needed.definition.name
         return f"for {name} to finish, which it needs" if needed.begun else f"because {firing.how_need_fails(needed)}"
-    if queues.is_shut(run.task):
+    if lanes.is_shut(run.task):
         return f"for its turn after an earlier run of {run.task.definition.name}"
     return ""
 
 
 def _for_its_queue(state: State, run: Run) -> str:
-    queue, key = run.queue, queues.lane_key(run)
+    queue, key = run.queue, lanes.lane_key(run)
     name = queue.definition.name
     if queue.state != OPEN:
         return f"for queue {name} to be opened: it is {'paused' if queue.state == PAUSED else 'disabled'}"
     if key.path and queue.agents and not any(agent.paths.get(key.path) for agent in queue.agents):
         return f"for the file {key.path}"
-    if not queues.has_room(queue):
+    if not lanes.has_room(queue):
         return f"for room in queue {name}, which runs {queue.definition.concurrency} at a time"
     if key.connection in state.updating:
         return f"for run {state.updating[key.connection]} to finish its update on connection {key.connection}"
@@ -46,9 +48,9 @@ def _for_its_queue(state: State, run: Run) -> str:
 
 
 def _for_an_agent(state: State, run: Run) -> str:
-    key, name = queues.lane_key(run), run.queue.definition.name
+    key, name = lanes.lane_key(run), run.queue.definition.name
     available = [agent for agent in run.queue.agents if agent.available]
-    if any(dispatch.can_take(state, agent, key) for agent in available):
+    if any(dispatcher.can_take(state, agent, key) for agent in available):
         return f"for a free slot on an agent of queue {name}"
     if (pinned := state.agents.get(key.pin)) and pinned not in available:
         return f"for the agent that saw the change, {pinned.name}, to come back"

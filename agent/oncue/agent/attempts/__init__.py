@@ -1,0 +1,1 @@
+"""One attempt: its job, its files, its output and its result."""

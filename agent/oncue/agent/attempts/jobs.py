@@ -1,0 +1,103 @@
+"""A job, checked and prepared once for all the runs that share it."""
+
+import os
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+
+from oncue.agent.attempts import words
+from oncue.agent.attempts.masking import Secrets
+from oncue.agent.errors import JobError
+from oncue.agent.policy import Policy
+from oncue.agent.process import reaper
+from oncue.agent.process.child import Environment
+from oncue.agent.process.commands import Finished, run_command
+from oncue.agent.process.environment import inherited
+from oncue.taskfile.zones import load_zone
+from oncue.v1.job_pb2 import Job
+from oncue.v1.values_pb2 import Words
+
+NO_SECRETS = Secrets(())
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Prepared:
+    """Its methods and lazy parts raise JobError for what the agent's policy refuses."""
+
+    def __init__(self, job: Job, policy: Policy) -> None:
+        self.job = job
+        self.policy = policy
+        self.action = job.WhichOneof("action")
+        self.params = dict(job.params.items())
+        self.user = job.user
+        self.cwd = cwd = job.cwd
+        if cwd and cwd.split("/")[0] == "~":
+            self.cwd = os.path.expanduser(f"~{job.user}{cwd[1:]}")
+        elif cwd:
+            self.cwd = os.path.expanduser(cwd)
+        self.lease = job.lease_micros
+        self.timeout = job.timeout_micros / 1e6
+        self.retries = job.retries
+        self.secrets = Secrets(job.secrets) if job.secrets else NO_SECRETS
+        self.function: tuple[Callable[..., object], bool] | None = None
+        """For a call that has been made before: the function, and whether it is a coroutine."""
+
+    @cached_property
+    def command(self) -> list[str]:
+        self.policy.require_any_work("commands")
+        return words.command(self.job.run)
+
+    @cached_property
+    def variables(self) -> dict[str, str]:
+        """What the task adds to the environment."""
+        self.policy.check_cwd(self.cwd)
+        self.policy.check_variables([*self.job.env, *self.params])
+        return {**self.job.env, **self.params, "ONCUE_TASK": self.job.task}
+
+    @cached_property
+    def environment(self) -> Environment:
+        """Shared between runs: copy it before adding to it."""
+        own = {"PWD": os.path.abspath(self.cwd)} if self.cwd else {}
+        if account := self.policy.account(self.user):
+            own |= {"HOME": account.home, "USER": account.name, "LOGNAME": account.name}
+        return inherited() | encode(own | self.variables)
+
+    def due_text(self, micros: int) -> str:
+        """In the task's zone, so that the date in it is the business date."""
+        try:
+            zone = load_zone(self.job.timezone or "UTC")
+        except KeyError:
+            raise JobError(f"the agent does not know the time zone {self.job.timezone}: upgrade its tzdata") from None
+        return (_EPOCH + timedelta(0, 0, micros)).astimezone(zone).isoformat().replace("+00:00", "Z")
+
+    def script_command(self, name: str, args: Words) -> list[str]:
+        path = self.policy.script(self.job.folder, name)
+        return [path] if name.lower().endswith(".lnk") else [path, *words.arguments(args)]
+
+    async def run_script(
+        self,
+        name: str,
+        args: Words,
+        variables: Mapping[str, str],
+        *,
+        timeout: float | None = None,
+        stdin: str | os.PathLike[str] | None = None,
+        on_output: Callable[[bytes], None] | None = None,
+        grace: float = reaper.GRACE,
+    ) -> Finished:
+        """Runs a script of the task folder as the job's user, with its environment and `variables`: see run_command."""
+        return await run_command(
+            self.script_command(name, args),
+            timeout=timeout,
+            env=self.environment | encode(variables),
+            cwd=self.cwd,
+            account=self.policy.account(self.user),
+            stdin=stdin,
+            on_output=on_output,
+            lease=self.lease if self.action else 0,
+            grace=grace,
+        )
+
+
+def encode(variables: Mapping[str, str]) -> Environment:
+    return {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}

@@ -1,0 +1,1 @@
+"""Reports and output, kept until the server has stored them."""

@@ -1,0 +1,1 @@
+"""Starts, tracks and stops process trees."""

@@ -1,0 +1,28 @@
+"""The body of an HTTP reply, or one of its headers."""
+
+from oncue.agent.connections.errors import SourceError
+from oncue.agent.connections.http import Http, StatusError, fetch
+from oncue.agent.watching.sources.look import Look
+from oncue.v1.reading_pb2 import Reading
+from oncue.v1.source_pb2 import HttpSource
+
+
+def read(source: HttpSource, look: Look) -> Reading:
+    if not source.header:
+        body = fetch(look.connection, look.deadline, source.url).data()
+        return look.values.reading(body.decode("utf-8-sig", "replace").strip().strip('"'))
+    with Http(look.connection, look.deadline) as http:
+        url = http.address(source.url)
+        try:
+            reply = http.request(url, method="HEAD")
+        except StatusError as error:
+            if error.reply.status not in (403, 404, 405, 501):  # Signed URLs and many routers know only GET.
+                raise
+            reply = http.request(url)
+    if reply.url.path.rstrip("/") != url.path.rstrip("/") and "html" in reply.headers.get("content-type", ""):
+        raise SourceError(f"the address redirects to the HTML page {reply.where}, perhaps a login page")
+    if source.header not in reply.headers:
+        raise SourceError(f"{reply.where} gave no {source.header} header")
+    if source.header.lower() == "etag":  # It is equal or not, never higher.
+        return Reading(fingerprint=reply.headers["etag"].removeprefix("W/"))
+    return look.values.reading(reply.headers[source.header])

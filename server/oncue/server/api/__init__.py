@@ -1,0 +1,1 @@
+"""The calls that the server answers, and their bindings to gRPC, HTTP and the console."""

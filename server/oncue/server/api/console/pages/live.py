@@ -1,0 +1,75 @@
+"""The streams behind live pages: word that something has changed, and a run's output."""
+
+import asyncio
+import codecs
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from typing import cast
+
+from starlette.responses import Response
+
+from oncue.server.access import VIEWER
+from oncue.server.api.console.forms import number
+from oncue.server.api.console.pages.runs import find_run
+from oncue.server.api.console.streams import EVENTS, Stream, event
+from oncue.server.api.console.visit import Visit, page
+from oncue.server.api.operations.runs import read_output, watch_runs
+from oncue.v1 import run_service_pb2 as pb
+
+SHORTEST_PAUSE = 1.0
+# Agents, definitions and lateness change with no run changing.
+LONGEST_PAUSE = 4.0
+
+
+@page("/changes")
+async def changes(visit: Visit) -> Response:
+    visit.caller.require_anywhere(VIEWER)
+    return Stream(visit, _changes(visit), EVENTS)
+
+
+async def _changes(visit: Visit) -> AsyncGenerator[bytes, None]:
+    """Listens only until the first change of each second, so a flood of runs costs no more than a trickle.
+
+    Each event is sent after listening has begun again, and so stands for whatever happened in between too.
+    """
+    yield b"retry: 1000\n\n"
+    while True:
+        began = time.monotonic()
+        watching = cast("AsyncGenerator[pb.Runs, None]", visit.call(watch_runs, pb.WatchRunsRequest()))
+        async with aclosing(watching):
+            await anext(watching)
+            yield event("changed")
+            with suppress(TimeoutError):
+                async with asyncio.timeout(LONGEST_PAUSE):
+                    await anext(watching)
+        await asyncio.sleep(max(0, began + SHORTEST_PAUSE - time.monotonic()))
+
+
+@page("/runs/{name}/output")
+async def output(visit: Visit) -> Response:
+    run = await find_run(visit)
+    pieces = (piece.data async for piece in visit.call(read_output, pb.ReadOutputRequest(id=run.id)))
+    disposition = f'attachment; filename="run-{run.id}.log"'
+    return Stream(visit, pieces, {"Content-Type": "text/plain; charset=utf-8", "Content-Disposition": disposition})
+
+
+@page("/runs/{name}/follow")
+async def follow(visit: Visit) -> Response:
+    request = pb.ReadOutputRequest(id=(await find_run(visit)).id, follow=True)
+    if place := visit.request.headers.get("last-event-id") or visit.query["from"]:
+        attempt, _, offset = place.partition(":")
+        request.from_attempt, request.from_offset = number(attempt[:9], "an attempt"), number(offset, "an offset")
+    return Stream(visit, _as_text(visit, request), EVENTS)
+
+
+async def _as_text(visit: Visit, request: pb.ReadOutputRequest) -> AsyncGenerator[bytes, None]:
+    # A character may be split between two pieces.
+    decoder, attempt = codecs.getincrementaldecoder("utf-8")("replace"), request.from_attempt or 1
+    async for piece in visit.call(read_output, request):
+        heading = ""
+        if piece.attempt != attempt:
+            heading, attempt = f"{decoder.decode(b'', True)}\n── attempt {piece.attempt} ──\n", piece.attempt
+        text = heading + decoder.decode(piece.data)
+        yield event("output", text, f"{attempt}:{piece.offset + len(piece.data) - len(decoder.getstate()[0])}")
+    yield event("end", decoder.decode(b"", True))

@@ -1,0 +1,43 @@
+"""What is failing, late, running and next."""
+
+from starlette.responses import Response
+
+from oncue.server.api.console import timeline
+from oncue.server.api.console.pages.queues import every_queue
+from oncue.server.api.console.visit import Visit, page
+from oncue.server.api.operations.run_lists import list_runs
+from oncue.server.api.operations.tasks import list_tasks
+from oncue.v1.run_pb2 import Run
+from oncue.v1.run_service_pb2 import ListRunsRequest
+from oncue.v1.task_service_pb2 import ListTasksRequest
+
+SHOWN = 6
+
+
+@page("/")
+async def overview(visit: Visit) -> Response:
+    failing = await visit.call(list_tasks, ListTasksRequest(state="failing", page_size=SHOWN))
+    late = await visit.call(list_tasks, ListTasksRequest(state="late", page_size=SHOWN))
+    coming = await visit.call(list_tasks, ListTasksRequest(by_next_firing=True, page_size=timeline.LANES))
+    first = await visit.call(list_tasks, ListTasksRequest(page_size=timeline.LANES))
+    running = await visit.call(list_runs, ListRunsRequest(statuses=[Run.STATUS_RUNNING], page_size=SHOWN))
+    recent = await visit.call(list_runs, ListRunsRequest(page_size=4 * SHOWN))
+    queues = await every_queue(visit)
+    names = [
+        *(task.name for task in (*failing.tasks[:4], *late.tasks[:4])),
+        *(run.task for run in (*running.runs[:3], *recent.runs[:3])),
+        *(task.name for task in coming.tasks),
+        *(run.task for run in recent.runs),
+        *(task.name for task in first.tasks),
+    ]
+    return visit.page(
+        "overview.html",
+        failing=failing,
+        late=late,
+        coming=coming.tasks[:SHOWN],
+        running=running.runs,
+        recent=sorted(recent.runs, key=lambda run: not run.attempt)[:SHOWN],  # what has started comes first
+        queues=queues,
+        task_count=first.total,
+        timeline=await timeline.draw(visit, names),
+    )

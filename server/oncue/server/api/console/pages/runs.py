@@ -1,0 +1,140 @@
+"""Lists of runs, a run's page, and steering, editing and purging them."""
+
+from contextlib import suppress
+
+from starlette.responses import Response
+
+from oncue.server.api.console.forms import number
+from oncue.server.api.console.pages.tasks import find_task
+from oncue.server.api.console.rendering import link
+from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
+from oncue.server.api.operations import purging, run_lists, runs, starting, steering
+from oncue.server.api.operations.registry import OPERATIONS
+from oncue.server.api.operations.why import why
+from oncue.server.engine.state import WORDS
+from oncue.server.errors import Invalid, NotFound
+from oncue.server.schedules import local_time
+from oncue.taskfile import values
+from oncue.v1 import run_service_pb2 as pb
+from oncue.v1.run_pb2 import Run
+from oncue.v1.task_service_pb2 import TaskInfo, WhyRequest
+from oncue.v1.values_pb2 import DateTime, Words
+
+STATUSES = {word: Run.Status.ValueType(status) for status, word in WORDS.items() if word}
+STEPS = {"hold": "Held", "release": "Released", "cancel": "Cancelled", "abort": "Aborting"}
+
+
+async def find_run(visit: Visit) -> Run:
+    return await visit.call(runs.get_run, pb.GetRunRequest(id=number(visit.name, "a run's id")))
+
+
+@page("/runs")
+async def run_list(visit: Visit) -> Response:
+    visit.form = query = visit.query
+    found = pb.ListRunsResponse()
+    with query.attempt():
+        request = pb.ListRunsRequest(
+            task=query.text("task"),
+            queue=query.text("queue"),
+            statuses=_statuses(query.each("status")),
+            page_size=PAGE_SIZE,
+            page_token=query["page"],
+        )
+        found = await visit.call(run_lists.list_runs, request)
+    return visit.page("runs.html", found=found, statuses=STATUSES)
+
+
+@page("/runs/{name}")
+async def run_page(visit: Visit) -> Response:
+    run = await find_run(visit)
+    task, sentences = await _task_of(visit, run), (await visit.call(why, WhyRequest(run_id=run.id))).sentences
+    return visit.page("run.html", run=run, sentences=sentences, zone=task.timezone or visit.core.store.timezone)
+
+
+@page("/steer", "POST")
+async def steer(visit: Visit) -> Response:
+    """A button's value is a step, for the ticked runs, or a step and the id of the button's own run."""
+    step, _, own = visit.form["step"].partition(" ")
+    ids = [number(text, "a run's id") for text in ([own] if own else visit.form.each("id"))]
+    if not ids:
+        raise Invalid("tick the runs first")
+    which = f"run {ids[0]}" if len(ids) == 1 else f"{len(ids)} runs"
+    if step == "retry":
+        made = (await visit.call(starting.retry_runs, pb.RetryRunsRequest(ids=ids, key=visit.form["key"]))).runs
+        return visit.done(f"Retrying {which}", link("runs", made[0].id) if len(made) == 1 else "")
+    if step == "purge":
+        await visit.call(purging.purge, pb.PurgeRequest(ids=ids))
+        return visit.done(f"Purged {which}", "/runs" if visit.came_from == link("runs", ids[0]) else "")
+    if step not in STEPS:
+        raise Invalid(f"a run's steps are {', '.join(STEPS)}, retry and purge")
+    await visit.call(OPERATIONS[f"{step.title()}Runs"], pb.RunIds(ids=ids))
+    return visit.done(f"{STEPS[step]} {which}")
+
+
+@page("/runs/{name}/edit", "GET", "POST")
+async def edit(visit: Visit) -> Response:
+    run, form = await find_run(visit), visit.form
+    task = (await _task_of(visit, run)).definition
+    start = run.not_before.ToMicroseconds()
+    present = {
+        "title": run.title,
+        "priority": str(run.priority),
+        "at": f"{local_time(start, visit.core.store.timezone):%Y-%m-%d %H:%M:%S}" if start else "",
+        "args": run.args,
+        "trigger_path": run.trigger_path,
+        "version": str(run.version),
+    } | {f"param.{name}": text for name, text in sorted({**task.params, **run.params}.items())}
+    if not visit.posted:
+        form.values = present
+    else:
+        with form.attempt():
+            # What was left alone is not sent, so it goes on following the task.
+            changed = {name: text for name, text in form.values.items() if text != present.get(name, text)}
+            request = pb.EditRunsRequest(
+                ids=[run.id],
+                version=number(form["version"][:9], "a version"),
+                title=changed.get("title"),
+                priority=form.read("priority", values.parse_int) if "priority" in changed else None,
+                at=(form.read("at", values.parse_when) or DateTime()) if "at" in changed else None,
+                args=Words(line=changed["args"]) if "args" in changed else None,
+                trigger_path=changed.get("trigger_path"),
+                params={name: text for name, text in form.under("param.").items() if f"param.{name}" in changed},
+            )
+            form.check()
+            await visit.call(steering.edit_runs, request)
+            return visit.done(f"Saved run {run.id}", "" if form["back"] else link("runs", run.id))
+    return visit.page("edit_run.html", run=run, has_args=bool(task.script or not run.task))
+
+
+@page("/purge", "GET", "POST")
+async def purge(visit: Visit) -> Response:
+    form = visit.form
+    if not visit.posted:
+        form.values = {"older_than": "30d"} | visit.query.values
+    else:
+        with form.attempt():
+            request = pb.PurgeRequest(
+                task=form.text("task"),
+                queue=form.text("queue"),
+                statuses=_statuses(form.each("status")),
+                older_than=form.read("older_than", values.parse_duration),
+                all=bool(form["all"]),
+            )
+            form.check()
+            count = (await visit.call(purging.purge, request)).purged
+            return visit.done(f"Purged {count:,} run{'s' * (count != 1)}", "" if form["back"] else "/runs")
+    return visit.page("purge.html")
+
+
+async def _task_of(visit: Visit, run: Run) -> TaskInfo:
+    """An empty one for a one-off, and once the task is deleted."""
+    with suppress(NotFound):
+        if run.task:
+            return await find_task(visit, run.task)
+    return TaskInfo()
+
+
+def _statuses(words: list[str]) -> list[Run.Status.ValueType]:
+    if not set(words) <= {"", *STATUSES}:
+        raise Invalid(f"a status is one of {', '.join(STATUSES)}")
+    return [STATUSES[word] for word in words if word]

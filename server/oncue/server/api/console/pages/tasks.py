@@ -1,0 +1,120 @@
+"""The list of tasks, a task's page, and what an operator does there."""
+
+from google.protobuf.timestamp_pb2 import Timestamp
+from starlette.responses import Response
+
+from oncue.server.api.console import chart, graph
+from oncue.server.api.console.forms import Form
+from oncue.server.api.console.rendering import link
+from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
+from oncue.server.api.operations import definitions, run_lists, starting, tasks
+from oncue.server.api.operations.why import why
+from oncue.server.schedules import zone
+from oncue.taskfile import values
+from oncue.v1 import task_service_pb2 as pb
+from oncue.v1.definition_service_pb2 import DeleteRequest
+from oncue.v1.run_service_pb2 import ListRunsRequest, RunTaskRequest
+
+RECENT = 8
+
+
+async def find_task(visit: Visit, name: str = "") -> pb.TaskInfo:
+    return await visit.call(tasks.get_task, pb.GetTaskRequest(task=name or visit.name))
+
+
+@page("/tasks")
+async def task_list(visit: Visit) -> Response:
+    query = visit.query
+    request = pb.ListTasksRequest(
+        search=query.text("search"), state=query["state"], page_size=PAGE_SIZE, page_token=query["page"]
+    )
+    return visit.page("tasks.html", found=await visit.call(tasks.list_tasks, request), states=tasks.STATES)
+
+
+@page("/tasks/{name}")
+async def task_page(visit: Visit) -> Response:
+    task = await find_task(visit)
+    history = await visit.call(run_lists.list_runs, ListRunsRequest(task=task.name, page_size=chart.BARS))
+    decisions = await visit.call(tasks.list_decisions, pb.ListDecisionsRequest(task=task.name, page_size=RECENT))
+    return visit.page(
+        "task.html",
+        task=task,
+        zone=task.timezone,
+        sentences=(await visit.call(why, pb.WhyRequest(task=task.name))).sentences,
+        runs=history.runs[:RECENT],
+        decisions=decisions.decisions,
+        chart=chart.draw(history.runs, visit.now),
+        graph=await graph.draw(visit, task),
+    )
+
+
+@page("/tasks/{name}/why")
+async def why_page(visit: Visit) -> Response:
+    task, sentences = await find_task(visit), []
+    visit.form = visit.query
+    with visit.form.attempt():
+        at = _moment(visit.form, "at", task.timezone)
+        visit.form.check()
+        sentences = list((await visit.call(why, pb.WhyRequest(task=task.name, at=at))).sentences)
+    request = pb.ListDecisionsRequest(task=task.name, page_size=PAGE_SIZE, page_token=visit.query["page"])
+    found = await visit.call(tasks.list_decisions, request)
+    return visit.page("why.html", task=task, zone=task.timezone, sentences=sentences, found=found)
+
+
+@page("/tasks/{name}/run", "GET", "POST")
+async def run_task(visit: Visit) -> Response:
+    task, form = await find_task(visit), visit.form
+    defaults = task.definition.params
+    form.values = {f"param.{name}": text for name, text in defaults.items()} | form.values
+    if visit.posted:
+        with form.attempt():
+            request = RunTaskRequest(
+                task=task.name,
+                params={name: text for name, text in form.under("param.").items() if text != defaults.get(name)},
+                due_at=_moment(form, "due", task.timezone),
+                no_downstream=bool(form["no_downstream"]),
+                force=bool(form["force"]),
+                dry_run=bool(form["dry_run"]),
+                key=form["key"],
+            )
+            form.check()
+            run = await visit.call(starting.run_task, request)
+            return visit.done(f"Made run {run.id}", link("runs", run.id))
+    return visit.page("run_task.html", task=task, zone=task.timezone)
+
+
+@page("/tasks/{name}/switch", "POST")
+async def switch(visit: Visit) -> Response:
+    trigger, enabled = visit.form["trigger"], bool(visit.form["enabled"])
+    await visit.call(tasks.set_enabled, pb.SetEnabledRequest(task=visit.name, trigger=trigger, enabled=enabled))
+    return visit.done(f"Switched {f'trigger {trigger}' if trigger else visit.name} {'on' if enabled else 'off'}")
+
+
+@page("/tasks/{name}/reset", "POST")
+async def reset(visit: Visit) -> Response:
+    await visit.call(tasks.reset_trigger, pb.TriggerRequest(task=visit.name, trigger=visit.form["trigger"]))
+    return visit.done(f"Reset trigger {visit.form['trigger']}")
+
+
+@page("/tasks/{name}/probe", "POST")
+async def probe(visit: Visit) -> Response:
+    found = await visit.call(tasks.probe, pb.TriggerRequest(task=visit.name, trigger=visit.form["trigger"]))
+    if found.reading.error:
+        return visit.done(f"Agent {found.agent} could not read it: {found.reading.error}", tone="bad")
+    verdict = "would fire" if found.would_fire else "would not fire"
+    return visit.done(f"Agent {found.agent} read {found.value or 'no value'}, which {verdict}")
+
+
+@page("/tasks/{name}/delete", "POST")
+async def delete(visit: Visit) -> Response:
+    await visit.call(definitions.delete, DeleteRequest(kind="task", names=[visit.name]))
+    return visit.done(f"Deleted {visit.name}; its runs are kept", "/tasks")
+
+
+def _moment(form: Form, field: str, zone_name: str) -> Timestamp | None:
+    moment = form.read(field, lambda text: values.parse_moment(text, zone(zone_name)))
+    if moment is None:
+        return None
+    stamp = Timestamp()
+    stamp.FromDatetime(moment)
+    return stamp

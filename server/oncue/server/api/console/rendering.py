@@ -1,0 +1,108 @@
+"""The templates, and the words in which they show times and statuses."""
+
+import hashlib
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import jinja2
+from google.protobuf.timestamp_pb2 import Timestamp
+from markupsafe import Markup
+
+from oncue.server.access.callers import role_name
+from oncue.server.api.console.forms import new_key
+from oncue.server.definitions.summaries import as_line
+from oncue.server.engine.state import WORDS
+from oncue.server.explain.sentences import capital
+from oncue.server.schedules import local_time, show_span, show_time
+from oncue.server.times import SECOND
+from oncue.v1.queue_pb2 import Queue
+from oncue.v1.run_pb2 import Run
+from oncue.v1.task_pb2 import Task
+from oncue.v1.task_service_pb2 import TaskInfo
+
+FOLDER = Path(__file__).parent
+QUEUE_STATES = {Queue.STATE_OPEN: "open", Queue.STATE_PAUSED: "paused", Queue.STATE_DISABLED: "disabled"}
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment.get_template(template).render(values)
+
+
+def link(*steps: object, **query: object) -> str:
+    path = "/" + "/".join(quote(str(step), safe="") for step in steps)
+    given = {name: value for name, value in query.items() if value not in ("", None)}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def task_state(task: TaskInfo) -> str:
+    """The one word that matters most."""
+    if not task.enabled:
+        return "suspended" if task.suspended else "disabled"
+    return "running" if task.running else "late" if task.late else task.last_status or "never run"
+
+
+def duration(run: Run, now: int) -> int:
+    """Of its latest attempt, so far; 0 if there has been none."""
+    ended = run.finished_at.ToMicroseconds() or (now if run.status == Run.STATUS_RUNNING else 0)
+    return max(1000, ended - run.started_at.ToMicroseconds()) if ended and run.started_at.seconds else 0
+
+
+def _relative(stamp: Timestamp, now: int) -> str:
+    seconds = round((stamp.ToMicroseconds() - now) / SECOND)
+    if abs(seconds) < 1:
+        return "now"
+    words = show_span(abs(seconds) * SECOND).split()
+    # Hours and days keep their next unit, since "in 1 h" could be nearly two.
+    span = " ".join(words[: 4 if words[1] in ("d", "h") and words[3:4] != ["s"] and int(words[0]) < 3 else 2])
+    return f"in {span}" if seconds > 0 else f"{span} ago"
+
+
+def _exact(stamp: Timestamp, zone_name: str, weekday: bool = False) -> str:
+    micros = stamp.ToMicroseconds()
+    return (f"{local_time(micros, zone_name):%a} " if weekday else "") + show_time(micros, zone_name)
+
+
+def _prose(text: str) -> Markup:
+    """The server's sentences put keys and commands between backticks."""
+    parts = enumerate(re.split(r"`([^`]+)`", text))
+    return Markup().join(Markup("<code>{}</code>").format(part) if place % 2 else part for place, part in parts)
+
+
+def _action(task: Task) -> str:
+    """What a task does, in a line."""
+    run, args = as_line(task.run), as_line(task.args)
+    update = f"update {task.update.dataset}" if task.HasField("update") else ""
+    return run or f"{task.script} {args}".strip() or task.call or update
+
+
+@cache
+def _asset(name: str) -> str:
+    """Browsers keep a file for good, so its address changes with its content."""
+    return link("static", name, v=hashlib.sha256((FOLDER / "static" / name).read_bytes()).hexdigest()[:10])
+
+
+_environment = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(FOLDER / "templates"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_environment.globals.update(link=link, asset=_asset, new_key=new_key, QUEUE_STATES=QUEUE_STATES)
+_environment.filters.update(
+    status=WORDS.__getitem__,
+    task_state=task_state,
+    duration=duration,
+    span=show_span,
+    relative=_relative,
+    exact=_exact,
+    prose=_prose,
+    action=_action,
+    role=role_name,
+    commas="{:,}".format,
+    opening=capital,
+)

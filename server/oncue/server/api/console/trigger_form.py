@@ -1,0 +1,177 @@
+"""Between a trigger and the fields of its form. Fields are named after the keys of a task file, and read as those."""
+
+from typing import Any
+
+import yaml
+
+from oncue import taskfile
+from oncue.server.api.console.forms import Form
+from oncue.server.errors import OverLimit, Refusal
+from oncue.taskfile import TaskFileError, reader, tree
+from oncue.v1.schedule_pb2 import Schedule
+from oncue.v1.trigger_pb2 import Trigger
+
+# Parsing runs on the server.
+MOST_YAML_BYTES = 256 << 10
+
+DAYS = ("weekdays", "days", "months", "workdays", "calendar")
+LIMITS = ("start", "expire", "max_runs", "timezone")
+TIMED = (*DAYS, *LIMITS, "if_closed", "spread", "missed", "in_gap", "in_fold")
+# For each choice of "Repeats", the keys that the form offers. The first three add `every`, from a count.
+REPEATS = {
+    "d": ("at", "from", "restart", *TIMED),
+    "w": ("at", *TIMED),
+    "mo": ("at", "restart", *TIMED),
+    "interval": ("every", "at", "from", "between", "restart", *TIMED),
+    "cron": ("cron", "calendar", "if_closed", "spread", "missed", "in_gap", "in_fold", *LIMITS),
+    "once": ("once", "timezone", "missed"),
+    "continuously": ("between", *DAYS, *LIMITS),
+}
+RARE = ("name", "description", "more", "restart", *(set(TIMED) - {"weekdays", "days", "months"}))
+UNITS = {"days": "d", "weeks": "w", "months": "mo"}
+REQUIRED = {"interval": "every", "cron": "cron", "once": "once"}
+NAMED = ("after", "after_failure", "shared")
+BLANK = {
+    "kind": "schedule",
+    "repeat": "d",
+    "count": "1",
+    "all": "- after: extract\n- event: {name: fx-rates}\n",
+    "watch": "file: /data/in/orders.csv\n",
+}
+
+
+def bounded(text: str) -> bytes:
+    if len(data := text.encode()) > MOST_YAML_BYTES:
+        raise OverLimit("the console takes up to 256 KiB of YAML; use `oncue apply` for more")
+    return data
+
+
+def offering(key: str) -> str:
+    """The choices of "Repeats" that have this key."""
+    return " ".join(repeat for repeat, keys in REPEATS.items() if key in keys)
+
+
+def uses_rare_fields(form: Form) -> bool:
+    return any(map(form.text, RARE)) or any(form.under("only.").values())
+
+
+def read(form: Form) -> Trigger:
+    """Marks the fields at fault, and raises, if the form is no trigger."""
+    kind, data = form["kind"], _given(form, ("name", "description", "enabled"))
+    if kind == "schedule":
+        data["schedule"] = _schedule(form)
+    elif kind == "event":
+        data["event"] = {"name": form.text("event")} if form.text("event") else {}
+        if form["password"] or form.text("secret"):
+            data["event"]["password"] = form["password"] or {"secret": form.text("secret")}
+    elif kind in NAMED:
+        data[kind] = _required(form, kind)
+    elif kind == "all":
+        data |= _given(form, ("within",))
+    if kind not in ("schedule", "shared", "other") and (only := _given(form, DAYS, "only.")):
+        data["only"] = only
+    trigger = Trigger()
+    try:
+        trigger = taskfile.from_data(Trigger, data)
+    except TaskFileError as error:
+        for fault in error.faults:
+            steps = [step for step in fault.path if step != "schedule" and not step.isdigit()]
+            form.errors.setdefault(".".join(steps), fault.message)
+    for name in (*({kind} & {"all", "watch"}), "more"):
+        _merge_yaml(form, name, trigger)
+    form.check()
+    return trigger
+
+
+def fill(trigger: Trigger | None) -> dict[str, str]:
+    """A trigger that the fields cannot hold exactly is shown as YAML, so that saving loses nothing."""
+    if trigger is None:
+        return dict(BLANK)
+    fields = BLANK | _fields(trigger)
+    try:
+        if _explicit(read(Form(fields.items()))) == _explicit(trigger):
+            return fields
+    except Refusal:
+        pass
+    return BLANK | {"kind": "other", "more": _as_yaml(taskfile.to_data(trigger))}
+
+
+def _schedule(form: Form) -> dict[str, Any]:
+    repeat = form["repeat"] if form["repeat"] in REPEATS else "d"
+    schedule = _given(form, REPEATS[repeat])
+    if repeat in REQUIRED:
+        _required(form, REQUIRED[repeat])
+    elif repeat == "continuously":
+        schedule["continuously"] = "true"
+    elif count := form.read("count", lambda text: taskfile.values.parse_int(text, 1, 100_000)):
+        schedule["every"] = f"{count}{repeat}"
+    else:
+        _required(form, "count")
+    return schedule
+
+
+def _given(form: Form, keys: tuple[str, ...], prefix: str = "") -> dict[str, Any]:
+    return {key: form.text(prefix + key) for key in keys if form.text(prefix + key)}
+
+
+def _required(form: Form, name: str) -> str:
+    if not form.text(name):
+        form.errors[name] = "this is needed"
+    return form.text(name)
+
+
+def _merge_yaml(form: Form, name: str, trigger: Trigger) -> None:
+    """The field `more` holds keys of the trigger, and the others the value of the key of their name."""
+    if not (form.text(name) if name == "more" else _required(form, name)):
+        return
+    faults: list[taskfile.Fault] = []
+    try:
+        node = tree.load(bounded(form[name]), faults)
+        if name == "more":
+            trigger.MergeFrom(reader.from_tree(Trigger, node))
+        else:
+            part = getattr(trigger, name)
+            part.CopyFrom(reader.from_tree(type(part), node))
+    except TaskFileError as error:
+        faults += error.faults
+    if faults:
+        form.errors[name] = "; ".join(TaskFileError(faults, "YAML").errors[:5])
+
+
+def _fields(trigger: Trigger) -> dict[str, str]:
+    kind, data = trigger.WhichOneof("kind") or "other", taskfile.to_data(trigger)
+    data = data if isinstance(data, dict) else {"shared": data}
+    fields = {"kind": kind} | {f"only.{key}": value for key, value in data.pop("only", {}).items()}
+    fields |= {key: data.pop(key) for key in ("name", "description", "enabled", "within", *NAMED) if key in data}
+    own = data.pop(kind, None)
+    if kind == "schedule":
+        fields |= own | _repeat_of(_explicit(trigger).schedule)
+    elif kind == "event":
+        fields |= {"event": trigger.event.name, "secret": trigger.event.password.secret}
+    elif own is not None:
+        fields[kind] = _as_yaml(own)
+    if data:
+        fields["more"] = _as_yaml(data)
+    return {key: ", ".join(map(str, it)) if isinstance(it, list) else str(it) for key, it in fields.items()}
+
+
+def _repeat_of(schedule: Schedule) -> dict[str, str]:
+    unit = schedule.every.WhichOneof("length")
+    if unit in UNITS:
+        return {"repeat": UNITS[unit], "count": str(getattr(schedule.every, unit)), "every": ""}
+    if unit:
+        return {"repeat": "interval"}
+    return {"repeat": "cron" if schedule.cron else "once" if schedule.HasField("once") else "continuously"}
+
+
+def _explicit(trigger: Trigger) -> Trigger:
+    """With the `every: 1d` that a schedule may leave out."""
+    copy, schedule = Trigger.FromString(trigger.SerializeToString()), trigger.schedule
+    says_when = schedule.cron or schedule.continuously or schedule.HasField("once") or schedule.HasField("every")
+    if trigger.HasField("schedule") and not says_when:
+        copy.schedule.every.days = 1
+    return copy
+
+
+def _as_yaml(data: object) -> str:
+    return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=1000)

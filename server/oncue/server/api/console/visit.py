@@ -1,0 +1,103 @@
+"""One request for a page, and the table of pages."""
+
+import re
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from oncue.server.access import ANONYMOUS, Caller
+from oncue.server.api.console import rendering
+from oncue.server.api.console.forms import Form
+from oncue.server.api.console.sessions import Cookies, Session
+from oncue.server.runtime.core import Core
+
+M = TypeVar("M")
+T = TypeVar("T")
+
+PAGE_SIZE = 50
+# A second slash or a backslash would lead to another host.
+OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+
+
+@dataclass(slots=True)
+class Visit:
+    request: Request
+    cookies: Cookies
+    session: Session | None = None
+    caller: Caller = ANONYMOUS
+    query: Form = field(default_factory=Form)
+    form: Form = field(default_factory=Form)
+    now: int = field(default_factory=lambda: time.time_ns() // 1000)
+    core: Core = field(init=False)
+
+    @property
+    def posted(self) -> bool:
+        return self.request.method == "POST"
+
+    @property
+    def name(self) -> str:
+        """The task, queue or run that the path names."""
+        return str(self.request.path_params["name"])
+
+    @property
+    def here(self) -> str:
+        path, query = (self.request.scope[part].decode("latin-1") for part in ("raw_path", "query_string"))
+        return f"{path}?{query}".removesuffix("?")
+
+    def signed_in_as(self) -> Caller | None:
+        """With the rights that the session's token has at this moment."""
+        access, session = self.core.access, self.cookies.session(self.request)
+        token_id = access.sign_ins.token_of(session.sign_in_id, time.time_ns() // 1000) if session else ""
+        return access.caller_for_token(token_id) if token_id in access.credentials else None
+
+    def call(self, operation: Callable[[Core, Caller, M], T], message: M) -> T:
+        return operation(self.core, self.caller, message)
+
+    def page(self, template: str, *, status: int = 0, **values: Any) -> Response:
+        # A page that refreshes itself must not use up the notice that another tab is about to show.
+        notice = {} if "oncue-refresh" in self.request.headers else self.cookies.notice(self.request)
+        if self.session:
+            values.setdefault("zone", self.core.store.timezone)
+        html = rendering.render(template, visit=self, form=self.form, query=self.query, notice=notice, **values)
+        response = HTMLResponse(html, status or self.form.status)
+        if notice:
+            self.cookies.drop_notice(response)
+        return response
+
+    def done(self, notice: str, to: str = "", *, tone: str = "good") -> Response:
+        """Ends an action: goes on to a page, by default the one that it came from, which says what was done."""
+        response = RedirectResponse(to or self.came_from, 303)
+        if notice:
+            self.cookies.leave_notice(self.request, response, notice, tone)
+        return response
+
+    @property
+    def came_from(self) -> str:
+        path = self.form["back"] or self.query["back"]
+        return path if OWN_PATH.fullmatch(path) else "/"
+
+
+Handler = Callable[[Visit], Awaitable[Response]]
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    path: str
+    methods: tuple[str, ...]
+    handler: Handler
+    public: bool
+
+
+PAGES: list[Page] = []
+
+
+def page(path: str, *methods: str, public: bool = False) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        PAGES.append(Page(path, methods or ("GET",), handler, public))
+        return handler
+
+    return register

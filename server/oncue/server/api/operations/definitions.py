@@ -1,0 +1,206 @@
+"""DefinitionService: applying, exporting and deleting definitions."""
+
+import asyncio
+import functools
+from collections.abc import AsyncIterator, Callable
+from contextlib import nullcontext
+
+from oncue.server import definitions
+from oncue.server.access import ADMIN, EDITOR, VIEWER, Caller
+from oncue.server.api.operations.registry import operation
+from oncue.server.definitions import Author, Catalog, Options, Plan, Stored
+from oncue.server.definitions.model import KINDS, Kind
+from oncue.server.definitions.planning.planner import Planning
+from oncue.server.definitions.validation.names import quote, suggestion
+from oncue.server.engine import apply as installing
+from oncue.server.errors import Invalid, NotFound, OverLimit, WrongState
+from oncue.server.notify import notifier
+from oncue.server.runtime import collector
+from oncue.server.runtime.core import Core
+from oncue.v1 import definition_service_pb2 as pb
+from oncue.v1.definitions_pb2 import Definitions
+
+MAX_BYTES = 16 * 1024 * 1024
+CHANGES_IN_A_PART = 1000
+PROBLEMS_IN_A_PART = 200
+CHANGES_AUDITED = 20
+MANY_TASKS = 5000
+
+
+@operation("Apply")
+async def apply(core: Core, caller: Caller, parts: AsyncIterator[pb.ApplyRequest]) -> AsyncIterator[pb.ApplyResponse]:
+    plan = await apply_definitions(core, caller, await _gather(caller, parts))
+    for start in range(0, len(plan.problems), PROBLEMS_IN_A_PART):
+        yield pb.ApplyResponse(problems=plan.problems[start : start + PROBLEMS_IN_A_PART])
+    for start in range(0, len(plan.changes), CHANGES_IN_A_PART):
+        yield pb.ApplyResponse(changes=plan.changes[start : start + CHANGES_IN_A_PART])
+    yield pb.ApplyResponse(unchanged=plan.unchanged, unlisted=plan.unlisted)
+
+
+async def _gather(caller: Caller, parts: AsyncIterator[pb.ApplyRequest]) -> pb.ApplyRequest:
+    whole, size = None, 0
+    async for part in parts:
+        size += part.ByteSize()
+        if size > MAX_BYTES:
+            raise OverLimit("the definitions are over the limit of 16 MiB")
+        if whole is None:
+            caller.require(EDITOR, part.definitions.project or "default")
+            whole = part
+        else:
+            for kind in KINDS:
+                getattr(whole.definitions, f"{kind}s").extend(getattr(part.definitions, f"{kind}s"))
+    if whole is None:
+        raise Invalid("no definitions were sent")
+    return whole
+
+
+async def apply_definitions(
+    core: Core,
+    caller: Caller,
+    request: pb.ApplyRequest,
+    also: Callable[[], None] | None = None,
+    *,
+    partial: bool = False,
+) -> Plan:
+    """Stores the definitions unless the plan has failed, and then calls `also`, whose changes share the commit.
+
+    With `partial` they are not a whole file, so nothing counts as missing from them.
+    """
+    caller.require(EDITOR, request.definitions.project or "default")
+    async with core.definitions_lock:
+        state = core.begin()
+        options = Options(
+            state.now,
+            _author(caller),
+            prune=request.prune,
+            owner=request.owner,
+            partial=partial,
+            task_versions=request.task_versions,
+            secret=core.access.secret,
+            held_secrets=_held_secrets(core),
+            users=core.access.users,
+            runs_made=lambda name: {one.definition.identity: one.runs for one in state.tasks[name].triggers},
+        )
+        plan = await _work_out(definitions.plan(state.catalog, request.definitions, options))
+        await notifier.check_addresses(core, plan)
+        with core.command() as state:
+            installing.check_removal(state, plan.revision)
+            if not request.dry_run and not plan.failed:
+                _install(core, plan)
+                if summary := _summarize(plan):
+                    core.audit(caller, plan.project, "apply", summary)
+                if also:
+                    also()
+    while state.unsaved:
+        await core.commit()
+    await core.commit()
+    return plan
+
+
+@operation("Delete")
+async def delete(core: Core, caller: Caller, request: pb.DeleteRequest) -> pb.DeleteResponse:
+    caller.require_anywhere(EDITOR)
+    kind = next((kind for kind in KINDS if kind == request.kind.lower()), None)
+    if kind is None:
+        raise Invalid(f"the kind must be one of {', '.join(KINDS)}, not {quote(request.kind)}")
+    if not request.names:
+        raise Invalid(f"name a {kind} to delete")
+    async with core.definitions_lock:
+        state = core.begin()
+        rows = [_find(state.catalog, caller, kind, name) for name in dict.fromkeys(request.names)]
+        for row in rows:
+            caller.require(EDITOR, row.project)
+        options = Options(state.now, _author(caller), secret=core.access.secret, held_secrets=_held_secrets(core))
+        plan = await _work_out(definitions.plan_deletion(state.catalog, rows, options))
+        plan.raise_errors(WrongState)
+        with core.command() as state:
+            installing.check_removal(state, plan.revision)
+            _install(core, plan)
+            for row in rows:
+                core.audit(caller, row.project, "delete", f"{kind} {row.name}")
+    await core.commit()
+    return pb.DeleteResponse()
+
+
+@operation("Export")
+async def export(core: Core, caller: Caller, request: pb.ExportRequest) -> AsyncIterator[Definitions]:
+    caller.require_anywhere(VIEWER)
+    catalog = core.state.catalog
+    await core.commit()
+    projects = {_find(catalog, caller, "task", name).project for name in request.tasks}
+    if request.project:
+        projects.add(request.project)
+    if len(projects) > 1:
+        raise Invalid(f"an export holds one project, and these are of {' and '.join(sorted(projects))}")
+    project = projects.pop() if projects else _only_project(catalog, caller)
+    caller.require(VIEWER, project)
+    if request.project and project not in (in_use := _projects(catalog) | {"default"}):
+        hint = suggestion(project, (other for other in in_use if caller.may(VIEWER, other)))
+        raise NotFound(f"nothing is defined in the project {quote(project)}{hint}")
+    for part in definitions.export(catalog, project, request.tasks):
+        yield part
+
+
+def _projects(catalog: Catalog) -> set[str]:
+    return {row.project for rows in catalog.stored.values() for row in rows.values()}
+
+
+def _only_project(catalog: Catalog, caller: Caller) -> str:
+    seen = {each for each in _projects(catalog) if caller.may(VIEWER, each)} or caller.projects(VIEWER) or {"default"}
+    if len(seen) > 1 and "default" not in seen:
+        raise Invalid(f"name the project to export: {', '.join(sorted(seen))}")
+    return "default" if "default" in seen else min(seen)
+
+
+def _find(catalog: Catalog, caller: Caller, kind: Kind, name: str) -> Stored:
+    rows = catalog.stored[kind]
+    row = rows.get(name)
+    if row is None or not caller.may(VIEWER, row.project):
+        hint = suggestion(name, (other.name for other in rows.values() if caller.may(VIEWER, other.project)))
+        raise NotFound(f"there is no {kind} {quote(name)}{hint}")
+    return row
+
+
+def _author(caller: Caller) -> Author:
+    views, edits, administers = (functools.partial(caller.may, role) for role in (VIEWER, EDITOR, ADMIN))
+    return Author(caller.user, caller.is_admin, views, edits, administers)
+
+
+def _held_secrets(core: Core) -> set[tuple[str, str]]:
+    """A deleted task's last notifications are still sent."""
+    return {(outbox.project, outbox.secret) for outbox in core.state.outboxes.values() if outbox.waiting}
+
+
+async def _work_out(planning: Planning) -> Plan:
+    while True:
+        try:
+            next(planning)
+        except StopIteration as stop:
+            plan: Plan = stop.value
+            return plan
+        await asyncio.sleep(0)
+
+
+def _install(core: Core, plan: Plan) -> None:
+    if not plan.writes and not plan.deletes:
+        return
+    state, changes = core.state, core.changes
+    for row in plan.deletes:
+        changes.delete("definitions", (row.kind, row.name))
+    for row in plan.writes:
+        changes.put("definitions", (row.kind, row.name), *row.row())
+    for name, value in plan.secrets.items():
+        core.access.put_secret(changes, plan.project, name, value, state.now)
+    for project, name in plan.spent_secrets:
+        core.access.delete_secret(changes, project, name)
+    with collector.lasting() if len(plan.revision.tasks) > MANY_TASKS else nullcontext():
+        installing.install(state, plan.revision)
+    # Installing renews the jobs of the revision's tasks. Other jobs hold only secrets and their queue's settings.
+    if plan.secrets or plan.revision.queues:
+        core.refresh_jobs()
+
+
+def _summarize(plan: Plan) -> str:
+    made = [change for change in plan.changes if change.action != "missing"]
+    said = ", ".join(f"{change.action} {change.kind} {change.name}" for change in made[:CHANGES_AUDITED])
+    return f"{said} and {len(made) - CHANGES_AUDITED:,} more" if len(made) > CHANGES_AUDITED else said

@@ -1,0 +1,90 @@
+"""Events that outside programs fire."""
+
+import asyncio
+
+from oncue.server import views
+from oncue.server.access import OPERATOR, Caller
+from oncue.server.api.operations import inputs
+from oncue.server.api.operations.registry import operation
+from oncue.server.api.operations.runs import until_finished
+from oncue.server.api.operations.starting import repeated_run
+from oncue.server.engine import loop
+from oncue.server.engine.state import Trigger
+from oncue.server.engine.triggers import events
+from oncue.server.engine.watches import watermarks
+from oncue.server.errors import Denied, OverLimit
+from oncue.server.runtime import idempotency
+from oncue.server.runtime.core import Core
+from oncue.server.times import SECOND
+from oncue.v1 import event_service_pb2 as pb
+
+MOST_PAYLOAD_BYTES = 1 << 20
+PAYLOAD_TOO_LARGE = "a payload is limited to 1 MiB"
+REFUSED = "there is no such event, or the password is wrong; an event with no password needs an operator's token"
+
+
+@operation("Fire", token_optional=True)
+async def fire(core: Core, caller: Caller, request: pb.FireRequest) -> pb.FireResponse:
+    response = await begin_fire(core, caller, request)
+    await core.commit()
+    if request.HasField("wait"):
+        await wait_for_runs(core, request, response)
+    return response
+
+
+async def begin_fire(core: Core, caller: Caller, request: pb.FireRequest) -> pb.FireResponse:
+    """All but the commit, which a batch shares, and the wait."""
+    triggers = _opened(core, caller, request)
+    if request.unless_password and not request.password:
+        if not triggers or any(one.definition.password for one in core.state.listeners[request.name]):
+            raise Denied(REFUSED)  # nothing was guessed, so nothing is slowed
+    elif not triggers:
+        await core.access.slow_guess(request.name)
+        raise Denied(REFUSED)
+    projects = sorted({trigger.task.definition.project for trigger in triggers})
+    key = idempotency.scoped(request.key, f"fire {request.name} {projects}")
+    if earlier := await idempotency.earlier_answer(core, key, request.key_is_new):
+        runs = [await repeated_run(core, run_id) for run_id in earlier["runs"]]
+        return pb.FireResponse(runs=runs, no_runs=earlier["no_runs"])
+    # They may have changed during the look-up.
+    if key and not request.key_is_new and not (triggers := _opened(core, caller, request)):
+        raise Denied(REFUSED)
+    if len(payload := request.payload) > MOST_PAYLOAD_BYTES:
+        raise OverLimit(PAYLOAD_TOO_LARGE)
+    params = {}
+    if request.params:
+        declared = {name for trigger in triggers for name in trigger.task.definition.params}
+        params = inputs.params(request.params, declared, f"event {request.name}")
+    with core.command() as state:
+        level = watermarks.of(request.value) if request.HasField("value") else None
+        outcomes = events.fire(state, triggers, params, payload, level)
+        made = [outcome.run for _, outcome in outcomes if outcome.run]
+        no_runs = [
+            {"task": task.definition.name, "reason": outcome.reason, "refused": outcome.refused}
+            for task, outcome in outcomes
+            if not outcome.run
+        ]
+        if not all(outcome.refused for _, outcome in outcomes):
+            core.keys.put(state, key, {"runs": [run.id for run in made], "no_runs": no_runs})
+            for project in projects if not request.password else ():
+                core.audit(caller, project, "fire", request.name)
+        loop.settle(state)
+    return pb.FireResponse(runs=[views.live_run(state, run) for run in made], no_runs=no_runs)  # type: ignore[arg-type]
+
+
+async def wait_for_runs(core: Core, request: pb.FireRequest, response: pb.FireResponse) -> None:
+    seconds = request.wait.ToMicroseconds() / SECOND
+    ended = await asyncio.gather(*(until_finished(core, run.id, seconds) for run in response.runs))
+    for run, latest in zip(response.runs, ended, strict=True):
+        if latest:
+            run.CopyFrom(latest)
+
+
+def _opened(core: Core, caller: Caller, request: pb.FireRequest) -> list[Trigger]:
+    def opens(trigger: Trigger) -> bool:
+        project, secret = trigger.task.definition.project, trigger.definition.password
+        return (
+            core.access.password_matches(project, secret, request.password) if secret else caller.may(OPERATOR, project)
+        )
+
+    return [trigger for trigger in core.state.listeners.get(request.name, ()) if opens(trigger)]

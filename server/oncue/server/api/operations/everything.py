@@ -1,0 +1,41 @@
+"""Importing this registers every operation."""
+
+from oncue.server.api.operations import (
+    access,
+    agents,
+    batches,
+    definitions,
+    events,
+    firings,
+    purging,
+    queues,
+    run_lists,
+    runs,
+    server,
+    sign_in,
+    starting,
+    steering,
+    submitting,
+    tasks,
+    why,
+)
+
+__all__ = [
+    "access",
+    "agents",
+    "batches",
+    "definitions",
+    "events",
+    "firings",
+    "purging",
+    "queues",
+    "run_lists",
+    "runs",
+    "server",
+    "sign_in",
+    "starting",
+    "steering",
+    "submitting",
+    "tasks",
+    "why",
+]

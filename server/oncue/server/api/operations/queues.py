@@ -1,0 +1,102 @@
+"""Queues and their agents."""
+
+from oncue.server import views
+from oncue.server.access import OPERATOR, VIEWER, Caller
+from oncue.server.api.operations import lookups
+from oncue.server.api.operations.registry import operation
+from oncue.server.engine.dispatch import agents
+from oncue.server.engine.runs import commands
+from oncue.server.engine.state import DISABLED, OPEN, PAUSED, Agent
+from oncue.server.errors import Invalid, NotFound, Unavailable, WrongState
+from oncue.server.runtime.core import Core
+from oncue.v1 import agent_service_pb2
+from oncue.v1 import queue_service_pb2 as pb
+
+STATES = {OPEN: "open", PAUSED: "pause", DISABLED: "disable"}
+GRACE_SECONDS = 10
+
+
+@operation("ListQueues")
+async def list_queues(core: Core, caller: Caller, request: pb.ListQueuesRequest) -> pb.ListQueuesResponse:
+    caller.require_anywhere(VIEWER)
+    size, queues = lookups.page_size(request.page_size), core.state.queues
+    names = sorted(
+        n for n, queue in queues.items() if n > request.page_token and lookups.may_use(caller, queue, VIEWER)
+    )
+    infos = [views.queue_info(queues[name]) for name in names[:size]]
+    await core.commit()
+    return pb.ListQueuesResponse(queues=infos, next_page_token=names[size - 1] if len(names) > size else "")
+
+
+@operation("SetQueueState")
+async def set_queue_state(core: Core, caller: Caller, request: pb.SetQueueStateRequest) -> pb.QueueInfo:
+    queue = lookups.find_queue(core, caller, request.queue, OPERATOR)
+    caller.require(OPERATOR, queue.definition.project)
+    if request.state not in STATES:
+        raise Invalid("a queue's state is open, paused or disabled")
+    with core.command() as state:
+        commands.set_queue_state(state, queue, request.state)
+        core.audit(caller, queue.definition.project, STATES[request.state], f"queue {request.queue}")
+    info = views.queue_info(queue)
+    await core.commit()
+    return info
+
+
+@operation("ListScripts")
+async def list_scripts(core: Core, caller: Caller, request: pb.ListScriptsRequest) -> pb.ListScriptsResponse:
+    queue = lookups.find_queue(core, caller, request.queue or "default", VIEWER)
+    agent = next((agent for agent in queue.agents if agent.available), None)
+    question = agent_service_pb2.Question(scripts_in=queue.definition.folder)
+    return pb.ListScriptsResponse(
+        scripts=sorted((await ask_agent(core, agent, queue.definition.name, question, 0)).scripts)
+    )
+
+
+async def ask_agent(
+    core: Core, agent: Agent | None, queue: str, question: agent_service_pb2.Question, seconds: int
+) -> agent_service_pb2.Answer:
+    if agent is None:
+        raise WrongState(f"no agent of queue {queue} is there to ask")
+    try:
+        answer = await core.sessions.ask(agent, question, seconds + GRACE_SECONDS)
+    except (TimeoutError, Unavailable):
+        raise WrongState(f"agent {agent.name} did not answer") from None
+    if answer.error:
+        raise WrongState(f"agent {agent.name}: {answer.error}")
+    return answer
+
+
+@operation("ListAgents")
+async def list_agents(core: Core, caller: Caller, request: pb.ListAgentsRequest) -> pb.ListAgentsResponse:
+    caller.require_anywhere(VIEWER)
+    size, skip = lookups.page_size(request.page_size), lookups.page_number(request.page_token)
+    usable = {name for name, queue in core.state.queues.items() if lookups.may_use(caller, queue, VIEWER)}
+    sees_all = caller.projects(VIEWER) is None
+    visible = [
+        agent for agent in core.state.agents.values() if sees_all or usable.intersection(views.agent_queues(agent))
+    ]
+    visible.sort(key=lambda agent: (agent.name, agent.id))
+    infos = [views.agent_info(agent) for agent in visible[skip : skip + size]]
+    await core.commit()
+    return pb.ListAgentsResponse(agents=infos, next_page_token=str(skip + size) if len(visible) > skip + size else "")
+
+
+@operation("ForgetAgent")
+async def forget_agent(core: Core, caller: Caller, request: pb.ForgetAgentRequest) -> pb.ForgetAgentResponse:
+    caller.require_admin()
+    named = [
+        agent
+        for agent in core.state.agents.values()
+        if request.agent in (agent.id, agent.id[: views.SHOWN_ID], agent.name)
+    ]
+    if not named:
+        raise NotFound(f'there is no agent "{request.agent}"')
+    gone = [agent for agent in named if not agent.connected]
+    if not gone:
+        raise WrongState(f"agent {request.agent} is connected; stop it first")
+    with core.command() as state:
+        for agent in gone:
+            agents.forget(state, agent, f"agent {agent.name} was forgotten by {caller.user}")
+            core.audit(caller, "", "forget", f"agent {agent.name}")
+    await core.commit()
+    return pb.ForgetAgentResponse()

@@ -1,0 +1,117 @@
+"""Pages of runs, from memory and from the store."""
+
+import heapq
+from collections.abc import Iterable
+from functools import partial
+from itertools import islice
+
+from oncue.server import views
+from oncue.server.access import VIEWER, Caller
+from oncue.server.api.operations import lookups
+from oncue.server.api.operations.registry import operation
+from oncue.server.engine.queues import lanes
+from oncue.server.engine.state import HELD, READY, RUNNING, WORDS, Run, State
+from oncue.server.errors import Invalid
+from oncue.server.runtime.core import Core
+from oncue.server.store import history
+from oncue.v1 import run_pb2
+from oncue.v1 import run_service_pb2 as pb
+
+# Runs with large results must not make a page too large for a client to take.
+PAGE_BYTES = 3 << 20
+
+
+@operation("ListRuns")
+async def list_runs(core: Core, caller: Caller, request: pb.ListRunsRequest) -> pb.ListRunsResponse:
+    caller.require_anywhere(VIEWER)
+    size, token = lookups.page_size(request.page_size), lookups.page_number(request.page_token)
+    if any(not WORDS.get(status) for status in request.statuses):
+        raise Invalid("that is not a status")
+    if request.in_start_order:
+        found = await _in_start_order(core, caller, request.queue, token, size + 1)
+    else:
+        found = await _newest(core, caller, request, token, size + 1)
+    response, room = pb.ListRunsResponse(), PAGE_BYTES
+    for run in found:
+        if len(response.runs) == size or room < 0:
+            response.next_page_token = str(
+                token + len(response.runs) if request.in_start_order else response.runs[-1].id
+            )
+            break
+        response.runs.append(run)
+        room -= run.ByteSize()
+    await core.commit()
+    return response
+
+
+async def _newest(
+    core: Core, caller: Caller, request: pb.ListRunsRequest, before: int, limit: int
+) -> list[run_pb2.Run]:
+    """Ready and running runs are found in memory, because the store has no index of them."""
+    projects, statuses, found = caller.projects(VIEWER), set(request.statuses), {}
+    await core.commit()
+    for status in sorted(statuses - {READY, RUNNING}) if statuses else [0]:
+        query = partial(
+            history.newest_runs,
+            task=request.task,
+            queue=request.queue,
+            status=status,
+            projects=projects,
+            before=before,
+            limit=limit,
+        )
+        for row in await core.read(query):
+            live = core.state.runs.get(row.id)
+            fits = live and (not status or live.status == status)
+            found[row.id] = views.live_run(core.state, live) if live and fits else views.stored_run(row)
+    state = core.advance()
+    for status in statuses & {READY, RUNNING}:
+        fitting = (
+            run
+            for run in _live_newest_first(state, request, status)
+            if run.status == status
+            and (not before or run.id < before)
+            and request.task in ("", run.task.definition.name)
+            and request.queue in ("", run.queue.definition.name)
+            and (projects is None or run.task.definition.project in projects)
+        )
+        found |= {run.id: views.live_run(state, run) for run in islice(fitting, limit)}
+    if not found and not before and not statuses:
+        _check_filters(core, caller, request)
+    return [found[run_id] for run_id in heapq.nlargest(limit, found)]
+
+
+def _check_filters(core: Core, caller: Caller, request: pb.ListRunsRequest) -> None:
+    """A deleted task or queue keeps its history, so a name is in doubt only when nothing at all was found."""
+    if request.task and not request.queue:
+        lookups.find_task(core, caller, request.task, VIEWER)
+    if request.queue and not request.task:
+        lookups.find_queue(core, caller, request.queue, VIEWER)
+
+
+def _live_newest_first(state: State, request: pb.ListRunsRequest, status: int) -> Iterable[Run]:
+    if status == RUNNING:
+        running = {run_id: run for agent in state.agents.values() for run_id, run in agent.runs.items()}
+        return (running[run_id] for run_id in sorted(running, reverse=True))
+    if request.task:
+        task = state.tasks.get(request.task)
+        return reversed(task.runs.values()) if task else ()
+    if request.queue:
+        queue = state.queues.get(request.queue)
+        return reversed(queue.in_order().values()) if queue else ()
+    return reversed(state.runs.values())
+
+
+async def _in_start_order(core: Core, caller: Caller, name: str, skip: int, limit: int) -> list[run_pb2.Run]:
+    queue = lookups.find_queue(core, caller, name, VIEWER)
+    projects, now = caller.projects(VIEWER), core.advance().now
+
+    def place(run: Run) -> tuple[int, int, int]:
+        stage = 0 if run.status == RUNNING else 2 if run.status == HELD else 1
+        return stage, run.not_before if run.not_before > now else 0, lanes.rank(run)
+
+    first: list[Run] = []
+    async for runs in lookups.in_slices(queue.runs.values()):
+        visible = runs if projects is None else [run for run in runs if run.task.definition.project in projects]
+        first = heapq.nsmallest(skip + limit, first + visible, key=place)
+    return [views.live_run(core.state, run) for run in first[skip:]]

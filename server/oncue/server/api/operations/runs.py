@@ -1,0 +1,110 @@
+"""Following a run and its output."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from functools import partial
+
+from oncue.server import views
+from oncue.server.access import VIEWER, Caller
+from oncue.server.api.operations import lookups
+from oncue.server.api.operations.registry import operation
+from oncue.server.engine.state import RUNNING, Details, from_json
+from oncue.server.errors import Denied, Invalid, NotFound
+from oncue.server.runtime.core import Core
+from oncue.server.store import history
+from oncue.server.times import SECOND
+from oncue.v1 import run_pb2
+from oncue.v1 import run_service_pb2 as pb
+
+OUTPUT_PIECE = 1 << 20
+
+
+@operation("GetRun")
+async def get_run(core: Core, caller: Caller, request: pb.GetRunRequest) -> run_pb2.Run:
+    run = await lookups.find_run(core, caller, request.id)
+    if run.attempt > 1 or (run.attempt and run.status not in (RUNNING, run_pb2.Run.STATUS_COMPLETED)):
+        run.attempts.extend(map(views.attempt, await core.read(partial(history.attempts_of, run_id=run.id))))
+    return run
+
+
+@operation("WaitRun", token_optional=True)
+async def wait_run(core: Core, caller: Caller, request: pb.WaitRunRequest) -> run_pb2.Run:
+    if request.password:
+        await _check_password(core, caller, request.id, request.password)
+    elif live := core.state.runs.get(request.id):
+        caller.require_anywhere(VIEWER)
+        lookups.check_run(caller, live.id, live.task.definition.project, VIEWER)
+    else:
+        return await lookups.find_run(core, caller, request.id)
+    seconds = request.timeout.ToMicroseconds() / SECOND if request.HasField("timeout") else None
+    if run := await until_finished(core, request.id, seconds):
+        return run
+    raise NotFound(f"there is no run {request.id}")
+
+
+async def until_finished(core: Core, run_id: int, seconds: float | None) -> run_pb2.Run | None:
+    run = core.state.runs.get(run_id)
+    if run is None:
+        return (await lookups.describe_runs(core, [run_id])).get(run_id)
+    with core.feeds.one_run(run_id) as changed, contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            while not run.finished_at:
+                await changed.wait()
+                changed.clear()
+    message = views.live_run(core.advance(), run)
+    await core.commit()
+    return message
+
+
+async def _check_password(core: Core, caller: Caller, run_id: int, password: str) -> None:
+    if live := core.state.runs.get(run_id):
+        project, details = live.task.definition.project, live.details
+    else:
+        row = (await lookups.stored_rows(core, [run_id])).get(run_id)
+        project, details = (row.project, from_json(row.details)) if row else ("", Details())
+    if "password" not in details and project and caller.may(VIEWER, project):
+        return  # the same call opened this one with its token
+    if "password" not in details or not core.access.password_matches(project, details["password"], password):
+        await core.access.slow_guess("")
+        raise Denied("there is no such run, or that is not the password of its event")
+
+
+@operation("WatchRuns")
+async def watch_runs(core: Core, caller: Caller, request: pb.WatchRunsRequest) -> AsyncIterator[pb.Runs]:
+    caller.require_anywhere(VIEWER)
+    with core.feeds.all_runs() as feed:
+        yield pb.Runs()
+        while await feed.ready.wait():
+            feed.ready.clear()
+            runs, skipped, feed.runs, feed.skipped = feed.runs, feed.skipped, [], 0
+            visible = [run for run in runs if caller.may(VIEWER, run.project)]
+            for start in range(0, len(visible), 25):
+                yield pb.Runs(runs=visible[start : start + 25], skipped=0 if start else skipped)
+
+
+@operation("ReadOutput")
+async def read_output(core: Core, caller: Caller, request: pb.ReadOutputRequest) -> AsyncIterator[pb.Output]:
+    if min(request.attempt, request.from_attempt, request.from_offset) < 0:
+        raise Invalid("an attempt or an offset cannot be negative")
+    attempt, offset = request.attempt or request.from_attempt or 1, request.from_offset
+    with core.feeds.one_run(request.id) as changed:
+        while True:
+            changed.clear()
+            # Read before the output, so that all output of what it shows as ended is there.
+            run = await lookups.find_run(core, caller, request.id)
+            while pieces := await core.read(
+                partial(history.output_from, run_id=run.id, attempt=attempt, offset=offset)
+            ):
+                for position, data in pieces:
+                    for start in range(0, len(data), OUTPUT_PIECE):
+                        yield pb.Output(
+                            attempt=attempt, offset=position + start, data=data[start : start + OUTPUT_PIECE]
+                        )
+                    offset = position + len(data)
+            if attempt < run.attempt and not request.attempt:
+                attempt, offset = attempt + 1, 0
+            elif not request.follow or run.HasField("finished_at") or attempt < run.attempt:
+                return
+            else:
+                await changed.wait()

@@ -1,0 +1,180 @@
+"""Runs that people ask for: of a task, again, or for past instants."""
+
+from functools import partial
+
+from oncue.server import views
+from oncue.server.access import OPERATOR, Caller
+from oncue.server.api.operations import inputs, lookups
+from oncue.server.api.operations.registry import operation
+from oncue.server.engine import loop, one_offs
+from oncue.server.engine.chains import backfills
+from oncue.server.engine.changes import RunRow
+from oncue.server.engine.runs import commands, firing
+from oncue.server.engine.state import NO_DETAILS, Details, Run, State, Task
+from oncue.server.errors import Denied, Invalid, NotFound, OverLimit, Refusal, WrongState
+from oncue.server.runtime import idempotency
+from oncue.server.runtime.core import Core
+from oncue.server.store import history
+from oncue.server.times import stamp
+from oncue.v1 import run_pb2
+from oncue.v1 import run_service_pb2 as pb
+
+
+@operation("RunTask")
+async def run_task(core: Core, caller: Caller, request: pb.RunTaskRequest) -> run_pb2.Run:
+    try:
+        return await begin_run_task(core, caller, request)
+    finally:
+        await core.commit()
+
+
+async def begin_run_task(core: Core, caller: Caller, request: pb.RunTaskRequest) -> run_pb2.Run:
+    """All but the commit, which a batch shares."""
+    project = lookups.find_task(core, caller, request.task, OPERATOR).definition.project
+    key = idempotency.scoped(request.key, f"run {project} {request.task}")
+    if earlier := await idempotency.earlier_answer(core, key, request.key_is_new):
+        return await repeated_run(core, earlier)
+    task, due_at, details = _check(core, caller, request)
+    with core.command() as state:
+        made = firing.request(state, task, "manual", due_at or state.now, details)
+        if isinstance(made, str):
+            beyond_force = firing.obstacle(state, task, force=True) or task.runs or task.definition.suspended
+            advice = "" if request.force or beyond_force else "; force it to run anyway"
+            raise WrongState(f"{request.task} was not run: {made}{advice}")
+        core.keys.put(state, key, made.id)
+        core.audit(caller, task.definition.project, "run", f"{request.task} as run {made.id}")
+        loop.settle(state)
+    return views.live_run(state, made)
+
+
+async def repeated_run(core: Core, run_id: int) -> run_pb2.Run:
+    """The run that an earlier call with the same key made. If it has been purged since, only its id is left."""
+    found = await lookups.describe_runs(core, [run_id])
+    return found.get(run_id) or run_pb2.Run(id=run_id, reason="it has finished and been purged")
+
+
+@operation("RunTasks")
+async def run_tasks(core: Core, caller: Caller, request: pb.RunTasksRequest) -> pb.RunTasksResponse:
+    caller.require_anywhere(OPERATOR)
+    lookups.check_count(len(request.requests), "runs")
+    key = idempotency.scoped(request.key, f"runs {caller.user}")
+    answer = await idempotency.earlier_answer(core, key, request.key_is_new)
+    if answer is None:
+        checked: dict[bytes, tuple[Task, int, Details]] = {}
+        wanted = []
+        for one in request.requests:
+            # Equal requests are checked once, and their runs share one copy of the details.
+            data = one.SerializeToString()
+            wanted.append(checked.get(data) or checked.setdefault(data, _check(core, caller, one)))
+        with core.command() as state:
+            first, now, refusals = state.next_run_id, state.now, []
+            for place, (task, due_at, details) in enumerate(wanted):
+                if isinstance(made := firing.request(state, task, "manual", due_at or now, details), str):
+                    refusals.append((place, made))
+            answer = {"first": first, "count": len(wanted), "refusals": refusals}
+            if state.next_run_id > first:
+                core.keys.put(state, key, answer)
+                for project in {task.definition.project for task, _, _ in checked.values()}:
+                    core.audit(caller, project, "run", f"runs {first} to {state.next_run_id - 1}")
+    await core.commit()
+    refused = dict(answer["refusals"])
+    ids = list(range(answer["first"], answer["first"] + answer["count"] - len(refused)))
+    for place in refused:
+        ids.insert(place, 0)
+    return pb.RunTasksResponse(ids=ids, refusals=refused)
+
+
+def _check(core: Core, caller: Caller, request: pb.RunTaskRequest) -> tuple[Task, int, Details]:
+    task = lookups.find_task(core, caller, request.task, OPERATOR)
+    details: Details = {}
+    if request.params:
+        details["params"] = inputs.params(request.params, task.definition.params, f"task {request.task}")
+    if request.no_downstream:
+        details["no_downstream"] = True
+    if request.force:
+        details["force"] = True
+    if request.dry_run:
+        if task.definition.action != "update":
+            raise Invalid(f"only an `update` can be run dry, and {request.task} is not one")
+        details["dry_run"] = True
+    due_at = inputs.micros(request.due_at, "the due time") if request.HasField("due_at") else 0
+    return task, due_at, details or NO_DETAILS
+
+
+@operation("RetryRuns")
+async def retry_runs(core: Core, caller: Caller, request: pb.RetryRunsRequest) -> pb.Runs:
+    caller.require_anywhere(OPERATOR)
+    lookups.check_count(len(request.ids), "runs")
+    ids = list(dict.fromkeys(request.ids))
+    key = idempotency.scoped(request.key, f"retry {caller.user}")
+    rows = await lookups.stored_rows(core, ids)
+    if earlier := await idempotency.earlier_answer(core, key, request.key_is_new):
+        return pb.Runs(runs=[await repeated_run(core, run_id) for run_id in earlier])
+    with core.command() as state:
+        wanted = [_check_retry(state, caller, run_id, rows.get(run_id)) for run_id in ids]
+        if reason := firing.lack_of_room(state, [task for task, _ in wanted]):
+            raise OverLimit(reason)
+        made = [_retry(core, caller, *each) for each in wanted]
+        core.keys.put(state, key, [run.id for run in made])
+        loop.settle(state)
+    response = pb.Runs(runs=[views.live_run(state, run) for run in made])
+    await core.commit()
+    return response
+
+
+def _check_retry(state: State, caller: Caller, run_id: int, old: RunRow | None) -> tuple[Task, RunRow]:
+    lookups.check_run(caller, run_id, old.project if old else None, OPERATOR)
+    assert old
+    if not old.finished_at:
+        raise WrongState(f"cannot retry run {run_id}: it has not finished")
+    try:
+        task = state.tasks.get(old.task) if old.task else one_offs.task_of(state, old.job, old.project, old.run_as)
+    except Refusal as refusal:
+        raise WrongState(f"cannot retry run {run_id}: {refusal}") from None
+    if task is None or task.definition.project != old.project or task.definition.queue not in state.queues:
+        raise NotFound(f"cannot retry run {run_id}: its task or queue has been deleted")
+    if not old.task and not lookups.admits(caller, state.queues[task.definition.queue], old.project):
+        raise Denied(f"cannot retry run {run_id}: queue {task.definition.queue} no longer admits its project")
+    obstacle = firing.obstacle(state, task)
+    if obstacle or not task.active:
+        raise WrongState(f"cannot retry run {run_id}: {obstacle[1] if obstacle else firing.why_inactive(task)}")
+    return task, old
+
+
+def _retry(core: Core, caller: Caller, task: Task, old: RunRow) -> Run:
+    run = commands.retry(core.state, task, old)
+    if names := run.details.get("attachments"):
+        core.write(partial(history.copy_attachments, old_id=old.id, new_id=run.id, names=names))
+    core.audit(caller, task.definition.project, "retry", f"run {old.id} as run {run.id}")
+    return run
+
+
+@operation("Backfill")
+async def backfill(core: Core, caller: Caller, request: pb.BackfillRequest) -> pb.BackfillResponse:
+    project = lookups.find_task(core, caller, request.task, OPERATOR).definition.project
+    key = idempotency.scoped(request.key, f"backfill {project} {request.task}")
+    instants = await idempotency.earlier_answer(core, key, request.key_is_new)
+    if instants is None:
+        task = lookups.find_task(core, caller, request.task, OPERATOR)
+        with core.command() as state:
+            if request.cancel:
+                instants = backfills.remaining(task)
+                backfills.cancel(state, task)
+            else:
+                instants = _begin_backfill(state, task, request)
+            core.keys.put(state, key, instants)
+            action = "cancel backfill" if request.cancel else "backfill"
+            core.audit(caller, task.definition.project, action, request.task)
+    await core.commit()
+    return pb.BackfillResponse(due_at=[stamp(instant) for instant in instants])
+
+
+def _begin_backfill(state: State, task: Task, request: pb.BackfillRequest) -> list[int]:
+    if not (request.since.HasField("date") and request.until.HasField("date")):
+        raise Invalid("a backfill needs a first and a last date")
+    details: Details = {"params": inputs.params(request.params, task.definition.params, f"task {request.task}")}
+    if request.no_downstream:
+        details["no_downstream"] = True
+    since = inputs.moment(request.since, task.definition.timezone)
+    until = inputs.moment(request.until, task.definition.timezone, end_of_day=True)
+    return backfills.begin(state, task, since, until, details)

@@ -1,0 +1,98 @@
+"""Holding, releasing, cancelling, aborting and editing runs."""
+
+from collections.abc import Sequence
+
+from oncue.server import views
+from oncue.server.access import EDITOR, OPERATOR, Caller
+from oncue.server.api.operations import inputs, lookups
+from oncue.server.api.operations.registry import operation
+from oncue.server.definitions import one_off
+from oncue.server.engine import loop, one_offs
+from oncue.server.engine.runs import commands
+from oncue.server.engine.state import Details, Run
+from oncue.server.errors import Invalid, OverLimit
+from oncue.server.runtime.core import Core
+from oncue.v1 import run_service_pb2 as pb
+from oncue.v1 import task_pb2
+
+MOST_EDITED_BYTES = 32 << 20
+
+
+def _register(method: str, step: str) -> None:
+    @operation(method)
+    async def take_step(core: Core, caller: Caller, request: pb.RunIds) -> pb.Runs:
+        chosen = await _unfinished(core, caller, request.ids, step, OPERATOR)
+        with core.command() as state:
+            commands.take_step(state, step, chosen, caller.user)
+            _audit(core, caller, step, chosen)
+            loop.settle(state)
+        return await _answer(core, chosen)
+
+
+for _method in ("HoldRuns", "ReleaseRuns", "CancelRuns", "AbortRuns"):
+    _register(_method, _method.removesuffix("Runs").lower())
+
+
+@operation("EditRuns")
+async def edit_runs(core: Core, caller: Caller, request: pb.EditRunsRequest) -> pb.Runs:
+    chosen = await _unfinished(core, caller, request.ids, "edit", EDITOR)
+    size = request.args.ByteSize() + sum(len(name + text) for name, text in request.params.items())
+    if len(chosen) * size > MOST_EDITED_BYTES:
+        raise OverLimit("an edit is limited to 32 MiB of arguments and parameters over all its runs")
+    more: Details = {}
+    if request.HasField("title"):
+        more["title"] = inputs.line(request.title, "a title", inputs.LONGEST_TITLE)
+    if request.HasField("trigger_path"):
+        more["trigger_path"] = inputs.line(request.trigger_path, "a trigger path", inputs.LONGEST_PATH)
+    if request.HasField("args"):
+        more["args"] = request.args.line or list(request.args.items)
+    more["params"] = dict(request.params)
+    for run in chosen:
+        _check_edit(core, run, request)
+    priority = inputs.priority(request.priority) if request.HasField("priority") else 0
+    with core.command() as state:
+        at = inputs.start_time(request.at, state.catalog.timezone, state.now) if request.HasField("at") else None
+        commands.edit(state, chosen, request.version if request.HasField("version") else None, priority, at, more)
+        _audit(core, caller, "edit", chosen)
+        loop.settle(state)
+    return await _answer(core, chosen)
+
+
+def _check_edit(core: Core, run: Run, request: pb.EditRunsRequest) -> None:
+    definition = run.task.definition
+    inputs.params(request.params, definition.params if definition.name else None, f"task {definition.name}")
+    inputs.params(run.details.get("params", {}) | dict(request.params), None, "")
+    if request.HasField("args"):
+        if definition.action != "script":
+            raise Invalid(f"run {run.id} is not a script, and only a script has arguments to edit")
+        written = one_offs.message_of(run.job) if run.job else definition.message()
+        changed = task_pb2.Task(script=written.script, args=request.args, queue=definition.queue)
+        one_off(core.state.catalog, changed, project=definition.project, run_as=definition.run_as)
+
+
+async def _unfinished(core: Core, caller: Caller, ids: Sequence[int], step: str, role: int) -> list[Run]:
+    caller.require_anywhere(role)
+    lookups.check_count(len(ids), "runs")
+    if not ids:
+        raise Invalid(f"name a run to {step}")
+    chosen = []
+    for run_id in dict.fromkeys(ids):
+        if run := core.state.runs.get(run_id):
+            lookups.check_run(caller, run_id, run.task.definition.project, role)
+            chosen.append(run)
+        else:
+            finished = await lookups.find_run(core, caller, run_id)
+            caller.require(role, finished.project)
+            commands.check_step(step, run_id, finished.status)
+    return chosen
+
+
+def _audit(core: Core, caller: Caller, step: str, chosen: list[Run]) -> None:
+    for run in chosen:
+        core.audit(caller, run.task.definition.project, step, f"run {run.id}")
+
+
+async def _answer(core: Core, chosen: list[Run]) -> pb.Runs:
+    response = pb.Runs(runs=[views.live_run(core.state, run) for run in chosen])
+    await core.commit()
+    return response

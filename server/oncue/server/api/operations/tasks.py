@@ -1,0 +1,138 @@
+"""Looking at tasks, and switching and resetting their triggers."""
+
+import heapq
+from collections.abc import Callable
+from functools import partial
+
+from oncue.server import views
+from oncue.server.access import OPERATOR, VIEWER, Caller
+from oncue.server.api.operations import lookups
+from oncue.server.api.operations.queues import ask_agent
+from oncue.server.api.operations.registry import operation
+from oncue.server.engine.state import FAILED, LOST, Task, Watch
+from oncue.server.engine.triggers import index
+from oncue.server.engine.watches import assignment, readings, watermarks
+from oncue.server.errors import Invalid, WrongState
+from oncue.server.runtime import job_specs
+from oncue.server.runtime.core import Core
+from oncue.server.store import history
+from oncue.v1 import agent_service_pb2
+from oncue.v1 import task_service_pb2 as pb
+
+STATES: dict[str, Callable[[Task], object]] = {
+    "failing": lambda task: task.last_status in (FAILED, LOST),
+    "late": lambda task: task.late,
+    "running": lambda task: task.running,
+    "disabled": lambda task: not task.active,
+}
+
+
+@operation("ListTasks")
+async def list_tasks(core: Core, caller: Caller, request: pb.ListTasksRequest) -> pb.ListTasksResponse:
+    caller.require_anywhere(VIEWER)
+    if request.state and request.state not in STATES:
+        raise Invalid(f"a task's state is one of {', '.join(STATES)}")
+    size, search, after = lookups.page_size(request.page_size), request.search.casefold(), request.page_token
+    total, first = 0, list[tuple[int, str]]()
+    async for tasks in lookups.in_slices(core.state.tasks.values()):
+        tasks = visible_tasks(caller, tasks, request.project)
+        if request.state:
+            tasks = list(filter(STATES[request.state], tasks))
+        if search:
+            tasks = [
+                t for t in tasks if search in t.definition.name.casefold() or search in t.definition.title.casefold()
+            ]
+        if request.by_next_firing:
+            places = [(at, task.definition.name) for task in tasks if (at := views.next_firing(task))]
+            total += len(places)
+        else:
+            names = [task.definition.name for task in tasks if task.definition.name > after]
+            places = [(0, name) for name in heapq.nsmallest(size + 1, names)]
+            total += len(tasks)
+        first = heapq.nsmallest(size + 1, first + places)
+    state = core.advance()
+    infos = [views.task_info(state, task) for _, name in first[:size] if (task := state.tasks.get(name))]
+    more = len(first) > size and not request.by_next_firing
+    await core.commit()
+    return pb.ListTasksResponse(tasks=infos, total=total, next_page_token=first[size - 1][1] if more else "")
+
+
+def visible_tasks(caller: Caller, tasks: list[Task], project: str = "") -> list[Task]:
+    projects = caller.projects(VIEWER)
+    if project:
+        projects = frozenset([project] if caller.may(VIEWER, project) else [])
+    return tasks if projects is None else [task for task in tasks if task.definition.project in projects]
+
+
+@operation("GetTask")
+async def get_task(core: Core, caller: Caller, request: pb.GetTaskRequest) -> pb.TaskInfo:
+    return await _describe(core, caller, lookups.find_task(core, caller, request.task, VIEWER))
+
+
+async def _describe(core: Core, caller: Caller, task: Task) -> pb.TaskInfo:
+    state = core.advance()
+    info = views.task_info(state, task)
+    info.definition.MergeFromString(task.definition.body)
+    followers = visible_tasks(caller, [trigger.task for trigger in state.followers.get(info.name, ())])
+    info.downstream.extend(sorted({follower.definition.name for follower in followers}))
+    await core.commit()
+    return info
+
+
+@operation("SetEnabled")
+async def set_enabled(core: Core, caller: Caller, request: pb.SetEnabledRequest) -> pb.TaskInfo:
+    task = lookups.find_task(core, caller, request.task, OPERATOR)
+    subject = lookups.find_trigger(task, request.trigger) if request.trigger else task
+    if request.enabled and subject is task and task.definition.suspended:
+        raise WrongState(f"{request.task} is suspended, being no longer in its file; apply a file that has it")
+    with core.command() as state:
+        index.switch(state, subject, request.enabled, caller.user)
+        assignment.hand_out(state)
+        action = "enable" if request.enabled else "disable"
+        core.audit(caller, task.definition.project, action, f"{request.task} {request.trigger}".strip())
+    return await _describe(core, caller, task)
+
+
+@operation("ResetTrigger")
+async def reset_trigger(core: Core, caller: Caller, request: pb.TriggerRequest) -> pb.TaskInfo:
+    task = lookups.find_task(core, caller, request.task, OPERATOR)
+    trigger = lookups.find_trigger(task, request.trigger)
+    with core.command() as state:
+        index.reset(state, trigger, caller.user)
+        assignment.hand_out(state)
+        core.audit(caller, task.definition.project, "reset", f"{request.task} {trigger.definition.name}")
+    return await _describe(core, caller, task)
+
+
+@operation("Probe")
+async def probe(core: Core, caller: Caller, request: pb.TriggerRequest) -> pb.ProbeResponse:
+    trigger = lookups.find_trigger(lookups.find_task(core, caller, request.task, OPERATOR), request.trigger, ["watch"])
+    assert trigger.definition.watch
+    watch = trigger.watch or Watch(assignment.watch_id(trigger), trigger.definition.watch)
+    agent = watch.agent or assignment.reader(core.state, watch)
+    question = agent_service_pb2.Question(probe=job_specs.watch_job(core, watch))
+    seconds = watch.definition.message.timeout.ToSeconds()
+    reading = (await ask_agent(core, agent, watch.definition.queue, question, seconds)).reading
+    assert agent
+    level = watermarks.of(reading.value)
+    if problem := reading.error or watermarks.implausible(core.advance(), level) or watermarks.mismatch(trigger, level):
+        reading.error, level = problem, None
+    return pb.ProbeResponse(
+        reading=reading,
+        value=watermarks.as_text(level),
+        stored_value=watermarks.as_text(watermarks.stored(trigger)),
+        would_fire=not problem and readings.compare(trigger, reading).fires,
+        agent=agent.name,
+    )
+
+
+@operation("ListDecisions")
+async def list_decisions(core: Core, caller: Caller, request: pb.ListDecisionsRequest) -> pb.ListDecisionsResponse:
+    project = lookups.find_task(core, caller, request.task, VIEWER).definition.project
+    size, before = lookups.page_size(request.page_size), lookups.page_number(request.page_token)
+    await core.commit()
+    rows = await core.read(
+        partial(history.newest_decisions, task=request.task, project=project, before=before, limit=size + 1)
+    )
+    token = str(rows[size - 1].id) if len(rows) > size else ""
+    return pb.ListDecisionsResponse(decisions=map(views.decision, rows[:size]), next_page_token=token)

@@ -1,5 +1,0 @@
-"""Importing this registers every page."""
-
-from oncue.server.console.pages import editing, live, overview, queues, runs, server, signing_in, tasks
-
-__all__ = ["editing", "live", "overview", "queues", "runs", "server", "signing_in", "tasks"]

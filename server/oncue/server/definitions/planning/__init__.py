@@ -1,0 +1,1 @@
+"""Works out what an apply or a delete changes."""

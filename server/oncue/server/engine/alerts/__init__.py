@@ -1,0 +1,1 @@
+"""When to tell people: failures, recoveries and lateness."""

@@ -1,0 +1,1 @@
+"""Agents, and the choice of a run for each free slot."""

@@ -1,0 +1,113 @@
+"""Agents coming and going, and the queues that they serve."""
+
+from oncue.server.definitions.model import MIN_LEASE
+from oncue.server.engine.queues import ready_queue, trigger_paths
+from oncue.server.engine.runs import leases
+from oncue.server.engine.state import Agent, Queue, State, to_json
+from oncue.server.engine.watches import assignment
+from oncue.server.times import HOUR
+from oncue.v1 import agent_service_pb2
+
+FORGET_AFTER = HOUR
+
+
+def connect(state: State, hello: agent_service_pb2.Hello, wanted: frozenset[str] | None) -> Agent:
+    agent = state.agents.setdefault(hello.id, Agent(hello.id, hello.name))
+    disconnect(state, agent)
+    same_life = agent.life == hello.life
+    agent.name, agent.life, agent.version, agent.wanted = hello.name, hello.life, hello.version, wanted
+    agent.slots, agent.only_scripts = hello.slots, hello.only_scripts
+    agent.apps, agent.users = frozenset(hello.apps), frozenset(hello.users)
+    agent.connected, agent.draining = True, False
+    _save(state, agent)
+    hear(state, agent)
+    leases.reconcile(state, agent, {(held.run_id, held.token) for held in hello.holding}, same_life)
+    link(state, agent)
+    assignment.hand_out(state)
+    return agent
+
+
+def hear(state: State, agent: Agent) -> None:
+    agent.heard = agent.renewed = state.served
+    agent.heard_at = state.now
+    if agent.silent:
+        agent.silent = False
+        _count_slots(state, agent)
+
+
+def drain(state: State, agent: Agent) -> None:
+    agent.draining = True
+    _save(state, agent)
+    _count_slots(state, agent)
+
+
+def disconnect(state: State, agent: Agent) -> None:
+    """Its runs stay leased to it: it may come back."""
+    agent.connected = False
+    link(state, agent)
+    agent.paths.clear()
+    state.mail.pop(agent, None)
+
+
+def forget(state: State, agent: Agent, reason: str) -> None:
+    for run in list(agent.runs.values()):
+        leases.lose(state, run, agent, reason)
+    del state.agents[agent.id]
+    state.changes.delete("agents", (agent.id,))
+    state.stirred.update(dict.fromkeys(state.queues.values()))  # any agent may take what was pinned to it
+
+
+def link(state: State, agent: Agent) -> None:
+    """Works out which queues an agent serves, after a change of the agent, the queues or the tokens."""
+    names = state.queues.keys() - state.claimed if agent.wanted is None else agent.wanted
+    served = {state.queues[name]: None for name in sorted(names) if name in state.queues and agent.connected}
+    before, agent.queues = agent.queues, served
+    for queue in before.keys() - served.keys():
+        queue.agents.remove(agent)
+        _refresh_paths(state, queue)
+    for queue in served:
+        if queue not in before:
+            queue.agents.append(agent)
+            for lane in queue.lanes.values():
+                if lane.key.path:
+                    trigger_paths.ask(state, agent, lane.key.path)
+            _refresh_paths(state, queue)
+    _count_slots(state, agent)
+
+
+def link_all(state: State) -> None:
+    for agent in state.agents.values():
+        link(state, agent)
+
+
+def sweep(state: State) -> None:
+    """Deals with silence. It is called about once a second."""
+    for agent in [agent for agent in state.agents.values() if state.served - agent.heard > MIN_LEASE]:
+        silence = state.served - agent.heard
+        held = len(agent.runs)
+        leases.lapse(state, agent)
+        # The retry of a lapsed run must not go to the agent that let it lapse.
+        if (silence > assignment.OUT_OF_CONTACT or len(agent.runs) < held) and not agent.silent:
+            agent.silent = True
+            _count_slots(state, agent)
+        if silence > FORGET_AFTER and not agent.connected and not agent.runs:
+            forget(state, agent, "")
+    assignment.hand_out(state)
+
+
+def _save(state: State, agent: Agent) -> None:
+    extra = {"version": agent.version, "slots": agent.slots, "queues": sorted(agent.wanted or ())}
+    state.changes.put("agents", (agent.id,), agent.name, agent.life, to_json(extra | {"draining": agent.draining}))
+
+
+def _count_slots(state: State, agent: Agent) -> None:
+    # For an agent that takes no work this comes back to zero as its runs end, and no higher.
+    agent.free = (agent.slots if agent.available else 0) - len(agent.runs)
+    state.stirred.update(agent.queues)
+    assignment.review(state, agent)
+
+
+def _refresh_paths(state: State, queue: Queue) -> None:
+    for lane in queue.lanes.values():
+        if lane.key.path:
+            ready_queue.refresh(state, lane)

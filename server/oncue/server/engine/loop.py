@@ -1,0 +1,66 @@
+"""Moves time on, and works off what each command leaves behind. It holds no rules of its own."""
+
+from oncue.server.engine import timers
+from oncue.server.engine.alerts import lateness, notices
+from oncue.server.engine.chains import backfills, followers
+from oncue.server.engine.dispatch import dispatcher
+from oncue.server.engine.runs import lifecycle
+from oncue.server.engine.state import COMPLETED, READY, State
+from oncue.server.engine.triggers import scheduled
+from oncue.server.engine.watches import run_inputs
+from oncue.server.times import SECOND
+
+# Alarms ring in slices, so that the first runs of a herd are on their way while the rest are made.
+ALARMS_AT_ONCE = 500
+
+
+def advance(state: State, now: int, served: int) -> None:
+    """Sets the wall clock, and adds to the serving clock."""
+    went_back = now < state.now - SECOND
+    state.now = now
+    state.served += served
+    if went_back:
+        _follow_clock_back(state)
+
+
+def tick(state: State) -> None:
+    timers.ring(state, ALARMS_AT_ONCE)
+    settle(state)
+
+
+def settle(state: State) -> None:
+    """Fires what the ended runs trigger, and only then chooses what to start."""
+    while state.ended or state.stirred:
+        while state.ended:
+            run = state.ended.popleft()
+            task = run.task
+            if run.status == COMPLETED and "watches" in run.details:
+                run_inputs.settle(state, run)
+            if following := state.followers.get(task.definition.name):
+                followers.run_ended(state, run, following)
+            for trigger in task.triggers:
+                if trigger.memory:
+                    scheduled.run_ended(state, trigger, run)
+            if "backfill" in run.details:
+                backfills.run_ended(state, run)
+            if task.memory:
+                lateness.run_ended(state, run)
+            if task.definition.notify:
+                notices.run_ended(state, run)
+        dispatcher.dispatch(state)
+
+
+def _follow_clock_back(state: State) -> None:
+    for task in state.tasks.values():
+        for trigger in task.triggers:
+            if trigger.definition.timetable:
+                scheduled.rewind(state, trigger)
+                scheduled.arm(state, trigger)
+        backfills.go_on(state, task)
+        lateness.review(state, task)
+    for run in state.runs.values():
+        if run.status == READY and (run.lane is None or run.not_before > state.now):
+            if run.attempt and run.not_before > state.now + lifecycle.longest_backoff(run):
+                run.not_before = state.now + run.task.definition.retry_delay
+                state.touch(run)
+            lifecycle.replace_in_line(state, run)

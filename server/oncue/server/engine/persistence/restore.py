@@ -1,0 +1,88 @@
+"""Rebuilds the state from the store's rows."""
+
+from collections.abc import Iterable, Mapping
+from sys import intern
+
+from oncue.server.definitions.model import Catalog, TriggerDef
+from oncue.server.engine import apply, one_offs
+from oncue.server.engine.alerts import notices
+from oncue.server.engine.chains import backfills
+from oncue.server.engine.changes import Row, RunRow
+from oncue.server.engine.runs import lifecycle
+from oncue.server.engine.state import Agent, Queue, Run, State, Task, Trigger, from_json, shared_details
+from oncue.server.engine.triggers import index, scheduled
+
+TABLES = ("settings", "queue_states", "task_states", "trigger_states", "agents", "notices")
+
+
+def restore(catalog: Catalog, now: int, rows: Mapping[str, Iterable[Row]], unfinished: Iterable[Row]) -> State:
+    """`rows` holds each of TABLES, and `unfinished` the rows of the unfinished runs in the order of their ids."""
+    state = State(catalog, now)
+    counters = {name: value for name, value in rows["settings"] if name.startswith("next_id:")}
+    state.next_ids = {name.removeprefix("next_id:"): int(value) for name, value in counters.items()}
+    state.next_run_id = state.first_run_id = state.next_ids.pop("runs", 1)
+    queue_states = {row[0]: row[1] for row in rows["queue_states"]}
+    for name, queue in catalog.queues.items():
+        state.queues[name] = Queue(queue, queue_states.get(name, queue.state))
+    for agent_id, name, life, extra in rows["agents"]:
+        more = from_json(extra)
+        agent = Agent(agent_id, name, life, more["version"], frozenset(more["queues"]), more["slots"])
+        agent.draining = more["draining"]
+        state.agents[agent_id] = agent
+    notices.restore(state, rows["notices"])
+    _restore_tasks(state, rows["task_states"], rows["trigger_states"])
+    for row in unfinished:
+        _restore_run(state, RunRow._make(row))
+    for task in state.tasks.values():
+        if task.memory:
+            backfills.go_on(state, task)
+    return state
+
+
+def _restore_tasks(state: State, task_rows: Iterable[Row], trigger_rows: Iterable[Row]) -> None:
+    tasks = {row[0]: row[1:] for row in task_rows}
+    triggers = {(row[0], row[1]): row[2:] for row in trigger_rows}
+    for name, definition in state.catalog.tasks.items():
+        task = state.tasks[name] = apply.new_task(definition, state.now)
+        if row := tasks.get(name):
+            task.enabled, task.since, task.memory = bool(row[0]), row[1], from_json(row[6])
+            task.last_status, task.last_run_id, task.last_finished_at, task.last_success_at = row[2:6]
+        else:
+            state.touched_tasks[task] = None
+        task.triggers = tuple(_restore_trigger(state, task, None, each, triggers) for each in definition.triggers)
+        index.wire(state, task)
+
+
+def _restore_trigger(
+    state: State, task: Task, parent: Trigger | None, definition: TriggerDef, rows: dict[tuple[str, str], Row]
+) -> Trigger:
+    row = rows.get((task.definition.name, definition.name))
+    if row is None or row[0] != definition.identity:
+        # The apply that made it was cut short, or the server's zone has changed and the instants with it.
+        trigger = apply.new_trigger(state, task, definition, parent)
+        state.touched_triggers.update(dict.fromkeys([trigger, *trigger.members]))
+        trigger.enabled = bool(row[1]) if row else definition.enabled
+        return trigger
+    _, enabled, made, cursor, streak, extra = row
+    trigger = Trigger(task, definition, bool(enabled), parent, (), made, cursor, streak, memory=from_json(extra))
+    trigger.members = tuple(_restore_trigger(state, task, trigger, member, rows) for member in definition.members)
+    if definition.timetable:
+        scheduled.rewind(state, trigger)
+    if "checks" in trigger.memory:
+        state.checks.append(trigger)
+    return trigger
+
+
+def _restore_run(state: State, row: RunRow) -> None:
+    details, text = shared_details(row.details)
+    task = state.tasks[row.task] if row.task else one_offs.task_of(state, row.job, row.project, row.run_as)
+    # The driver makes new strings for each row, and there may be a million rows.
+    texts = intern(row.title), intern(row.run_as)
+    run = Run(
+        row.id, task, state.queues[row.queue], *texts, row.priority, intern(row.trigger), row.due_at, row.created_at
+    )
+    run.status, run.not_before, run.details, run.details_json = row.status, row.not_before, details, text
+    run.attempt, run.agent_id, run.agent, run.token = row.attempt, row.agent_id, row.agent, row.token
+    run.started_at, run.exit_code, run.reason, run.result = row.started_at, row.exit_code, row.reason, row.result
+    run.job, run.saved = row.job and one_offs.read(row.job).job, True
+    lifecycle.admit(state, run)

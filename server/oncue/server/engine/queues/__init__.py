@@ -1,0 +1,1 @@
+"""Where ready runs wait, and what holds them back."""

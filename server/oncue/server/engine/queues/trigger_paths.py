@@ -1,0 +1,47 @@
+"""Trigger paths: which agents watch which files, and which lanes that opens."""
+
+from oncue.server.engine import timers
+from oncue.server.engine.queues import ready_queue
+from oncue.server.engine.state import Agent, Lane, State
+from oncue.server.times import SECOND
+
+# An agent that has not said by then whether a path exists holds up its queue no longer.
+ANSWER_WITHIN = SECOND
+
+
+def add_lane(state: State, lane: Lane) -> None:
+    state.path_lanes.setdefault(lane.key.path, {})[lane] = None
+    for agent in lane.queue.agents:
+        ask(state, agent, lane.key.path)
+
+
+def drop_lane(state: State, lane: Lane) -> None:
+    path = lane.key.path
+    others = state.path_lanes[path]
+    del others[lane]
+    if not others:
+        del state.path_lanes[path]
+    for agent in lane.queue.agents:
+        if path in agent.paths and not any(other.queue in agent.queues for other in others):
+            del agent.paths[path]
+            state.mail_to(agent).paths[path] = False
+
+
+def ask(state: State, agent: Agent, path: str) -> None:
+    if path not in agent.paths:
+        agent.paths[path] = None
+        state.mail_to(agent).paths[path] = True
+        timers.set_alarm(state, state.now + ANSWER_WITHIN, _give_up, (agent, path))
+
+
+def seen(state: State, agent: Agent, path: str, exists: bool) -> None:
+    if path in agent.paths:
+        agent.paths[path] = exists
+        for lane in state.path_lanes.get(path, ()):
+            ready_queue.refresh(state, lane)
+
+
+def _give_up(state: State, question: tuple[Agent, str], at: int) -> None:
+    agent, path = question
+    if agent.paths.get(path) is None:
+        seen(state, agent, path, False)

@@ -1,0 +1,1 @@
+"""The life of one run, from its firing to its end."""

@@ -1,0 +1,95 @@
+"""What people do to runs and queues. Each command checks all its runs before it changes one."""
+
+from collections.abc import Sequence
+from typing import cast
+
+from oncue.server.engine.changes import RunRow
+from oncue.server.engine.runs import lifecycle
+from oncue.server.engine.state import (
+    FINAL,
+    HELD,
+    READY,
+    RUNNING,
+    WORDS,
+    Details,
+    Queue,
+    Run,
+    State,
+    Status,
+    Task,
+    from_json,
+)
+from oncue.server.errors import Stale, WrongState
+from oncue.v1 import queue_pb2
+
+# The statuses in which each step is legal.
+LEGAL: dict[str, tuple[Status, ...]] = {
+    "hold": (READY,),
+    "release": (HELD,),
+    "cancel": (READY, HELD),
+    "abort": (RUNNING,),
+    "edit": (READY, HELD),
+    "purge": FINAL,
+}
+INSTEAD = {("cancel", RUNNING): "abort", ("abort", READY): "cancel", ("abort", HELD): "cancel"}
+NOT_RETRIED = ("aborting", "lease", "version", "force")
+
+
+def check_step(step: str, run_id: int, status: Status) -> None:
+    if status not in LEGAL[step]:
+        advice = f"; {INSTEAD[step, status]} it instead" if (step, status) in INSTEAD else ""
+        raise WrongState(f"cannot {step} run {run_id}: it is {WORDS[status]}{advice}")
+
+
+def take_step(state: State, step: str, chosen: Sequence[Run], by: str) -> None:
+    for run in chosen:
+        check_step(step, run.id, run.status)
+    for run in chosen:
+        if step == "hold":
+            lifecycle.hold(state, run)
+        elif step == "release":
+            lifecycle.release(state, run)
+        elif step == "cancel":
+            lifecycle.cancel(state, run, f"cancelled by {by}")
+        else:
+            lifecycle.abort(state, run, f"aborted by {by}")
+
+
+def edit(
+    state: State, chosen: Sequence[Run], version: int | None, priority: int, at: int | None, more: Details
+) -> None:
+    for run in chosen:
+        check_step("edit", run.id, run.status)
+        if run.attempt:
+            raise WrongState(f"cannot edit run {run.id}: it has started, and waits to be tried again")
+        if version is not None and version != run.details.get("version", 0):
+            raise Stale(f"run {run.id} was changed by someone else meanwhile; look at it again")
+    for run in chosen:
+        params = run.details.get("params", {}) | more.get("params", {})
+        run.amend(more | {"version": run.details.get("version", 0) + 1, "params": params})
+        run.priority = priority or run.priority
+        if at is not None:
+            # `start_within` counts from here, so a run that is brought forward gets the whole of it.
+            run.not_before = at or (state.now if run.not_before > state.now else run.not_before)
+            if run.trigger == "submit":
+                run.due_at = run.not_before or run.due_at
+        state.touch(run)
+        lifecycle.replace_in_line(state, run)
+
+
+def retry(state: State, task: Task, old: RunRow) -> Run:
+    """A retry has the inputs of the old run, and in an `all` counts as ending when that did."""
+    kept = {key: value for key, value in from_json(old.details).items() if key not in NOT_RETRIED}
+    details = cast(Details, {"as_of": old.finished_at} | kept | {"parent": old.id})
+    if "backfill" in details:
+        details["backfill"] = ""
+    run = lifecycle.create(state, task, "retry", old.due_at, details, old.priority)
+    if old.job:
+        run.job, run.title = old.job, old.title
+    return run
+
+
+def set_queue_state(state: State, queue: Queue, new: queue_pb2.Queue.State.ValueType) -> None:
+    queue.state = new
+    state.stirred[queue] = None
+    state.changes.put("queue_states", (queue.definition.name,), new)

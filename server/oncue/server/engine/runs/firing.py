@@ -1,0 +1,103 @@
+"""From a firing to a run, or to the reason for none."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from oncue.server.definitions.model import Overlap
+from oncue.server.engine.decisions import decide
+from oncue.server.engine.runs import lifecycle
+from oncue.server.engine.state import COMPLETED, DISABLED, RUNNING, Details, Run, State, Task, Trigger, how_it_ended
+
+MOST_RUNS_OF_A_TASK = 250_000
+MOST_RUNS = 1_000_000
+
+
+def fire(
+    state: State, trigger: Trigger, due_at: int, details: Details, *, usually: Overlap = "wait", made_up: bool = False
+) -> Run | str:
+    """`usually` is the rule for a task that sets no `overlap`. An instant that is `made_up` always waits its turn."""
+    if refusal := shut_out(state, trigger, due_at):
+        return refusal
+    task = trigger.task
+    rule = "wait" if made_up else task.definition.overlap or usually
+    # A schedule's decision is looked up by its instant; any other, by when it was made.
+    at = due_at if trigger.definition.timetable else 0
+    made = _make(state, task, trigger, trigger.definition.name, due_at, details, rule, at)
+    if isinstance(made, Run):
+        trigger.runs += 1
+        state.touched_triggers[trigger] = None
+    return made
+
+
+def request(state: State, task: Task, label: str, due_at: int, details: Details, rule: Overlap = "") -> Run | str:
+    """A firing that a person asked for."""
+    # Nothing forces a suspended task, whose queue need not admit it any more.
+    if task.definition.suspended or (not task.enabled and "force" not in details):
+        return decide(state, task, "disabled", why_inactive(task))
+    if "dry_run" in details:
+        rule = "wait"  # it must not replace a real run
+    return _make(state, task, task, label, due_at, details, rule or task.definition.overlap, 0)
+
+
+def shut_out(state: State, trigger: Trigger, due_at: int) -> str:
+    """Refuses a firing of a trigger that is switched off, or on a day that its `only` excludes."""
+    if not trigger.active:
+        reason = "the trigger is disabled" if trigger.task.active else why_inactive(trigger.task)
+        return decide(state, trigger, "disabled", reason)
+    only = trigger.definition.only
+    if only and not only(due_at):
+        return decide(state, trigger, "only", "its due time is not on a day that `only` allows")
+    return ""
+
+
+def why_inactive(task: Task) -> str:
+    return "the task is suspended, being no longer in its file" if task.definition.suspended else "the task is disabled"
+
+
+def obstacle(state: State, task: Task, force: bool = False) -> tuple[str, str] | None:
+    """What keeps a run of this task from being made, as a decision's kind and reason."""
+    queue = task.definition.queue
+    if state.queues[queue].state == DISABLED:
+        return "queue", f"queue {queue} is disabled"
+    if len(state.runs) >= MOST_RUNS:
+        return "limit", f"the server holds its limit of {MOST_RUNS:,} unfinished runs"
+    if len(task.runs) - task.running >= MOST_RUNS_OF_A_TASK and task.definition.name:
+        return "limit", f"the task has its limit of {MOST_RUNS_OF_A_TASK:,} waiting runs"
+    for name in () if force else task.definition.needs:
+        needed = state.tasks[name]
+        if needed.last_status != COMPLETED and not needed.begun:
+            return "needs", how_need_fails(needed)
+    return None
+
+
+def lack_of_room(state: State, tasks: Sequence[Task]) -> str:
+    """Why a run of each of these cannot be made, if they must be made all or not at all."""
+    if len(state.runs) + len(tasks) > MOST_RUNS:
+        return f"the server holds at most {MOST_RUNS:,} unfinished runs"
+    for task, count in Counter(tasks).items():
+        if task.definition.name and len(task.runs) - task.running + count > MOST_RUNS_OF_A_TASK:
+            return f"task {task.definition.name} holds at most {MOST_RUNS_OF_A_TASK:,} waiting runs"
+    return ""
+
+
+def how_need_fails(needed: Task) -> str:
+    name = needed.definition.name
+    if not needed.last_status:
+        return f"it needs {name}, which has never run"
+    return f"it needs {name}, whose last run, {needed.last_run_id}, {how_it_ended(needed.last_status)}"
+
+
+def _make(
+    state: State, task: Task, owner: Task | Trigger, label: str, due_at: int, details: Details, rule: Overlap, at: int
+) -> Run | str:
+    if refusal := obstacle(state, task, "force" in details):
+        return decide(state, owner, *refusal, at=at)
+    if task.runs:
+        if rule == "skip":
+            return decide(state, owner, "overlap", f"run {next(iter(task.runs))} had not finished", at=at)
+        if rule == "replace":
+            for earlier in list(task.runs.values()):
+                stop = lifecycle.abort if earlier.status == RUNNING else lifecycle.cancel
+                stop(state, earlier, f"replaced by run {state.next_run_id}")
+    owner.last_decision = None
+    return lifecycle.create(state, task, label, due_at, details)

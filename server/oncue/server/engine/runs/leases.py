@@ -1,0 +1,108 @@
+"""Reports on leased attempts, and leases that lapse."""
+
+from collections.abc import Iterable
+
+from oncue.server.engine.runs import lifecycle
+from oncue.server.engine.state import (
+    ABORTED,
+    COMPLETED,
+    FAILED,
+    LONGEST_REASON,
+    LOST,
+    READY,
+    Agent,
+    Run,
+    State,
+    from_json,
+)
+from oncue.server.schedules import show_span
+from oncue.v1 import agent_service_pb2
+
+# Agents check results, but a faulty one must not spoil every list. This leaves room for escapes and masks.
+LONGEST_RESULT = 512 << 10
+
+
+def length(run: Run) -> int:
+    """0 is for ever."""
+    own = run.task.definition.lease
+    return run.queue.definition.lease if own is None else own
+
+
+def longest_given(run: Run) -> int:
+    """An agent goes by the lease that it was given, whatever the definitions say by now."""
+    lengths = (length(run), run.details.get("lease", length(run)))
+    return max(lengths) if all(lengths) else 0
+
+
+def take_reports(
+    state: State, agent: Agent, reports: Iterable[agent_service_pb2.Report]
+) -> list[agent_service_pb2.Report]:
+    """Returns the reports of attempts that are not leased any more: repeats, and late ones."""
+    unknown = []
+    for report in reports:
+        run = agent.runs.get(report.run_id)
+        if run is None or run.token != report.token:
+            unknown.append(report)
+            continue
+        status, at = report.status, state.now
+        if status == READY:
+            lifecycle.take_back(state, run, agent)
+            continue
+        if report.HasField("outcome"):
+            outcome = report.outcome
+            at = max(run.started_at, at - max(0, outcome.age_micros))
+            run.exit_code = outcome.exit_code if outcome.HasField("exit_code") else -1
+            run.reason, run.result = outcome.reason[:LONGEST_REASON], outcome.result
+            if run.result and (fault := _fault_of(run.result)):
+                status, run.reason, run.result = FAILED, fault, ""
+            if outcome.output:
+                keep_output(state, run, outcome.output_offset, outcome.output)
+            run.printed |= outcome.output_offset > 0
+        lifecycle.end_attempt(state, run, agent, status if status in (COMPLETED, ABORTED, LOST) else FAILED, at)
+    return unknown
+
+
+def _fault_of(result: str) -> str:
+    if len(result) > LONGEST_RESULT:
+        return "its result is over the limit of 64 KiB"
+    try:
+        from_json(result)
+    except (ValueError, RecursionError):
+        return "its result is not JSON"
+    return ""
+
+
+def keep_output(state: State, run: Run, offset: int, data: bytes) -> None:
+    run.printed = True
+    state.changes.put("output", (run.id, run.attempt, offset), data)
+
+
+def reconcile(state: State, agent: Agent, holding: set[tuple[int, int]], same_life: bool) -> None:
+    """Compares what a connecting agent holds with what it was given."""
+    mail = state.mail_to(agent)
+    given = {(run.id, run.token): run for run in agent.runs.values()}
+    mail.aborts += sorted(holding - given.keys())
+    for attempt, run in given.items():
+        if attempt in holding:
+            if "aborting" in run.details:
+                mail.aborts.append(attempt)
+        elif not same_life:
+            lose(state, run, agent, f"agent {agent.name} restarted without it")
+        elif "aborting" in run.details:
+            lifecycle.take_back(state, run, agent)
+        else:
+            mail.leases.append(run)
+
+
+def lapse(state: State, agent: Agent) -> None:
+    silence = state.served - agent.renewed
+    for run in list(agent.runs.values()):
+        if 0 < (lease := longest_given(run)) < silence:
+            state.mail_to(agent).aborts.append((run.id, run.token))
+            reason = f"agent {agent.name} was out of contact for longer than the lease of {show_span(lease)}"
+            lose(state, run, agent, reason)
+
+
+def lose(state: State, run: Run, agent: Agent, reason: str) -> None:
+    run.reason = reason
+    lifecycle.end_attempt(state, run, agent, LOST, state.now)

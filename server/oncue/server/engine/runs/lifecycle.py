@@ -1,0 +1,293 @@
+"""Every change of a run's status."""
+
+from collections.abc import Iterable
+
+from oncue.server.engine import timers
+from oncue.server.engine.queues import lanes
+from oncue.server.engine.state import (
+    ABORTED,
+    CANCELLED,
+    COMPLETED,
+    FAILED,
+    HELD,
+    LOST,
+    READY,
+    RUNNING,
+    Agent,
+    Details,
+    Run,
+    State,
+    Status,
+    Task,
+    to_json,
+)
+from oncue.server.schedules import show_span
+from oncue.server.times import MINUTE, SECOND
+
+LONGEST_BACKOFF = 10 * MINUTE
+# A lease that an agent hands back waits this long, so that the two cannot pass it to and fro at full speed.
+PAUSE_AFTER_RETURN = SECOND // 4
+
+
+def create(
+    state: State,
+    task: Task,
+    trigger: str,
+    due_at: int,
+    details: Details,
+    priority: int = 0,
+    not_before: int = 0,
+    status: Status = READY,
+) -> Run:
+    definition = task.definition
+    run = Run(
+        state.next_run_id,
+        task,
+        state.queues[definition.queue],
+        definition.title,
+        definition.run_as,
+        priority or definition.priority,
+        trigger,
+        due_at,
+        state.now,
+        status,
+        not_before,
+        details,
+        to_json(details) if details else "",
+    )
+    state.next_run_id += 1
+    run.touched = True
+    state.touched_runs.append(run)
+    admit(state, run)
+    return run
+
+
+def admit(state: State, run: Run) -> None:
+    """Takes in a run that is new, or read from the store."""
+    task = run.task
+    state.runs[run.id] = task.runs[run.id] = run.queue.runs[run.id] = run
+    if run.status == READY:
+        place(state, run)
+    elif run.status == HELD:
+        run.queue.held += 1
+    else:
+        _occupy(state, run, state.agents[run.agent_id])
+    if run.attempt:
+        task.begun += 1
+    elif task.definition.start_within:
+        set_deadline(state, run)
+    if "backfill" in run.details and (origin := state.tasks.get(run.details["backfill"])):
+        origin.chain += 1
+
+
+def place(state: State, run: Run) -> None:
+    if run.not_before > state.now:
+        timers.set_alarm(state, run.not_before, _time_has_come, run.id, run.priority)
+    else:
+        lanes.enter(state, run)
+
+
+def replace_in_line(state: State, run: Run) -> None:
+    """Puts a waiting run where it now belongs, after a change of the run or of its task."""
+    _leave_line(state, run)
+    if run.status == READY:
+        place(state, run)
+    if run.status != RUNNING and run.task.definition.start_within:
+        set_deadline(state, run)
+
+
+def follow_task(state: State, task: Task, some: Iterable[Run]) -> None:
+    """Moves waiting runs to the queue that their task has now. The caller puts them in line there."""
+    queue = state.queues[task.definition.queue]
+    for run in some:
+        if run.status != RUNNING and run.queue is not queue:
+            lanes.leave(state, run)
+            del run.queue.runs[run.id]
+            if run.status == HELD:
+                run.queue.held -= 1
+                queue.held += 1
+            run.queue, queue.runs[run.id], queue.jumbled = queue, run, True
+            state.changes.moved_runs[run.id] = task.definition.queue
+            state.touch(run)
+
+
+def set_deadline(state: State, run: Run) -> None:
+    timers.set_alarm(state, _deadline(run), _too_late, run.id)
+
+
+def hold(state: State, run: Run) -> None:
+    _leave_line(state, run)
+    run.status = HELD
+    run.queue.held += 1
+    state.touch(run)
+
+
+def release(state: State, run: Run) -> None:
+    run.status = READY
+    run.queue.held -= 1
+    state.touch(run)
+    place(state, run)
+
+
+def cancel(state: State, run: Run, reason: str) -> None:
+    _leave_line(state, run)
+    if run.status == HELD:
+        run.queue.held -= 1
+    run.reason = reason
+    _finish(state, run, CANCELLED, state.now)
+
+
+def start(state: State, run: Run, agent: Agent, token: int) -> None:
+    lanes.leave(state, run)
+    if run.attempt:
+        run.exit_code, run.reason, run.result = -1, "", ""
+    else:
+        run.task.begun += 1
+    run.status = RUNNING
+    run.attempt += 1
+    run.agent_id = agent.id
+    run.agent = agent.name
+    run.token = token
+    run.started_at = state.now
+    _occupy(state, run, agent)
+    state.touch(run)
+    state.started.append(run)
+
+
+def complete_in_place(state: State, run: Run) -> None:
+    """Runs a task that only notifies, which takes no agent."""
+    _leave_line(state, run)
+    run.attempt, run.started_at = 1, state.now
+    run.task.begun += 1
+    state.started.append(run)
+    _finish(state, run, COMPLETED, state.now)
+
+
+def abort(state: State, run: Run, reason: str) -> None:
+    if "aborting" not in run.details:
+        run.amend({"aborting": reason})
+        state.touch(run)
+        state.mail_to(state.agents[run.agent_id]).aborts.append((run.id, run.token))
+
+
+def end_attempt(state: State, run: Run, agent: Agent, status: Status, at: int) -> None:
+    """Ends the running attempt, whose exit code, reason and result are already on the run."""
+    _vacate(state, run, agent)
+    if status == COMPLETED:
+        return _finish(state, run, status, at)
+    definition = run.task.definition
+    # Whether a lost update committed is unknown, so doing it again could apply it twice.
+    may_retry = status == FAILED or (status == LOST and definition.action != "update")
+    retry = may_retry and run.attempt <= definition.retries and "aborting" not in run.details
+    if retry or status == LOST:
+        attempt = (run.token, status, run.reason, run.agent, run.started_at, at, "")
+        state.changes.put("attempts", (run.id, run.attempt), *attempt)
+    if "aborting" in run.details:
+        run.reason = run.details["aborting"] + (f"; {run.reason}" if status == LOST else "")
+        return _finish(state, run, ABORTED, at)
+    if not retry:
+        return _finish(state, run, status, at)
+    run.status = READY
+    run.not_before = state.now + min(definition.retry_delay << min(run.attempt - 1, 32), longest_backoff(run))
+    state.touch(run)
+    follow_task(state, run.task, [run])
+    return place(state, run)
+
+
+def take_back(state: State, run: Run, agent: Agent) -> None:
+    """Undoes a lease that its agent did not start."""
+    if "aborting" in run.details:
+        return end_attempt(state, run, agent, ABORTED, state.now)
+    _vacate(state, run, agent)
+    run.status = READY
+    run.attempt -= 1
+    follow_task(state, run.task, [run])
+    state.touch(run)
+    if not run.attempt:
+        run.agent_id, run.agent, run.started_at = "", "", 0
+        run.task.begun -= 1
+        _wake_dependents(state, run.task)
+        if run.task.definition.start_within:
+            set_deadline(state, run)
+    return timers.set_alarm(state, state.now + PAUSE_AFTER_RETURN, _time_has_come, run.id)
+
+
+def longest_backoff(run: Run) -> int:
+    return max(LONGEST_BACKOFF, run.task.definition.retry_delay)
+
+
+def _occupy(state: State, run: Run, agent: Agent) -> None:
+    agent.runs[run.id] = run
+    agent.free -= 1
+    run.queue.running += 1
+    task = run.task
+    task.running += 1
+    if task.lane_key.connection:
+        state.updating[task.lane_key.connection] = run.id
+
+
+def _vacate(state: State, run: Run, agent: Agent) -> None:
+    del agent.runs[run.id]
+    agent.free += 1
+    if agent.free == 1:
+        state.stirred.update(agent.queues)
+    run.queue.running -= 1
+    state.stirred[run.queue] = None
+    task = run.task
+    task.running -= 1
+    if task.parked:
+        lanes.unpark(state, task)
+    if state.updating and run.id in state.updating.values():
+        state.updating = {connection: holder for connection, holder in state.updating.items() if holder != run.id}
+        state.stirred.update(dict.fromkeys(state.queues.values()))
+
+
+def _finish(state: State, run: Run, status: Status, at: int) -> None:
+    task = run.task
+    run.status = status
+    run.finished_at = at
+    del state.runs[run.id], task.runs[run.id], run.queue.runs[run.id]
+    state.touch(run)
+    state.finished.append(run)
+    state.ended.append(run)
+    if not run.attempt:
+        return
+    task.begun -= 1
+    if task.definition.name and "dry_run" not in run.details:
+        # A run that is cancelled between attempts last ran as a failure.
+        task.last_status = FAILED if status == CANCELLED else status
+        task.last_run_id = run.id
+        task.last_finished_at = at
+        if status == COMPLETED:
+            task.last_success_at = at
+        state.touched_tasks[task] = None
+    if state.needed_by:
+        _wake_dependents(state, task)
+
+
+def _wake_dependents(state: State, task: Task) -> None:
+    if not task.begun:
+        for dependent in state.needed_by.get(task.definition.name, ()):
+            lanes.unpark(state, dependent)
+
+
+def _leave_line(state: State, run: Run) -> None:
+    lanes.leave(state, run)
+    # It may have stood in its lane for the runs that its task has parked.
+    lanes.unpark(state, run.task)
+
+
+def _deadline(run: Run) -> int:
+    return max(run.created_at, run.not_before) + run.task.definition.start_within
+
+
+def _time_has_come(state: State, run_id: int, at: int) -> None:
+    run = state.runs.get(run_id)
+    if run and run.status == READY and run.lane is None and run.not_before <= at:
+        lanes.enter(state, run)
+
+
+def _too_late(state: State, run_id: int, at: int) -> None:
+    run = state.runs.get(run_id)
+    if run and not run.attempt and run.task.definition.start_within and _deadline(run) <= at:
+        cancel(state, run, f"it did not start within {show_span(run.task.definition.start_within)}")

@@ -1,0 +1,1 @@
+"""Schedules and events, and the index that finds what they fire."""

@@ -1,0 +1,49 @@
+"""Events that callers fire."""
+
+from collections.abc import Mapping, Sequence
+
+from oncue.server.engine.chains import joins
+from oncue.server.engine.chains.joins import Outcome
+from oncue.server.engine.decisions import decide
+from oncue.server.engine.state import Details, State, Task, Trigger
+from oncue.server.engine.watches import watermarks
+from oncue.server.errors import Invalid
+
+
+def fire(
+    state: State, triggers: Sequence[Trigger], params: Mapping[str, str], payload: bytes, level: watermarks.Level | None
+) -> list[tuple[Task, Outcome]]:
+    """Fires the triggers that the caller may. Each task gets the parameters that it declares."""
+    if problem := watermarks.implausible(state, level):
+        raise Invalid(problem)
+    outcomes: list[tuple[Task, Outcome]] = []
+    started: set[Task] = set()
+    for trigger in triggers:
+        # Two triggers of a task may share a name, as while a password is changed. One event is one run.
+        if trigger.parent or trigger.task not in started:
+            outcome = _fire(state, trigger, params, payload, level)
+            outcomes.append((trigger.task, outcome))
+            if outcome.run:
+                started.add(trigger.task)
+    return outcomes
+
+
+def _fire(
+    state: State, trigger: Trigger, params: Mapping[str, str], payload: bytes, level: watermarks.Level | None
+) -> Outcome:
+    details: Details = {}
+    if own := {name: text for name, text in params.items() if name in trigger.task.definition.params}:
+        details["params"] = own
+    if trigger.definition.password:
+        details["password"] = trigger.definition.password
+    if level:
+        if problem := watermarks.mismatch(trigger, level):
+            return Outcome(None, decide(state, trigger, "error", problem), True)
+        if not watermarks.rises(trigger, level):
+            reason = f"the value was not higher than the last, {watermarks.as_text(watermarks.stored(trigger))}"
+            return Outcome(None, decide(state, trigger, "stale", reason), True)
+        details["value"] = watermarks.as_text(level)
+    outcome = joins.happen(state, trigger, state.now, details, payload)
+    if level and not outcome.refused:
+        trigger.memory["level"] = level
+    return outcome

@@ -1,0 +1,1 @@
+"""Delivers the notices that the engine has stored."""

@@ -1,0 +1,1 @@
+"""Drives the engine: its clock, its commits, and the sessions with agents."""

@@ -1,0 +1,54 @@
+"""Has an agent read a schedule's `if`."""
+
+import asyncio
+import contextlib
+import random
+from typing import TYPE_CHECKING
+
+from oncue.server.engine.state import Agent, State, Trigger
+from oncue.server.engine.triggers import scheduled
+from oncue.server.errors import Unavailable
+from oncue.server.runtime import job_specs
+from oncue.server.schedules import show_span
+from oncue.server.times import SECOND
+from oncue.v1 import agent_service_pb2 as pb
+
+if TYPE_CHECKING:
+    from oncue.server.runtime.core import Core
+
+DEFAULT_TIMEOUT = 30 * SECOND
+# An agent says more exactly what took too long, so it gets the time to say so first.
+GRACE = 5 * SECOND
+LOOK_AGAIN_SECONDS = 0.2
+
+
+async def check(core: "Core", trigger: Trigger) -> None:
+    answer = await _ask(core, trigger)
+    with core.command(new_work=False) as state:
+        scheduled.answered(state, trigger, answer)
+
+
+async def _ask(core: "Core", trigger: Trigger) -> pb.Answer:
+    state = core.state
+    limit = sum(entry.timeout.ToMicroseconds() or DEFAULT_TIMEOUT for entry in trigger.definition.conditions)
+    deadline = core.advance().served + limit
+    while state.served < deadline and trigger in trigger.task.triggers:
+        if agent := _reader(state, trigger):
+            question = pb.Question(condition=job_specs.condition_job(core, trigger, trigger.memory["checks"][0][0]))
+            try:
+                with contextlib.suppress(Unavailable):
+                    return await core.sessions.ask(agent, question, (limit + GRACE) / SECOND)
+            except TimeoutError:
+                return pb.Answer(error=f"agent {agent.name} gave no answer in {show_span(limit)}")
+        await asyncio.sleep(LOOK_AGAIN_SECONDS)
+    return pb.Answer(error=f"no agent of queue {trigger.task.definition.queue} could read it in {show_span(limit)}")
+
+
+def _reader(state: State, trigger: Trigger) -> Agent | None:
+    definition = trigger.task.definition
+    fit = [
+        agent
+        for agent in state.queues[definition.queue].agents
+        if agent.available and not agent.only_scripts and (not definition.user or definition.user in agent.users)
+    ]
+    return random.choice(fit) if fit else None

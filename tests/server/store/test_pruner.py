@@ -1,0 +1,111 @@
+import time
+
+import pytest
+
+from oncue.server.access import Access, open_keyring
+from oncue.server.access.tls import Transport
+from oncue.server.definitions.model import TaskDef
+from oncue.server.engine.changes import Changes
+from oncue.server.engine.state import COMPLETED, FAILED, HELD
+from oncue.server.runtime import pruner
+from oncue.server.runtime.core import Core
+from oncue.server.runtime.pruner import Filters
+from oncue.server.settings import Settings
+from oncue.server.store import tables
+from tests.support.stores import commit, on_both, row_of, rows, run_row
+from tests.support.waiting import wait_until
+
+HOUR = 3600 * 1_000_000
+NOW = time.time_ns() // 1000
+
+
+@pytest.fixture
+async def core(store):
+    keyring = open_keyring(store.engine, Settings(store.data_dir), Transport.PLAINTEXT)
+    core = Core(store, store.read(lambda connection: Access.load(connection, keyring)))
+    await core.load()
+    yield core
+    await core.close()
+
+
+async def add(core, runs, data=b"x"):
+    core.changes.new_runs += runs
+    core.changes.put("settings", ("next_id:runs",), str(runs[-1][0] + 1))
+    core.state.next_run_id = runs[-1][0] + 1
+    for id, *_ in runs:
+        core.changes.put("attempts", (id, 1), *row_of(tables.attempts)[2:])
+        core.changes.put("output", (id, 1, 0), data)
+        core.changes.put("attachments", (id, "payload"), b"")
+    await core.commit()
+
+
+def left(store):
+    by_table = [[row[0] for row in rows(store, table)] for table in ("runs", "attempts", "output", "attachments")]
+    assert all(ids == by_table[0] for ids in by_table)
+    return by_table[0]
+
+
+@on_both
+async def test_a_purge_takes_the_finished_runs_that_pass_every_filter(core):
+    usual = {"status": COMPLETED, "task": "t", "queue": "q", "project": "p", "finished_at": 5}
+    odd = [{}, {"task": "u"}, {"queue": "r"}, {"project": "o"}, {"status": FAILED}, {"finished_at": 11}, {}]
+    odd.append({"status": HELD, "finished_at": 0})
+    await add(core, [run_row(id, **usual | values) for id, values in enumerate(odd, 1)])
+    assert await pruner.purge(core, Filters(projects=[])) == 0
+    assert await pruner.purge(core, Filters([1, 2, 3, 4, 5, 6, 8], "t", "q", [COMPLETED, HELD], 10, ["p"])) == 1
+    assert left(core.store) == [2, 3, 4, 5, 6, 7, 8]
+    assert await pruner.purge(core, Filters()) == 6
+    assert left(core.store) == [8]
+
+
+@on_both
+@pytest.mark.parametrize(("count", "size", "commits"), [(1200, 1, 3), (5, 600, 3)])
+async def test_a_purge_goes_in_batches_limited_by_rows_and_by_bytes(core, monkeypatch, count, size, commits):
+    monkeypatch.setattr(pruner, "BATCH_BYTES", 1000)
+    await add(core, [run_row(id, finished_at=1) for id in range(1, count + 1)], b"x" * size)
+    before = core.store.sequence
+    assert await pruner.purge(core, Filters()) == count
+    assert (left(core.store), core.store.sequence - before) == ([], commits)
+
+
+@on_both
+async def test_keep_takes_only_its_own_queues_old_runs_and_decisions(core):
+    old, young = NOW - 3 * HOUR, NOW - HOUR
+    lives = [
+        ("kept", NOW + 9 * HOUR, NOW + 9 * HOUR),  # made while the clock was wrong
+        ("kept", old, old),
+        ("default", old, old),
+        ("kept", old, 0),
+        ("kept", old, young),
+        ("kept", old, old),
+        ("kept", young, young),
+    ]
+    await add(core, [run_row(n, queue=q, created_at=a, finished_at=b) for n, (q, a, b) in enumerate(lives, 1)])
+    for id, (task, last_at) in enumerate([("kept", old), ("kept", young), ("default", old)], 1):
+        core.changes.put("decisions", (id,), *row_of(tables.decisions, task=task, first_at=old, last_at=last_at)[1:])
+        core.state.catalog.tasks[task] = TaskDef(task, "default", b"", "", "run", task, 5, "UTC", "admin")
+    await core.commit()
+    await pruner.apply_keep(core, "kept", 2 * HOUR)
+    assert left(core.store) == [1, 3, 4, 5, 7]
+    assert [row[0] for row in rows(core.store, "decisions")] == [2, 3]
+
+
+def test_a_server_prunes_by_itself_and_purged_ids_stay_spent(empty_cluster, open_store):
+    store = open_store(empty_cluster.folder / "server-1")
+    assert store.lead()
+    keys = Changes()
+    keys.put("call_keys", ("old",), NOW - 25 * HOUR, "1")
+    keys.put("call_keys", ("young",), NOW - 23 * HOUR, "2")
+    commit(store, keys)
+    store.close()
+    server = empty_cluster.add_server()
+    empty_cluster.add_agent(queues=["brief"])
+    empty_cluster.apply("{queues: {brief: {keep: 1s}}, tasks: {note: {run: echo, queue: brief}}}")
+    client = empty_cluster.client
+    first = client.run("note")
+    wait_until(lambda: not client.runs())
+    server.restart()
+    assert client.run("note").id > first.id
+    server.stop()
+    left_keys = {row[0] for row in rows(open_store(server.folder), "call_keys")}
+    assert left_keys & {"old", "young"} == {"young"}
