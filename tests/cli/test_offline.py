@@ -126,6 +126,6 @@ def test_the_shell_completes_commands(cli):
 
 
 def test_the_quick_commands_import_nothing_heavy():
-    program = "import sys, oncue.cli.root, oncue.cli.runs, oncue.cli.firing; print(*sys.modules)"
+    program = "import sys, oncue.cli.root, oncue.cli.runs.show, oncue.cli.runs.fire; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert not {"rich", "yaml", "sqlalchemy", "oncue.server", "oncue.agent", "oncue.taskfile"} & set(loaded)

@@ -12,13 +12,20 @@ from oncue.client import InvalidError, OncueError, UnavailableError
 
 # Under each heading of the help: the modules, with their commands.
 _SECTIONS = {
-    "Serving": {"up": "up", "serving": "server agent"},
-    "Task files": {"files": "check apply export import schema", "coming": "next", "simulating": "simulate"},
-    "Starting runs": {"starting": "run submit backfill", "firing": "fire"},
-    "Runs": {"runs": "runs show logs", "steering": "hold release cancel abort retry edit purge"},
-    "Tasks and queues": {"tasks": "tasks task trigger why probe", "queues": "queues queue scripts agents"},
-    "Access": {"access": "secret user token ca audit console"},
-    "Upkeep": {"upkeep": "backup restore move-store", "completion": "completion"},
+    "Serving": {"serving.up": "up", "serving.serve": "server agent"},
+    "Task files": {
+        "files.apply": "check apply export import schema",
+        "files.next_firings": "next",
+        "files.simulate": "simulate",
+    },
+    "Starting runs": {"runs.start": "run submit backfill", "runs.fire": "fire"},
+    "Runs": {"runs.show": "runs show logs", "runs.change": "hold release cancel abort retry edit purge"},
+    "Tasks and queues": {
+        "status.tasks": "tasks task trigger why probe",
+        "status.queues": "queues queue scripts agents",
+    },
+    "Access": {"admin.access": "secret user token ca audit console"},
+    "Upkeep": {"admin.backup": "backup restore move-store", "admin.completion": "completion"},
 }
 _MODULES = {
     name: module for modules in _SECTIONS.values() for module, names in modules.items() for name in names.split()

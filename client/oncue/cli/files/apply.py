@@ -8,8 +8,8 @@ from typing import BinaryIO
 import click
 
 from oncue import taskfile
-from oncue.cli.changes import describe_applied, problem_lines
 from oncue.cli.command import BadFile, command, connect, group, json_option
+from oncue.cli.files.changes import describe_applied, problem_lines
 from oncue.cli.output import count, note, print_json, progress, report, say
 from oncue.client import DefinitionsError
 from oncue.taskfile.tree import MAX_BYTES
@@ -22,7 +22,7 @@ file_argument = click.argument("file", type=click.Path(allow_dash=True, readable
 @json_option
 def check(file: str, as_json: bool) -> None:
     """Check a task file's form and meaning, with no server."""
-    from oncue.cli.offline import plan_file
+    from oncue.cli.files.offline import plan_file
 
     try:
         with progress("Checking"):

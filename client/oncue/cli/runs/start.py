@@ -8,7 +8,7 @@ import click
 from oncue.cli.arguments import PRIORITY, WHEN, key_option, moment, param_option
 from oncue.cli.command import Command, command, connect, json_option
 from oncue.cli.output import cell, count, note, print_json, report, say, write_bytes
-from oncue.cli.runs import exit_code, summary
+from oncue.cli.runs.show import exit_code, summary
 from oncue.client import Client, Run
 from oncue.v1.schedule_pb2 import Schedule
 from oncue.v1.values_pb2 import DateTime

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from oncue.cli.live import Screen
+from oncue.cli.serving.live import Screen
 
 _DRAIN_SECONDS = 5
 _ABORT_SECONDS = 12  # the agent gives a process 10 s between SIGTERM and SIGKILL

@@ -18,7 +18,7 @@ from oncue.cli.arguments import (
     to_micros,
 )
 from oncue.cli.command import command, json_option
-from oncue.cli.files import file_argument, read_file
+from oncue.cli.files.apply import file_argument, read_file
 from oncue.cli.output import count, harmless, print_json, progress, with_reason
 from oncue.v1.values_pb2 import DateTime
 
@@ -64,7 +64,7 @@ def simulate(
     as_json: bool,
 ) -> None:
     """Play a task file over virtual time: every run, wait and skip. Nothing is executed, and no server is needed."""
-    from oncue.cli.offline import plan_file, require_tasks
+    from oncue.cli.files.offline import plan_file, require_tasks
     from oncue.server.errors import Refusal
     from oncue.server.explain.simulate import simulate as play
     from oncue.taskfile.zones import machine_zone

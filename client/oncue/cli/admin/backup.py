@@ -9,7 +9,7 @@ import click
 
 from oncue.cli.command import command, connect, json_option
 from oncue.cli.output import count, progress, report
-from oncue.cli.serving import server_settings, start_errors, store_options
+from oncue.cli.serving.serve import server_settings, start_errors, store_options
 
 _BACKUP_START = b"SQLite format 3\0"
 

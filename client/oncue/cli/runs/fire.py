@@ -13,7 +13,7 @@ import click
 from oncue.cli.arguments import Parsed, from_micros, key_option, param_option
 from oncue.cli.command import command, connect, json_option
 from oncue.cli.output import note, print_json, say
-from oncue.cli.runs import exit_code, summary
+from oncue.cli.runs.show import exit_code, summary
 from oncue.client import AccessError, Client, Fired
 
 _MAX_PAYLOAD = 1 << 20

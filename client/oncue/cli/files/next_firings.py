@@ -14,7 +14,7 @@ from oncue.cli.arguments import (
     to_micros,
 )
 from oncue.cli.command import command, connect, json_option
-from oncue.cli.files import read_file
+from oncue.cli.files.apply import read_file
 from oncue.cli.output import note, print_json, print_trees, say
 from oncue.v1.values_pb2 import DateTime
 
@@ -60,7 +60,7 @@ def _from_server(task: str, after: DateTime | None, number: int) -> dict[str, _C
 
 
 def _from_file(file: str, name: str, after: DateTime | None, number: int) -> dict[str, _Coming]:
-    from oncue.cli.offline import plan_file, require_tasks
+    from oncue.cli.files.offline import plan_file, require_tasks
     from oncue.server import definitions
 
     catalog, warnings = plan_file(read_file(file))

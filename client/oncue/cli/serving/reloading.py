@@ -3,12 +3,12 @@
 import asyncio
 from pathlib import Path
 
-from oncue.cli.changes import describe_applied, problem_lines
 from oncue.cli.command import BadFile
-from oncue.cli.files import read_file
-from oncue.cli.live import Screen
-from oncue.cli.offline import plan_file
+from oncue.cli.files.apply import read_file
+from oncue.cli.files.changes import describe_applied, problem_lines
+from oncue.cli.files.offline import plan_file
 from oncue.cli.output import count
+from oncue.cli.serving.live import Screen
 from oncue.client import AsyncClient, DefinitionsError, OncueError
 from oncue.taskfile import TaskFile
 from oncue.v1.definitions_pb2 import Definitions

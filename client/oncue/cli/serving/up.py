@@ -9,10 +9,10 @@ from typing import Any
 import click
 
 from oncue.cli.command import command
-from oncue.cli.live import LiveRuns, Screen
-from oncue.cli.local_agent import LocalAgent
-from oncue.cli.reapplying import WatchedFile, suspend_all
-from oncue.cli.serving import log_options, server_options, server_settings, start_errors, work_options
+from oncue.cli.serving.live import LiveRuns, Screen
+from oncue.cli.serving.local_agent import LocalAgent
+from oncue.cli.serving.reloading import WatchedFile, suspend_all
+from oncue.cli.serving.serve import log_options, server_options, server_settings, start_errors, work_options
 from oncue.client import AsyncClient, OncueError
 
 _REMOTE_SETTINGS = ("ONCUE_SERVER", "ONCUE_TOKEN", "ONCUE_CA_FILE", "ONCUE_PLAINTEXT")

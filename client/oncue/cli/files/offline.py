@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 
 import click
 
-from oncue.cli.changes import problem_lines
 from oncue.cli.command import BadFile
+from oncue.cli.files.changes import problem_lines
 from oncue.server import definitions
 from oncue.server.definitions.model import Catalog
 from oncue.taskfile import TaskFile

@@ -8,7 +8,7 @@ import click
 from oncue.cli.arguments import LENGTH, PRIORITY, RUN_ID, WHEN, param_option, run_ids, status_option
 from oncue.cli.command import command, connect, json_option
 from oncue.cli.output import count, print_json, progress, report, say
-from oncue.cli.runs import summary
+from oncue.cli.runs.show import summary
 from oncue.client import Client, Run
 
 

@@ -10,7 +10,7 @@ from datetime import datetime
 import click
 
 from oncue.cli.output import coloured, harmless
-from oncue.cli.runs import took
+from oncue.cli.runs.show import took
 from oncue.client import AsyncClient, OncueError, Run
 
 _MOST_FOLLOWED = 100

@@ -1,0 +1,1 @@
+"""Commands for access, backups and shell setup."""

@@ -1,0 +1,1 @@
+"""Commands that show and control tasks, queues and agents."""
