@@ -52,12 +52,15 @@ class ApplyRequest(_message.Message):
     PRUNE_FIELD_NUMBER: _builtins.int
     TASK_VERSIONS_FIELD_NUMBER: _builtins.int
     OWNER_FIELD_NUMBER: _builtins.int
+    KEEP_EDITS_FIELD_NUMBER: _builtins.int
     dry_run: _builtins.bool
     """Only say what would change."""
     prune: _builtins.bool
     """Delete what the project has and these definitions lack."""
     owner: _builtins.str
     """Marks the tasks as one set. Tasks applied earlier under this mark and now absent are suspended, state kept."""
+    keep_edits: _builtins.bool
+    """With an owner: if these very definitions were its last, store nothing, and list later edits as kept."""
     @_builtins.property
     def definitions(self) -> _definitions_pb2.Definitions:
         """The definitions."""
@@ -74,10 +77,11 @@ class ApplyRequest(_message.Message):
         prune: _builtins.bool = ...,
         task_versions: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         owner: _builtins.str = ...,
+        keep_edits: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["definitions", b"definitions"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["definitions", b"definitions", "dry_run", b"dry_run", "owner", b"owner", "prune", b"prune", "task_versions", b"task_versions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["definitions", b"definitions", "dry_run", b"dry_run", "keep_edits", b"keep_edits", "owner", b"owner", "prune", b"prune", "task_versions", b"task_versions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -139,7 +143,7 @@ class Change(_message.Message):
     name: _builtins.str
     """Its name."""
     action: _builtins.str
-    """added, changed, deleted, suspended, resumed, or missing: absent from the definitions but kept."""
+    """added, changed, deleted, suspended, resumed, kept (see keep_edits), or missing: absent from the definitions."""
     timezone: _builtins.str
     """The zone in which to show them."""
     @_builtins.property

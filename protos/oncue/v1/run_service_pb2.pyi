@@ -955,12 +955,16 @@ class PurgeRequest(_message.Message):
     STATUSES_FIELD_NUMBER: _builtins.int
     OLDER_THAN_FIELD_NUMBER: _builtins.int
     ALL_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
+    FINISHED_BY_FIELD_NUMBER: _builtins.int
     task: _builtins.str
     """Only of this task."""
     queue: _builtins.str
     """Only in this queue."""
     all: _builtins.bool
     """Must be true if nothing else is set."""
+    dry_run: _builtins.bool
+    """Only count them."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Only these."""
@@ -973,6 +977,10 @@ class PurgeRequest(_message.Message):
     def older_than(self) -> _duration_pb2.Duration:
         """Only those that finished longer ago than this."""
 
+    @_builtins.property
+    def finished_by(self) -> _timestamp_pb2.Timestamp:
+        """Only those that had finished by this moment, such as that of a dry run."""
+
     def __init__(
         self,
         *,
@@ -982,10 +990,12 @@ class PurgeRequest(_message.Message):
         statuses: _abc.Iterable[_run_pb2.Run.Status.ValueType] | None = ...,
         older_than: _duration_pb2.Duration | None = ...,
         all: _builtins.bool = ...,
+        dry_run: _builtins.bool = ...,
+        finished_by: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["older_than", b"older_than"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["finished_by", b"finished_by", "older_than", b"older_than"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["all", b"all", "ids", b"ids", "older_than", b"older_than", "queue", b"queue", "statuses", b"statuses", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["all", b"all", "dry_run", b"dry_run", "finished_by", b"finished_by", "ids", b"ids", "older_than", b"older_than", "queue", b"queue", "statuses", b"statuses", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -50,6 +50,7 @@ class TaskInfo(_message.Message):
     UPSTREAM_FIELD_NUMBER: _builtins.int
     DOWNSTREAM_FIELD_NUMBER: _builtins.int
     DEFINITION_FIELD_NUMBER: _builtins.int
+    OUT_OF_CONTACT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its name."""
     title: _builtins.str
@@ -76,6 +77,8 @@ class TaskInfo(_message.Message):
     """How many are ready or held."""
     late: _builtins.str
     """Why it is late; empty if it is not."""
+    out_of_contact: _builtins.int
+    """How many of the running are on agents that are out of contact."""
     @_builtins.property
     def triggers(self) -> _containers.RepeatedCompositeFieldContainer[Global___TriggerInfo]:
         """Its triggers, in the order of its definition."""
@@ -132,10 +135,11 @@ class TaskInfo(_message.Message):
         upstream: _abc.Iterable[_builtins.str] | None = ...,
         downstream: _abc.Iterable[_builtins.str] | None = ...,
         definition: _task_pb2.Task | None = ...,
+        out_of_contact: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["definition", b"definition", "last_finished_at", b"last_finished_at", "last_success_at", b"last_success_at", "next_at", b"next_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["definition", b"definition", "downstream", b"downstream", "enabled", b"enabled", "last_finished_at", b"last_finished_at", "last_run_id", b"last_run_id", "last_status", b"last_status", "last_success_at", b"last_success_at", "late", b"late", "name", b"name", "needs", b"needs", "next_at", b"next_at", "project", b"project", "queue", b"queue", "running", b"running", "suspended", b"suspended", "timezone", b"timezone", "title", b"title", "triggers", b"triggers", "upstream", b"upstream", "version", b"version", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["definition", b"definition", "downstream", b"downstream", "enabled", b"enabled", "last_finished_at", b"last_finished_at", "last_run_id", b"last_run_id", "last_status", b"last_status", "last_success_at", b"last_success_at", "late", b"late", "name", b"name", "needs", b"needs", "next_at", b"next_at", "out_of_contact", b"out_of_contact", "project", b"project", "queue", b"queue", "running", b"running", "suspended", b"suspended", "timezone", b"timezone", "title", b"title", "triggers", b"triggers", "upstream", b"upstream", "version", b"version", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -159,6 +163,7 @@ class TriggerInfo(_message.Message):
     AGENT_FIELD_NUMBER: _builtins.int
     MEMBERS_FIELD_NUMBER: _builtins.int
     HAPPENED_AT_FIELD_NUMBER: _builtins.int
+    UPSTREAM_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its name within the task."""
     kind: _builtins.str
@@ -175,6 +180,8 @@ class TriggerInfo(_message.Message):
     """Why a watch's last reading failed."""
     agent: _builtins.str
     """The agent that reads a watch."""
+    upstream: _builtins.str
+    """The task whose end fires an `after` or `after_failure`."""
     @_builtins.property
     def next_at(self) -> _timestamp_pb2.Timestamp:
         """A schedule's next firing."""
@@ -206,10 +213,11 @@ class TriggerInfo(_message.Message):
         agent: _builtins.str = ...,
         members: _abc.Iterable[Global___TriggerInfo] | None = ...,
         happened_at: _timestamp_pb2.Timestamp | None = ...,
+        upstream: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["happened_at", b"happened_at", "next_at", b"next_at", "read_at", b"read_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "enabled", b"enabled", "error", b"error", "happened_at", b"happened_at", "kind", b"kind", "members", b"members", "name", b"name", "next_at", b"next_at", "read_at", b"read_at", "runs", b"runs", "summary", b"summary", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "enabled", b"enabled", "error", b"error", "happened_at", b"happened_at", "kind", b"kind", "members", b"members", "name", b"name", "next_at", b"next_at", "read_at", b"read_at", "runs", b"runs", "summary", b"summary", "upstream", b"upstream", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -227,18 +235,21 @@ class ListTasksRequest(_message.Message):
     BY_NEXT_FIRING_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    QUEUE_FIELD_NUMBER: _builtins.int
     project: _builtins.str
     """Only of this project."""
     search: _builtins.str
     """Only those whose name or title holds this text, in any letter case."""
     state: _builtins.str
-    """Only those that are failing, late, running or disabled."""
+    """Only those that are failing, late, unreadable (a watch has an error), running or disabled."""
     by_next_firing: _builtins.bool
     """List those with a coming firing, soonest first, on one page."""
     page_size: _builtins.int
     """Default 100, at most 1,000."""
     page_token: _builtins.str
     """From the previous page."""
+    queue: _builtins.str
+    """Only those whose runs wait in this queue."""
     def __init__(
         self,
         *,
@@ -248,10 +259,11 @@ class ListTasksRequest(_message.Message):
         by_next_firing: _builtins.bool = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        queue: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_next_firing", b"by_next_firing", "page_size", b"page_size", "page_token", b"page_token", "project", b"project", "search", b"search", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_next_firing", b"by_next_firing", "page_size", b"page_size", "page_token", b"page_token", "project", b"project", "queue", b"queue", "search", b"search", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
