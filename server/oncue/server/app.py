@@ -10,15 +10,17 @@ from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any, TypeVar
 
-from oncue.server.access import Access, Keyring, open_keyring
+from oncue.server.access import Keyring, open_keyring
 from oncue.server.access.files import write_private
 from oncue.server.access.tls import Transport, choose_transport, http_context
-from oncue.server.api.http import server
+from oncue.server.api.console import Console
+from oncue.server.api.http import listener, routes
 from oncue.server.api.rpc.server import RpcServer
 from oncue.server.errors import Outage, StartError, Unavailable, file_error
 from oncue.server.notify import notifier
-from oncue.server.runtime import collector, heap, pruner
+from oncue.server.runtime import conditions, memory, pruner
 from oncue.server.runtime.core import Core
+from oncue.server.runtime.node import Node
 from oncue.server.settings import Settings, split_address
 from oncue.server.store import backup
 from oncue.server.store.errors import LostLeadership, StoreError
@@ -30,8 +32,8 @@ __all__ = ["Server", "Settings", "run"]
 
 log = logging.getLogger(__name__)
 
-STANDBY_PAUSE = 0.5
-LONGEST_FAULT_PAUSE = 30.0
+STANDBY_PAUSE_SECONDS = 0.5
+MAX_FAULT_PAUSE_SECONDS = 30.0
 
 T = TypeVar("T")
 Companion = Callable[["Server"], Coroutine[Any, Any, None]]
@@ -43,7 +45,7 @@ def run(settings: Settings, companion: Companion | None = None) -> None:
     A companion starts once the server is ready. A signal cancels it first, and the server stops when it has ended.
     """
     logs.configure(settings.log_format, settings.log_level)
-    collector.tune()
+    memory.tune_gc()
     # The writer's thread waits up to this long for the interpreter after each statement, while the loop is busy.
     sys.setswitchinterval(0.001)
     with asyncio.Runner(loop_factory=_new_loop) as runner:
@@ -72,7 +74,7 @@ async def _main(settings: Settings, companion: Companion | None) -> None:
             loop.add_signal_handler(number, foreground.cancel)
         except NotImplementedError:  # Windows
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(foreground.cancel))
-    await _race(foreground, asyncio.create_task(server.serve()), asyncio.create_task(heap.trim_for_ever()))
+    await _race(foreground, asyncio.create_task(server.serve()), asyncio.create_task(memory.trim_for_ever()))
 
 
 async def _race(*tasks: "asyncio.Future[None]") -> None:
@@ -88,15 +90,12 @@ async def _race(*tasks: "asyncio.Future[None]") -> None:
             raise end
 
 
-class Server:
+class Server(Node):
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.core: Core | None = None  # None on a standby
+        super().__init__(settings)
         self.ready = asyncio.Event()  # set while there is a core
-        self.address = ""
-        self.http_url = ""
         self.metrics = Metrics()
-        self._said = ""
+        self._last_logged = ""
 
     async def serve(self) -> None:
         """Runs until it is cancelled."""
@@ -109,20 +108,21 @@ class Server:
         host, _ = split_address(settings.listen)
         split_address(settings.http)
         transport = choose_transport(settings)
-        self.store = await self._patiently(lambda: Store(settings))
+        self.store = await self._retry_in_outage(lambda: Store(settings))
         stack.push_async_callback(asyncio.to_thread, self.store.close)
-        self.keyring = await self._patiently(lambda: self._open_keyring(transport))
+        self.keyring = await self._retry_in_outage(lambda: self._open_keyring(transport))
         self._rpc = RpcServer(settings, transport, self.keyring)
         await self._rpc.start()
         stack.push_async_callback(self._rpc.stop)
-        tls = await self._patiently(lambda: http_context(settings, self.keyring.authority))
-        self.http_url = await stack.enter_async_context(server.listening(server.application(self), settings.http, tls))
+        tls = await self._retry_in_outage(lambda: http_context(settings, self.keyring.authority))
+        application = routes.application(self, self.metrics, Console(self))
+        self.http_url = await stack.enter_async_context(listener.listening(application, settings.http, tls))
         self.address = f"{host}:{self._rpc.port}"
-        await self._patiently(self._write_addresses)
+        await self._retry_in_outage(self._write_addresses)
         log.info("listening on %s (%s); HTTP on %s", self.address, transport.value, self.http_url)
         stack.callback(log.info, "stopping")
 
-    async def _patiently(self, step: Callable[[], T]) -> T:
+    async def _retry_in_outage(self, step: Callable[[], T]) -> T:
         """Repeats a step of starting for as long as the database is away or a disk is full."""
         while True:
             try:
@@ -150,7 +150,7 @@ class Server:
             deposed, began = asyncio.Event(), time.monotonic()
             try:
                 if await asyncio.to_thread(self.store.lead, partial(loop.call_soon_threadsafe, deposed.set)):
-                    self._said = ""
+                    self._last_logged = ""
                     await self._lead(deposed)
                 await self._wait(logging.INFO, "standing by, since another server leads")
             except LostLeadership as error:
@@ -161,17 +161,17 @@ class Server:
                 raise
             except Exception:
                 # What the fault left in memory is dropped. If the store's content caused it, it will come again.
-                repeated = time.monotonic() - began < LONGEST_FAULT_PAUSE
-                fault_pause = min(LONGEST_FAULT_PAUSE, 0.1 + 2 * fault_pause * repeated)
+                repeated = time.monotonic() - began < MAX_FAULT_PAUSE_SECONDS
+                fault_pause = min(MAX_FAULT_PAUSE_SECONDS, 0.1 + 2 * fault_pause * repeated)
                 self.metrics.faults += 1
                 log.exception("the engine failed, and starts again from the store in %.1f s", fault_pause)
                 await asyncio.sleep(fault_pause)
 
     async def _wait(self, level: int, why: str) -> None:
-        if why != self._said:
-            self._said = why
+        if why != self._last_logged:
+            self._last_logged = why
             log.log(level, "%s", why)
-        await asyncio.sleep(STANDBY_PAUSE)
+        await asyncio.sleep(STANDBY_PAUSE_SECONDS)
 
     async def _lead(self, deposed: asyncio.Event) -> None:
         """One term. It ends only with an error, or by being cancelled."""
@@ -181,7 +181,7 @@ class Server:
             raise LostLeadership("another server has taken over")
 
         core = await self._load()
-        core.on_commit.append(self.metrics.observe)
+        core.on_commit += [self.metrics.observe, partial(conditions.start_checks, core)]
         try:
             chores = (pruner.prune_for_ever(core), notifier.notify_for_ever(core))
             work = (core.run(), *chores, until_deposed(), self._offer(core))
@@ -202,10 +202,7 @@ class Server:
         await asyncio.Future()
 
     async def _load(self) -> Core:
-        with collector.new_term():
+        with memory.new_term():
             core = Core(self.store, await self.load_access())
             await core.load()
             return core
-
-    async def load_access(self) -> Access:
-        return await asyncio.to_thread(self.store.read, lambda connection: Access.load(connection, self.keyring))

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from oncue.server.telemetry.metrics import Spans
+from oncue.server.telemetry.metrics import BulkHistogram
 from tests.support.stores import on_postgres
 from tests.support.waiting import free_port, program, wait_until
 
@@ -151,7 +151,7 @@ def test_prometheus_scrapes_the_server(busy, tmp_path):
 
 
 def test_a_histogram_counts_in_bulk_as_it_would_one_by_one():
-    spans = Spans("x", "", [1, 2])
+    spans = BulkHistogram("x", "", [1, 2])
     for _ in range(3):
         spans.add([-5, 1_000_000, 1_000_001, 9_000_000] * 700)
     samples = {(sample.name, *sample.labels.values()): sample.value for sample in spans.family().samples}

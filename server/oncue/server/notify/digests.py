@@ -13,8 +13,8 @@ from oncue.server.engine.alerts import notices
 from oncue.server.engine.state import Notice, Outbox, State
 from oncue.server.times import MINUTE, SECOND
 
-FIRST_PAUSE = SECOND
-LONGEST_PAUSE = 10 * MINUTE
+FIRST_RETRY_PAUSE = SECOND
+MAX_RETRY_PAUSE = 10 * MINUTE
 
 Message = dict[Outbox, list[Notice]]
 
@@ -44,7 +44,7 @@ class Retry(NamedTuple):
     at: int = 0
 
 
-class Gathering:
+class DigestPlanner:
     """Its times are on the serving clock, which never jumps."""
 
     def __init__(self) -> None:
@@ -71,7 +71,7 @@ class Gathering:
 
     def tried(self, state: State, message: Message, done: bool) -> None:
         for outbox in message.keys() & self._outboxes.keys():
-            pause = 0 if done else min(max(FIRST_PAUSE, 2 * self._outboxes[outbox].pause), LONGEST_PAUSE)
+            pause = 0 if done else min(max(FIRST_RETRY_PAUSE, 2 * self._outboxes[outbox].pause), MAX_RETRY_PAUSE)
             self._outboxes[outbox] = Retry(pause, state.served + pause)
             if not outbox.waiting:
                 self.remove(outbox)

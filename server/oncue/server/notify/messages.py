@@ -17,9 +17,9 @@ from oncue.server.store import history
 
 OUTPUT_BYTES = 2 * 1024
 OUTPUT_BYTES_IF_ASKED = 16 * 1024
-LONGEST_TITLE = 150
-MOST_IN_FULL = 10
-MOST_NAMED = 100
+MAX_TITLE_LENGTH = 150
+MAX_TASKS_IN_FULL = 10
+MAX_TASKS_NAMED = 100
 # The gravest first.
 VERBS = {
     "failed": "failed",
@@ -72,7 +72,7 @@ def _by_word(message: Message) -> dict[str, list[Outbox]]:
 
 def _in_full(message: Message) -> list[tuple[Outbox, Notice]]:
     gravest_first = chain.from_iterable(_by_word(message).values())
-    return [(outbox, message[outbox][-1]) for outbox in islice(gravest_first, MOST_IN_FULL)]
+    return [(outbox, message[outbox][-1]) for outbox in islice(gravest_first, MAX_TASKS_IN_FULL)]
 
 
 def _digest(state: State, message: Message, outputs: Mapping[Notice, str]) -> Wording:
@@ -84,8 +84,8 @@ def _digest(state: State, message: Message, outputs: Mapping[Notice, str]) -> Wo
     since = show_time(min(notice.first_at for notice in everything), state.catalog.timezone)
     lines = [f"This message gathers several. Since {since}, tasks {_counted(counts)}."]
     for word, outboxes in groups.items():
-        names = [_mention(outbox, message[outbox]) for outbox in outboxes[:MOST_NAMED]]
-        rest = f", and {len(outboxes) - MOST_NAMED:,} more" if len(outboxes) > MOST_NAMED else ""
+        names = [_mention(outbox, message[outbox]) for outbox in outboxes[:MAX_TASKS_NAMED]]
+        rest = f", and {len(outboxes) - MAX_TASKS_NAMED:,} more" if len(outboxes) > MAX_TASKS_NAMED else ""
         lines.append(f"{headings[word]}: {', '.join(names)}{rest}.")
     lines.append("More: oncue tasks --state failing, oncue why TASK, oncue logs RUN")
     details = [(*_single(state, outbox, notice), outputs[notice]) for outbox, notice in _in_full(message)]
@@ -96,7 +96,7 @@ def _digest(state: State, message: Message, outputs: Mapping[Notice, str]) -> Wo
 def _mention(outbox: Outbox, its: list[Notice]) -> str:
     last, earlier = its[-1], sum(sum(notice.counts.values()) for notice in its) - 1
     facts = ", and ".join([f"run {last.run_id}"] * bool(last.run_id) + [f"{earlier:,} earlier"] * bool(earlier))
-    name = outbox.task or printable(last.title)[:LONGEST_TITLE]
+    name = outbox.task or printable(last.title)[:MAX_TITLE_LENGTH]
     return f"{name} ({facts})" if facts else name
 
 
@@ -105,7 +105,7 @@ def _single(state: State, outbox: Outbox, notice: Notice) -> tuple[str, str]:
     task = state.tasks.get(outbox.task)
     timezone = task.definition.timezone if task else state.catalog.timezone
     only_notifies = task and task.definition.action == "notify" and notice.word == "completed"
-    title = printable(notice.title)[:LONGEST_TITLE] + ("" if only_notifies else f" {VERBS[notice.word]}")
+    title = printable(notice.title)[:MAX_TITLE_LENGTH] + ("" if only_notifies else f" {VERBS[notice.word]}")
     lines = [f"{notice.text}.", f"Time: {show_time(notice.at, timezone)}"]
     if outbox.task:
         lines.append(f"Task: {outbox.task}, of project {outbox.project}")

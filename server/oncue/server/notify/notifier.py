@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from oncue.server.definitions.model import Plan
 from oncue.server.engine.alerts import notices
@@ -19,26 +19,24 @@ from oncue.server.engine.persistence.saving import Batch
 from oncue.server.engine.state import Outbox
 from oncue.server.errors import Unavailable
 from oncue.server.notify import messages
-from oncue.server.notify.digests import Gathering, Message
+from oncue.server.notify.digests import DigestPlanner, Message
+from oncue.server.runtime.core import Core
 from oncue.server.schedules import show_span
 from oncue.server.times import DAY
 from oncue.v1.values_pb2 import Problem
 
-if TYPE_CHECKING:
-    from oncue.server.runtime.core import Core
-
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
-TIME_LIMIT = 60.0
-LOOK_AGAIN = 1.0
-LOOKED_AT_A_SECOND = 10_000  # outboxes, so that a vast outage leaves the loop time for its other work
+SEND_TIMEOUT_SECONDS = 60.0
+POLL_SECONDS = 1.0
+OUTBOXES_POLLED_A_SECOND = 10_000  # outboxes, so that a vast outage leaves the loop time for its other work
 GIVE_UP_AFTER = 3 * DAY
-SENDS_TO_ONE_ADDRESS = 2
-MOST_PROBLEMS = 100
+MAX_SENDS_TO_ONE_ADDRESS = 2
+MAX_PROBLEMS = 100
 
 
-async def notify_for_ever(core: "Core") -> None:
+async def notify_for_ever(core: Core) -> None:
     notifier = Notifier(core)
     core.on_commit.append(notifier.committed)
     try:
@@ -50,7 +48,7 @@ async def notify_for_ever(core: "Core") -> None:
             worker.cancel()
 
 
-async def check_addresses(core: "Core", plan: Plan) -> None:
+async def check_addresses(core: Core, plan: Plan) -> None:
     """Adds a problem for each unusable `notify` address: an error for one in the file, else a warning."""
     places: dict[str, tuple[str, int, bool]] = {}
     for task in plan.revision.tasks if not plan.failed else ():
@@ -60,7 +58,7 @@ async def check_addresses(core: "Core", plan: Plan) -> None:
     if not places:
         return
     faults = await _with_receivers(lambda receivers: {url: fault for url in places if (fault := receivers.fault(url))})
-    for url, fault in islice(faults.items(), MOST_PROBLEMS):
+    for url, fault in islice(faults.items(), MAX_PROBLEMS):
         name, index, warning = places[url]
         path = ("tasks", name, "notify", str(index), "to")
         plan.problems.append(Problem(path=path, message=f"`to` cannot be used: {fault}", warning=warning))
@@ -68,14 +66,14 @@ async def check_addresses(core: "Core", plan: Plan) -> None:
 
 @dataclass(slots=True)
 class Address:
-    gathering: Gathering = field(default_factory=Gathering)
-    turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(SENDS_TO_ONE_ADDRESS))
+    planner: DigestPlanner = field(default_factory=DigestPlanner)
+    turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_SENDS_TO_ONE_ADDRESS))
 
 
 class Notifier:
     """Each address has a worker while anything waits for it. The address None is for what can only be dropped."""
 
-    def __init__(self, core: "Core") -> None:
+    def __init__(self, core: Core) -> None:
         self.core = core
         self.workers: dict[str | None, asyncio.Task[None]] = {}
         self._addresses: dict[str | None, Address] = defaultdict(Address)
@@ -97,9 +95,9 @@ class Notifier:
     def _route(self, outbox: Outbox) -> None:
         url = self._url(outbox)
         if (before := self._routes.get(outbox, url)) != url:
-            self._addresses[before].gathering.remove(outbox)
+            self._addresses[before].planner.remove(outbox)
         self._routes[outbox] = url
-        self._addresses[url].gathering.add(outbox)
+        self._addresses[url].planner.add(outbox)
         if url not in self.workers:
             self.workers[url] = asyncio.create_task(self._work(url))
 
@@ -111,20 +109,20 @@ class Notifier:
         return self.core.access.secret(outbox.project, outbox.secret)
 
     async def _work(self, url: str | None) -> None:
-        gathering = self._addresses[url].gathering
-        while gathering:
-            if not (message := gathering.take(self.core.advance())):
-                await asyncio.sleep(max(LOOK_AGAIN, len(gathering) / LOOKED_AT_A_SECOND))
+        planner = self._addresses[url].planner
+        while planner:
+            if not (message := planner.take(self.core.advance())):
+                await asyncio.sleep(max(POLL_SECONDS, len(planner) / OUTBOXES_POLLED_A_SECOND))
                 continue
             try:
                 done = await self._attempt(message, url)
             except Unavailable:
-                await asyncio.sleep(LOOK_AGAIN)  # the core reports a failing store
+                await asyncio.sleep(POLL_SECONDS)  # the core reports a failing store
                 continue
             except Exception:
                 log.exception("a notification of %s could not be prepared", messages.subject(list(message)))
                 done = False
-            gathering.tried(self.core.advance(), message, done)
+            planner.tried(self.core.advance(), message, done)
         del self.workers[url]
 
     async def _attempt(self, message: Message, url: str | None) -> bool:
@@ -161,7 +159,7 @@ class Notifier:
         sending = _with_receivers(lambda receivers: receivers.send(url, word, title, text, output))
         # A send that hangs keeps its turn, so a receiver ties up only so many threads.
         sending.add_done_callback(lambda _: turns.release())
-        await asyncio.wait([sending], timeout=TIME_LIMIT)
+        await asyncio.wait([sending], timeout=SEND_TIMEOUT_SECONDS)
         if not sending.done():
             return False, "it did not answer in time"
         return (False, str(error)) if (error := sending.exception()) else sending.result()

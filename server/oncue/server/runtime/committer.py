@@ -21,9 +21,9 @@ Statement = Callable[[Connection], object]
 Announce = Callable[[float], None]
 Cut = Callable[[], tuple[Changes, list[Statement], Callable[[], Announce]] | None]
 
-FIRST_PAUSE = 0.05
-LONGEST_PAUSE = 1.0
-CLOSE_WITHIN = 5.0
+FIRST_RETRY_SECONDS = 0.05
+MAX_RETRY_SECONDS = 1.0
+CLOSE_TIMEOUT_SECONDS = 5.0
 STOPPING = "this server has stopped leading"
 
 
@@ -62,10 +62,10 @@ class Committer:
 
     async def close(self) -> None:
         with contextlib.suppress(Unavailable, TimeoutError):
-            await asyncio.wait_for(self.durable(True), CLOSE_WITHIN)
+            await asyncio.wait_for(self.durable(True), CLOSE_TIMEOUT_SECONDS)
         self.abandon()
         if self._thread:
-            await asyncio.to_thread(self._thread.join, CLOSE_WITHIN)
+            await asyncio.to_thread(self._thread.join, CLOSE_TIMEOUT_SECONDS)
 
     def _begin(self) -> None:
         self._woken = False
@@ -132,7 +132,7 @@ class Committer:
         with contextlib.suppress(RuntimeError):  # the loop has closed
             while transaction := self._transactions.get():
                 sequence += 1
-                pause = FIRST_PAUSE
+                pause = FIRST_RETRY_SECONDS
                 while not self._abandoned.is_set():
                     began = time.perf_counter()
                     try:
@@ -140,7 +140,7 @@ class Committer:
                     except StoreError as error:
                         self._loop.call_soon_threadsafe(self._stall, error)
                         self._abandoned.wait(pause)
-                        pause = min(2 * pause, LONGEST_PAUSE)
+                        pause = min(2 * pause, MAX_RETRY_SECONDS)
                     except Exception as error:
                         self._loop.call_soon_threadsafe(self._fail, error)
                         return

@@ -3,44 +3,49 @@
 import asyncio
 import contextlib
 import random
-from typing import TYPE_CHECKING
 
+from oncue.server.engine.persistence.saving import Batch
 from oncue.server.engine.state import Agent, State, Trigger
 from oncue.server.engine.triggers import scheduled
-from oncue.server.errors import Unavailable
+from oncue.server.errors import OverLimit, Unavailable
 from oncue.server.runtime import job_specs
+from oncue.server.runtime.core import Core
 from oncue.server.schedules import show_span
 from oncue.server.times import SECOND
 from oncue.v1 import agent_service_pb2 as pb
 
-if TYPE_CHECKING:
-    from oncue.server.runtime.core import Core
-
 DEFAULT_TIMEOUT = 30 * SECOND
 # An agent says more exactly what took too long, so it gets the time to say so first.
 GRACE = 5 * SECOND
-LOOK_AGAIN_SECONDS = 0.2
+RETRY_SECONDS = 0.2
 
 
-async def check(core: "Core", trigger: Trigger) -> None:
+def start_checks(core: Core, batch: Batch) -> None:
+    for trigger in batch.checks:
+        core.start_background(_check(core, trigger))
+
+
+async def _check(core: Core, trigger: Trigger) -> None:
     answer = await _ask(core, trigger)
     with core.command(new_work=False) as state:
         scheduled.answered(state, trigger, answer)
 
 
-async def _ask(core: "Core", trigger: Trigger) -> pb.Answer:
+async def _ask(core: Core, trigger: Trigger) -> pb.Answer:
     state = core.state
     limit = sum(entry.timeout.ToMicroseconds() or DEFAULT_TIMEOUT for entry in trigger.definition.conditions)
     deadline = core.advance().served + limit
     while state.served < deadline and trigger in trigger.task.triggers:
         if agent := _reader(state, trigger):
-            question = pb.Question(condition=job_specs.condition_job(core, trigger, trigger.memory["checks"][0][0]))
             try:
+                job = job_specs.condition_job(state, core.access, trigger, trigger.memory["checks"][0][0])
                 with contextlib.suppress(Unavailable):
-                    return await core.sessions.ask(agent, question, (limit + GRACE) / SECOND)
+                    return await core.sessions.ask(agent, pb.Question(condition=job), (limit + GRACE) / SECOND)
+            except OverLimit as error:
+                return pb.Answer(error=str(error))
             except TimeoutError:
                 return pb.Answer(error=f"agent {agent.name} gave no answer in {show_span(limit)}")
-        await asyncio.sleep(LOOK_AGAIN_SECONDS)
+        await asyncio.sleep(RETRY_SECONDS)
     return pb.Answer(error=f"no agent of queue {trigger.task.definition.queue} could read it in {show_span(limit)}")
 
 

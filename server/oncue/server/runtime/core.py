@@ -17,7 +17,6 @@ from oncue.server.engine.persistence import saving
 from oncue.server.engine.state import State
 from oncue.server.engine.watches import assignment
 from oncue.server.errors import Refusal, Unavailable
-from oncue.server.runtime import conditions
 from oncue.server.runtime.committer import Committer, Statement
 from oncue.server.runtime.feeds import Feeds
 from oncue.server.runtime.idempotency import RecentKeys
@@ -32,7 +31,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 # A longer silence of the loop means that the server was frozen, which must not count against its agents.
-LONGEST_STEP = 2 * SECOND
+MAX_CLOCK_STEP = 2 * SECOND
 NOTABLE_JUMP = 5 * SECOND
 
 
@@ -44,7 +43,7 @@ class Core:
         self.access = access
         self.definitions_lock = asyncio.Lock()
         self.on_commit: list[Callable[[saving.Batch], None]] = []
-        self.sessions = Sessions(self)
+        self.sessions = Sessions(access)
         self.feeds = Feeds()
         self.keys = RecentKeys()
         self._loop = asyncio.get_running_loop()
@@ -102,7 +101,7 @@ class Core:
         step, self._monotonic = monotonic - self._monotonic, monotonic
         if abs(jump := now - self.state.now - step) > NOTABLE_JUMP:
             log.warning("the clock jumped %s by %s", "ahead" if jump > 0 else "back", show_span(abs(jump)))
-        loop.advance(self.state, now, min(step, LONGEST_STEP) if self.store.trusted() else 0)
+        loop.advance(self.state, now, min(step, MAX_CLOCK_STEP) if self.store.trusted() else 0)
         return self.state
 
     def command(self, *, new_work: bool = True) -> "Command":
@@ -167,15 +166,14 @@ class Core:
         statements, self._statements = self._statements, []
 
         def prepare() -> Callable[[float], None]:
-            letters, news = self.sessions.prepare(batch), self.feeds.prepare(self.state, batch)
+            outbound, news = self.sessions.prepare(self.state, batch), self.feeds.prepare(self.state, batch)
 
             def announce(seconds: float) -> None:
                 batch.seconds = seconds
-                for session, message in letters:
+                for session, message in outbound:
                     session.send(message)
+                self.sessions.fail_oversized(self.advance)
                 self.feeds.announce(batch, news)
-                for trigger in batch.checks:
-                    self.start_background(conditions.check(self, trigger))
                 for listener in self.on_commit:
                     listener(batch)
 

@@ -2,41 +2,64 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
-from oncue.server.access import ADMIN
+from oncue.server.access import ADMIN, Access
 from oncue.server.access.references import texts_in
 from oncue.server.definitions.model import TaskDef
 from oncue.server.engine import one_offs
 from oncue.server.engine.queues import lanes
 from oncue.server.engine.runs import leases
-from oncue.server.engine.state import Queue, Run, Trigger, Watch
+from oncue.server.engine.state import Queue, Run, State, Trigger, Watch
+from oncue.server.errors import OverLimit
 from oncue.v1 import agent_service_pb2, connection_pb2, job_pb2, task_pb2, values_pb2
 
-if TYPE_CHECKING:
-    from oncue.server.runtime.core import Core
+# A definition is small even when it names one large secret thousands of times, so the limit is on what that comes to.
+MAX_TEXT_BYTES = 1 << 20
+# A larger job is made anew for each run, or ten thousand tasks could each keep a megabyte.
+MAX_CACHED_BYTES = 16 << 10
 
 
-def job_bytes(core: "Core", run: Run) -> bytes:
-    # Messages that are joined read as one.
-    return _task_job(core, run) + _one_off_action(run.job) if run.job else _task_job(core, run)
+class _Texts:
+    """Fills in the secrets of one job, and counts its size. Raises OverLimit."""
+
+    def __init__(self, access: Access, project: str) -> None:
+        self._access, self._project = access, project
+        self._size = 0
+        self.secrets: dict[str, str] = {}  # those used so far, by name
+
+    def reveal(self, text: values_pb2.Text) -> str:
+        value = text.text
+        if name := text.secret:
+            if name not in self.secrets:
+                # A secret cannot be deleted while a definition uses it.
+                self.secrets[name] = self._access.secret(self._project, name) or ""
+            value = self.secrets[name]
+        self._size += len(value.encode())
+        if self._size > MAX_TEXT_BYTES:
+            raise OverLimit("its variables and credentials, with the secrets filled in, are over the limit of 1 MiB")
+        return value
 
 
-def _task_job(core: "Core", run: Run) -> bytes:
+def job_bytes(state: State, access: Access, run: Run) -> bytes:
+    job = _task_job(state, access, run)
+    # Protobuf reads two joined messages as one, with the fields of both.
+    return job + _one_off_action(run.job) if run.job else job
+
+
+def _task_job(state: State, access: Access, run: Run) -> bytes:
     task = run.task
     in_own_queue = run.queue.definition.name == task.definition.queue
     if task.job and in_own_queue:
         return task.job
     message = task.definition.message()
-    job = _job(core, task.definition, message, run.queue)
+    datasets = [message.update.dataset] if message.HasField("update") else None
+    job = _job(state, access, task.definition, message, run.queue, datasets)
     job.lease_micros, job.retries = leases.length(run), task.definition.retries
     job.MergeFrom(_action(message))
-    if message.HasField("update"):
-        _fill_data(core, job, task.definition, [message.update.dataset])
     if message.HasField("timeout"):
         job.timeout_micros = message.timeout.ToMicroseconds()
     data = job.SerializeToString()
-    if in_own_queue:
+    if in_own_queue and len(data) <= MAX_CACHED_BYTES:
         task.job = data
     return data
 
@@ -72,24 +95,27 @@ def fill_inputs(lease: agent_service_pb2.Lease, run: Run) -> None:
         lease.inputs.trigger_path = path
 
 
-def watch_job(core: "Core", watch: Watch) -> job_pb2.WatchJob:
+def watch_job(state: State, access: Access, watch: Watch) -> job_pb2.WatchJob:
     definition = watch.definition
     job = job_pb2.WatchJob(id=watch.id, watch=definition.message)
     if definition.connection:
-        job.secrets.extend(_fill_connection(core, job.connection, definition.project, definition.connection))
+        texts = _Texts(access, definition.project)
+        _fill_connection(state, texts, job.connection, definition.connection)
+        job.secrets.extend(texts.secrets.values())
     return job
 
 
-def condition_job(core: "Core", trigger: Trigger, due_at: int) -> job_pb2.ConditionJob:
+def condition_job(state: State, access: Access, trigger: Trigger, due_at: int) -> job_pb2.ConditionJob:
     definition, conditions = trigger.task.definition, trigger.definition.conditions
-    job = _job(core, definition, definition.message(), core.state.queues[definition.queue])
     names = [entry.dataset for entry in conditions if entry.dataset]
     names += [source.dataset for entry in conditions for source in entry.inputs]
-    _fill_data(core, job, definition, names)
+    job = _job(state, access, definition, definition.message(), state.queues[definition.queue], names)
     return job_pb2.ConditionJob(job=job, conditions=conditions, due_micros=due_at)
 
 
-def _job(core: "Core", definition: TaskDef, message: task_pb2.Task, queue: Queue) -> job_pb2.Job:
+def _job(
+    state: State, access: Access, definition: TaskDef, message: task_pb2.Task, queue: Queue, datasets: list[str] | None
+) -> job_pb2.Job:
     job = job_pb2.Job(
         task=definition.name,
         folder=queue.definition.folder,
@@ -99,37 +125,35 @@ def _job(core: "Core", definition: TaskDef, message: task_pb2.Task, queue: Queue
     )
     if definition.params:
         job.params.update(definition.params)
+    texts = _Texts(access, definition.project)
     for name, text in message.env.items():
-        job.env[name] = _reveal(core, definition.project, text)
-        if text.secret:
-            job.secrets.append(job.env[name])
+        job.env[name] = texts.reveal(text)
+    if datasets is not None:
+        _fill_datasets(state, texts, job, datasets)
+        _fill_grants(access, job, definition)
+    job.secrets.extend(texts.secrets.values())
     return job
 
 
-def _fill_data(core: "Core", job: job_pb2.Job, definition: TaskDef, names: Iterable[str]) -> None:
+def _fill_datasets(state: State, texts: _Texts, job: job_pb2.Job, names: Iterable[str]) -> None:
     data = job.data
     for name in names:
-        dataset = core.state.catalog.datasets[name]
+        dataset = state.catalog.datasets[name]
         data.datasets[name].CopyFrom(dataset)
         if dataset.connection not in data.connections:
-            target = data.connections[dataset.connection]
-            job.secrets.extend(_fill_connection(core, target, definition.project, dataset.connection))
+            _fill_connection(state, texts, data.connections[dataset.connection], dataset.connection)
+
+
+def _fill_grants(access: Access, job: job_pb2.Job, definition: TaskDef) -> None:
+    data = job.data
     data.user = definition.run_as
-    data.sees_all = core.access.caller_for(definition.run_as).may(ADMIN, definition.project)
-    if user := core.access.users.get(definition.run_as):
+    data.sees_all = access.caller_for(definition.run_as).may(ADMIN, definition.project)
+    if user := access.users.get(definition.run_as):
         for label, grant in user.sees.items():
             data.sees[label].items.extend(grant.values)
 
 
-def _fill_connection(core: "Core", target: connection_pb2.Connection, project: str, name: str) -> list[str]:
-    """Returns the secrets that it filled in."""
-    target.CopyFrom(core.state.catalog.connections[name])
-    hidden = [text for text in texts_in(target) if text.secret]
-    for text in hidden:
-        text.text = _reveal(core, project, text)
-    return [text.text for text in hidden]
-
-
-def _reveal(core: "Core", project: str, text: values_pb2.Text) -> str:
-    # A secret cannot be deleted while a definition uses it.
-    return (core.access.secret(project, text.secret) or "") if text.secret else text.text
+def _fill_connection(state: State, texts: _Texts, target: connection_pb2.Connection, name: str) -> None:
+    target.CopyFrom(state.catalog.connections[name])
+    for text in [text for text in texts_in(target) if text.secret]:
+        text.text = texts.reveal(text)

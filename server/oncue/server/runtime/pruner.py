@@ -5,17 +5,15 @@ import logging
 import time
 from collections.abc import Collection, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import Column, ColumnElement, Connection, delete, func, select
 
 from oncue.server.errors import Unavailable
+from oncue.server.runtime.core import Core
 from oncue.server.runtime.idempotency import KEY_LIFETIME
 from oncue.server.store import history, tables
 from oncue.server.times import SECOND
-
-if TYPE_CHECKING:
-    from oncue.server.runtime.core import Core
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +40,7 @@ class Filters(NamedTuple):
     projects: Collection[str] | None = None
 
 
-async def purge(core: "Core", filters: Filters) -> int:
+async def purge(core: Core, filters: Filters) -> int:
     """Deletes finished runs with their attempts, output and attachments, and counts them. Their ids stay spent."""
     where = history.run_filters(filters.task, filters.queue, filters.projects)
     if filters.ids:
@@ -54,7 +52,7 @@ async def purge(core: "Core", filters: Filters) -> int:
     return await _purge(core, where)
 
 
-async def _purge(core: "Core", filters: Sequence[Filter]) -> int:
+async def _purge(core: Core, filters: Sequence[Filter]) -> int:
     finished = [*filters, runs.finished_at != 0, runs.id < core.state.next_run_id]
     purged = after = 0
     while ids := await core.read(partial(_next_runs, [*finished, runs.id > after])):
@@ -88,7 +86,7 @@ def _delete_runs(ids: Sequence[int], connection: Connection) -> None:
     connection.exec_driver_sql(f"DELETE FROM runs WHERE id IN ({listed})")
 
 
-async def prune_for_ever(core: "Core") -> None:
+async def prune_for_ever(core: Core) -> None:
     """Applies each queue's `keep`, ten times within that span but at least hourly, and forgets old call keys."""
     pruned_at: dict[tuple[str, int], float] = {}
     keys_due = 0.0
@@ -111,7 +109,7 @@ async def prune_for_ever(core: "Core") -> None:
             await asyncio.sleep(LONGEST_PAUSE)
 
 
-async def apply_keep(core: "Core", name: str, keep: int) -> None:
+async def apply_keep(core: Core, name: str, keep: int) -> None:
     now = core.state.now
     cutoff = now - keep
     # Ids rise with time, so nothing after the first young run need be looked at.
@@ -125,7 +123,7 @@ async def apply_keep(core: "Core", name: str, keep: int) -> None:
         await _delete_where(core, decisions.id, decisions.last_at < cutoff, theirs)
 
 
-async def _delete_where(core: "Core", key: Column[Any], old: Filter, *others: Filter) -> None:
+async def _delete_where(core: Core, key: Column[Any], old: Filter, *others: Filter) -> None:
     query = select(key).where(old, *others).limit(BATCH)
     while keys := await core.read(lambda connection: connection.scalars(query).all()):
         core.begin()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.metadata import version
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import prometheus_client
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
@@ -15,12 +15,10 @@ from prometheus_client.registry import Collector
 from oncue.server.engine.persistence.saving import Batch
 from oncue.server.engine.queues import lanes
 from oncue.server.engine.state import FAILED, FINAL, LOST, OPEN, WORDS, Agent, Queue, Run, State, Task, Watch
+from oncue.server.runtime.core import Core
 from oncue.server.telemetry.exposition import Page, label
 from oncue.server.times import SECOND
 from oncue.server.views import agent_status
-
-if TYPE_CHECKING:
-    from oncue.server.runtime.core import Core
 
 COMMIT_BOUNDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 RUN_BOUNDS = (0.01, 0.05, 0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 4 * 3600, 24 * 3600)
@@ -31,7 +29,7 @@ SLICE = 500  # things looked at between two turns of the event loop
 _queue_and_status = attrgetter("queue.definition.name", "status")
 
 
-class Spans:
+class BulkHistogram:
     """A histogram of microseconds. Sorting a few thousand at a time costs a tenth of placing each."""
 
     def __init__(self, name: str, description: str, bounds: Sequence[float]) -> None:
@@ -66,9 +64,11 @@ class Metrics(Collector):
         self.faults = 0
         self._firings = Counter({"run": 0})
         self._finished: Counter[tuple[str, int]] = Counter()
-        self._commits = Spans("oncue_commit_duration_seconds", "How long a commit took.", COMMIT_BOUNDS)
-        self._lateness = Spans("oncue_run_lateness_seconds", "From when an attempt was due to its lease.", RUN_BOUNDS)
-        self._durations = Spans("oncue_run_duration_seconds", "How long a run's last attempt took.", RUN_BOUNDS)
+        self._commits = BulkHistogram("oncue_commit_duration_seconds", "How long a commit took.", COMMIT_BOUNDS)
+        self._lateness = BulkHistogram(
+            "oncue_run_lateness_seconds", "From when an attempt was due to its lease.", RUN_BOUNDS
+        )
+        self._durations = BulkHistogram("oncue_run_duration_seconds", "How long a run's last attempt took.", RUN_BOUNDS)
         self._registry = prometheus_client.CollectorRegistry()
         self._registry.register(self)
         prometheus_client.ProcessCollector("oncue", registry=self._registry)
@@ -94,7 +94,7 @@ class Metrics(Collector):
         yield CounterMetricFamily("oncue_engine_faults", "Times that the engine failed and was reloaded.", self.faults)
         yield from (spans.family() for spans in (self._commits, self._lateness, self._durations))
 
-    async def render(self, core: "Core | None", projects: frozenset[str] | None) -> bytes:
+    async def render(self, core: Core | None, projects: frozenset[str] | None) -> bytes:
         """The text of a scrape, with the tasks, queues and watches of `projects`; None is all."""
         page = Page()
         page.add("leader", "", core is not None)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from oncue.server.api.console import web
+from oncue.server.api.http import web
 from oncue.server.errors import Invalid, Refusal, Stale, Unauthenticated
 from oncue.taskfile import TaskFileError
 

@@ -6,7 +6,6 @@ import socket
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
@@ -16,15 +15,14 @@ from starlette.routing import Mount, Route, Router
 from starlette.staticfiles import StaticFiles
 from starlette.types import Message, Receive, Scope, Send
 
-from oncue.server.api.console import pages, rendering, web
+from oncue.server.api.console import pages, rendering
 from oncue.server.api.console.forms import Form
 from oncue.server.api.console.sessions import Cookies
 from oncue.server.api.console.visit import PAGES, Page, Visit
+from oncue.server.api.http import web
 from oncue.server.errors import Denied, Refusal, Unauthenticated
+from oncue.server.runtime.node import Node, Standby
 from oncue.server.settings import split_address
-
-if TYPE_CHECKING:
-    from oncue.server.app import Server
 
 __all__ = ["Site", "pages"]
 
@@ -43,10 +41,10 @@ HEADINGS = {403: "Not allowed", 404: "Not found", 413: "Too large", 500: "Someth
 
 
 class Site:
-    def __init__(self, server: "Server") -> None:
-        self._server = server
-        self._cookies = Cookies(server.keyring.key)
-        settings = server.settings
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._cookies = Cookies(node.keyring.key)
+        settings = node.settings
         names = ("localhost", socket.gethostname(), split_address(settings.http)[0], *settings.tls_names)
         self._names = {name.lower() for name in names}
         routes = [Route(page.path, partial(self._answer, page), methods=page.methods) for page in PAGES]
@@ -72,7 +70,7 @@ class Site:
 
     def _is_own_host(self, request: Request) -> bool:
         """Keeps out a page whose own name has been pointed at this server. An address cannot be pointed anywhere."""
-        if request.scope["scheme"] == "https" and self._server.settings.tls_cert:
+        if request.scope["scheme"] == "https" and self._node.settings.tls_cert:
             return True  # the browser has checked the name against the certificate
         host = request.headers.get("host", "").lower()
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
@@ -89,7 +87,7 @@ class Site:
         except Unauthenticated:
             back = visit.came_from if visit.posted else visit.here
             return RedirectResponse(rendering.link("sign-in", back=back if back != "/" else ""), 303)
-        except web.Standby:
+        except Standby:
             return visit.page("standby.html", status=503)
         except Refusal as refusal:
             return _problem(visit, web.status_of(refusal), str(refusal))
@@ -103,7 +101,7 @@ class Site:
         if visit.posted:
             web.refuse_other_sites(request)
             visit.form = Form(web.pairs(await web.read_body(request, MOST_FORM_BYTES, "a form is limited to 1 MiB")))
-        visit.core = web.leading_core(self._server)
+        visit.core = self._node.leading_core()
         if page.public:
             return
         session, caller = self._cookies.session(request), visit.signed_in_as()

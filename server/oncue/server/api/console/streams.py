@@ -7,8 +7,8 @@ from contextlib import aclosing, suppress
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from oncue.server.api.console import web
 from oncue.server.api.console.visit import Visit
+from oncue.server.api.http import web
 from oncue.server.errors import Refusal
 
 # The second keeps nginx from holding the pieces back.

@@ -15,7 +15,7 @@ from oncue.server.definitions.validation.names import quote, suggestion
 from oncue.server.engine import apply as installing
 from oncue.server.errors import Invalid, NotFound, OverLimit, WrongState
 from oncue.server.notify import notifier
-from oncue.server.runtime import collector
+from oncue.server.runtime import memory
 from oncue.server.runtime.core import Core
 from oncue.v1 import definition_service_pb2 as pb
 from oncue.v1.definitions_pb2 import Definitions
@@ -193,7 +193,7 @@ def _install(core: Core, plan: Plan) -> None:
         core.access.put_secret(changes, plan.project, name, value, state.now)
     for project, name in plan.spent_secrets:
         core.access.delete_secret(changes, project, name)
-    with collector.lasting() if len(plan.revision.tasks) > MANY_TASKS else nullcontext():
+    with memory.long_lived() if len(plan.revision.tasks) > MANY_TASKS else nullcontext():
         installing.install(state, plan.revision)
     # Installing renews the jobs of the revision's tasks. Other jobs hold only secrets and their queue's settings.
     if plan.secrets or plan.revision.queues:

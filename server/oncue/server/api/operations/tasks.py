@@ -110,7 +110,7 @@ async def probe(core: Core, caller: Caller, request: pb.TriggerRequest) -> pb.Pr
     assert trigger.definition.watch
     watch = trigger.watch or Watch(assignment.watch_id(trigger), trigger.definition.watch)
     agent = watch.agent or assignment.reader(core.state, watch)
-    question = agent_service_pb2.Question(probe=job_specs.watch_job(core, watch))
+    question = agent_service_pb2.Question(probe=job_specs.watch_job(core.state, core.access, watch))
     seconds = watch.definition.message.timeout.ToSeconds()
     reading = (await ask_agent(core, agent, watch.definition.queue, question, seconds)).reading
     assert agent

@@ -2,7 +2,6 @@
 
 import asyncio
 import importlib
-from typing import TYPE_CHECKING
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
@@ -13,10 +12,8 @@ from oncue.server.access.tls import Transport
 from oncue.server.api.rpc.credentials import server_credentials
 from oncue.server.api.rpc.handlers import bind_service
 from oncue.server.errors import StartError, Unavailable
+from oncue.server.runtime.core import Core
 from oncue.server.settings import Settings
-
-if TYPE_CHECKING:
-    from oncue.server.runtime.core import Core
 
 SERVICES = [
     service
@@ -68,7 +65,7 @@ class RpcServer:
         await self._report(serving=False)
         await self._server.start()
 
-    async def serve(self, core: "Core") -> None:
+    async def serve(self, core: Core) -> None:
         self._core = core
         await self._report(serving=True)
 

@@ -1,18 +1,14 @@
-"""What pages and events share: the leader's core, bounded bodies, status codes and callers who hang up."""
+"""What pages and events share: bounded bodies, status codes and callers who hang up."""
 
 import asyncio
 from collections.abc import Coroutine
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive
 
-from oncue.server.errors import Denied, Invalid, OverLimit, Refusal, Unavailable
-from oncue.server.runtime.core import Core
-
-if TYPE_CHECKING:
-    from oncue.server.app import Server
+from oncue.server.errors import Denied, Invalid, OverLimit, Refusal
 
 T = TypeVar("T")
 
@@ -29,18 +25,8 @@ STATUSES = {
 }
 
 
-class Standby(Unavailable):
-    pass
-
-
 def status_of(refusal: Refusal) -> int:
     return STATUSES.get(refusal.code, 500)
-
-
-def leading_core(server: "Server") -> Core:
-    if server.core is None:
-        raise Standby("this server is not the leader: it is standing by, starting or stopping")
-    return server.core
 
 
 def refuse_other_sites(request: Request) -> None:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from oncue.server.engine.alerts import notices
 from oncue.server.engine.state import COMPLETED, FAILED
 from oncue.server.notify import messages
-from oncue.server.notify.digests import Gathering
+from oncue.server.notify.digests import DigestPlanner
 from oncue.server.times import SECOND
 from tests.support.rig import HOUR, MINUTE, Rig
 
@@ -17,7 +17,7 @@ class Address:
     def __init__(self, tasks, on="failed, recovered"):
         task = {"run": "a", "notify": [{"on": on.split(", "), "to": "json://127.0.0.1"}]}
         self.rig = Rig(json.dumps({"tasks": {f"t{number}": task for number in range(tasks)}}))
-        self.gathering, self.sent, self.counts = Gathering(), [], Counter()
+        self.planner, self.sent, self.counts = DigestPlanner(), [], Counter()
         self.accepts = lambda wording: True
 
     def play(self, numbers, status=FAILED):
@@ -26,15 +26,15 @@ class Address:
 
     def restart(self):
         self.rig.restart()
-        self.gathering = Gathering()
+        self.planner = DigestPlanner()
         self.rig.state.posted.update(dict.fromkeys(self.rig.state.outboxes.values()))
 
     def deliver(self):
         state = self.rig.state
         for outbox in state.posted:
-            self.gathering.add(outbox)
+            self.planner.add(outbox)
         state.posted.clear()
-        while message := self.gathering.take(state):
+        while message := self.planner.take(state):
             wording = messages.compose(state, message, defaultdict(str))
             if done := self.accepts(wording):
                 self.sent.append(wording)
@@ -42,7 +42,7 @@ class Address:
                     notices.settle(state, outbox, its)
                     for notice in its:
                         self.counts.update(notice.counts)
-            self.gathering.tried(state, message, done)
+            self.planner.tried(state, message, done)
         self.rig.commit()
 
     def wait(self, span, step=10 * SECOND):

@@ -55,8 +55,10 @@ def test_an_event_with_no_password_takes_an_operators_token(sender, module_clust
     assert (status("operator"), status("viewer")) == (202, 403)
 
 
-def test_a_console_session_or_another_sites_page_fires_nothing(sender, admin):
-    assert admin.post("/events/open").status_code == 401
+def test_a_console_session_or_another_sites_page_fires_nothing(sender, module_cluster):
+    with Visitor(module_cluster.server.http_url) as admin:
+        admin.sign_in(module_cluster.token)
+        assert admin.post("/events/open").status_code == 401
     assert sender.post("/events/hook", auth=BASIC, headers={"Sec-Fetch-Site": "cross-site"}).status_code == 403
 
 

@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Callable
 from datetime import UTC
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -11,13 +11,11 @@ from starlette.types import Receive, Scope, Send
 
 from oncue.client.results import Fired
 from oncue.server.access import ANONYMOUS, Access, Caller
-from oncue.server.api.console import web
+from oncue.server.api.http import web
 from oncue.server.api.operations.events import MOST_PAYLOAD_BYTES, PAYLOAD_TOO_LARGE, fire
 from oncue.server.errors import Invalid, Refusal, Unauthenticated
+from oncue.server.runtime.node import Node
 from oncue.v1.event_service_pb2 import FireRequest, FireResponse
-
-if TYPE_CHECKING:
-    from oncue.server.app import Server
 
 T = TypeVar("T")
 
@@ -25,8 +23,8 @@ ADVICE = {401: {"WWW-Authenticate": 'Bearer, Basic realm="oncue"'}, 405: {"Allow
 
 
 class Endpoint:
-    def __init__(self, server: "Server") -> None:
-        self._server = server
+    def __init__(self, node: Node) -> None:
+        self._node = node
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -43,8 +41,8 @@ class Endpoint:
         credential = _credential(request)
         message = _message(request)
         message.payload = await web.read_body(request, MOST_PAYLOAD_BYTES, PAYLOAD_TOO_LARGE)
-        await web.leading_core(self._server).access.guesses.take_turn(*request.client or ("", 0))
-        core = web.leading_core(self._server)
+        await self._node.leading_core().access.guesses.take_turn(*request.client or ("", 0))
+        core = self._node.leading_core()
         caller = _caller(core.access, credential)
         if caller is ANONYMOUS:
             message.password = credential
