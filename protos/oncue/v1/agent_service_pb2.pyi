@@ -281,6 +281,7 @@ class ServerMessage(_message.Message):
     FORGET_WATCHES_FIELD_NUMBER: _builtins.int
     WATCHES_FIELD_NUMBER: _builtins.int
     QUESTIONS_FIELD_NUMBER: _builtins.int
+    READ_WATCHES_FIELD_NUMBER: _builtins.int
     heard: _builtins.int
     """A `beat`. Leases now last from the moment at which the agent sent it."""
     stored: _builtins.int
@@ -313,6 +314,10 @@ class ServerMessage(_message.Message):
     def questions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Question]:
         """Questions to answer through SendAnswer."""
 
+    @_builtins.property
+    def read_watches(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids of watches to read now, because a run that had their files has ended on another agent."""
+
     def __init__(
         self,
         *,
@@ -325,10 +330,11 @@ class ServerMessage(_message.Message):
         forget_watches: _abc.Iterable[_builtins.str] | None = ...,
         watches: _abc.Iterable[_job_pb2.WatchJob] | None = ...,
         questions: _abc.Iterable[Global___Question] | None = ...,
+        read_watches: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aborts", b"aborts", "forget_paths", b"forget_paths", "forget_watches", b"forget_watches", "heard", b"heard", "leases", b"leases", "questions", b"questions", "stored", b"stored", "watch_paths", b"watch_paths", "watches", b"watches"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aborts", b"aborts", "forget_paths", b"forget_paths", "forget_watches", b"forget_watches", "heard", b"heard", "leases", b"leases", "questions", b"questions", "read_watches", b"read_watches", "stored", b"stored", "watch_paths", b"watch_paths", "watches", b"watches"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -434,6 +440,7 @@ class Inputs(_message.Message):
     ATTACHMENTS_FIELD_NUMBER: _builtins.int
     TRIGGER_PATH_FIELD_NUMBER: _builtins.int
     DRY_RUN_FIELD_NUMBER: _builtins.int
+    WATCH_IDS_FIELD_NUMBER: _builtins.int
     trigger_path: _builtins.str
     """If this file is missing, the agent does not start the attempt, and reports it as ready."""
     dry_run: _builtins.bool
@@ -454,6 +461,10 @@ class Inputs(_message.Message):
     def attachments(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Files to fetch. The variable ONCUE_<NAME> gives each one's path: payload, files or rows."""
 
+    @_builtins.property
+    def watch_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The watches whose files it is given. The agent reads those that it has before it reports, to see what was moved."""
+
     def __init__(
         self,
         *,
@@ -463,10 +474,11 @@ class Inputs(_message.Message):
         attachments: _abc.Iterable[_builtins.str] | None = ...,
         trigger_path: _builtins.str = ...,
         dry_run: _builtins.bool = ...,
+        watch_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["args", b"args"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "attachments", b"attachments", "dry_run", b"dry_run", "env", b"env", "params", b"params", "trigger_path", b"trigger_path"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "attachments", b"attachments", "dry_run", b"dry_run", "env", b"env", "params", b"params", "trigger_path", b"trigger_path", "watch_ids", b"watch_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

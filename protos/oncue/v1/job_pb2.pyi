@@ -281,8 +281,11 @@ class WatchJob(_message.Message):
     WATCH_FIELD_NUMBER: _builtins.int
     CONNECTION_FIELD_NUMBER: _builtins.int
     SECRETS_FIELD_NUMBER: _builtins.int
+    HASHED_UNTIL_MICROS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Names the watch in reports."""
+    hashed_until_micros: _builtins.int
+    """The server has the whole hash of each local file whose ctime is before this, in microseconds since 1970 UTC."""
     @_builtins.property
     def watch(self) -> _source_pb2.Watch:
         """The watch, with its zone, `every` and `timeout` set."""
@@ -302,10 +305,11 @@ class WatchJob(_message.Message):
         watch: _source_pb2.Watch | None = ...,
         connection: _connection_pb2.Connection | None = ...,
         secrets: _abc.Iterable[_builtins.str] | None = ...,
+        hashed_until_micros: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["connection", b"connection", "watch", b"watch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["connection", b"connection", "id", b"id", "secrets", b"secrets", "watch", b"watch"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["connection", b"connection", "hashed_until_micros", b"hashed_until_micros", "id", b"id", "secrets", b"secrets", "watch", b"watch"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

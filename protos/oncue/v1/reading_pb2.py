@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16oncue/v1/reading.proto\x12\x08oncue.v1\"8\n\x05Level\x12\x15\n\x0btime_micros\x18\x01 \x01(\x03H\x00\x12\x10\n\x06number\x18\x02 \x01(\x03H\x00\x42\x06\n\x04kind\"\x93\x01\n\x07Reading\x12\x1e\n\x05value\x18\x01 \x01(\x0b\x32\x0f.oncue.v1.Level\x12\x13\n\x0b\x66ingerprint\x18\x02 \x01(\t\x12\"\n\x07listing\x18\x03 \x01(\x0b\x32\x11.oncue.v1.Listing\x12\r\n\x05\x65rror\x18\x04 \x01(\t\x12 \n\x06recent\x18\x05 \x01(\x0b\x32\x10.oncue.v1.Recent\"\x80\x01\n\x06Recent\x12*\n\x05items\x18\x01 \x03(\x0b\x32\x1b.oncue.v1.Recent.ItemsEntry\x12\r\n\x05\x66loor\x18\x02 \x01(\x03\x12\r\n\x05total\x18\x03 \x01(\x03\x1a,\n\nItemsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"w\n\x07Listing\x12+\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x1c.oncue.v1.Listing.FilesEntry\x12\x11\n\tunsettled\x18\x02 \x03(\t\x1a,\n\nFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16oncue/v1/reading.proto\x12\x08oncue.v1\"8\n\x05Level\x12\x15\n\x0btime_micros\x18\x01 \x01(\x03H\x00\x12\x10\n\x06number\x18\x02 \x01(\x03H\x00\x42\x06\n\x04kind\"\xa2\x01\n\x07Reading\x12\x1e\n\x05value\x18\x01 \x01(\x0b\x32\x0f.oncue.v1.Level\x12\x13\n\x0b\x66ingerprint\x18\x02 \x01(\t\x12\"\n\x07listing\x18\x03 \x01(\x0b\x32\x11.oncue.v1.Listing\x12\r\n\x05\x65rror\x18\x04 \x01(\t\x12 \n\x06recent\x18\x05 \x01(\x0b\x32\x10.oncue.v1.Recent\x12\r\n\x05\x64oubt\x18\x06 \x01(\t\"\x80\x01\n\x06Recent\x12*\n\x05items\x18\x01 \x03(\x0b\x32\x1b.oncue.v1.Recent.ItemsEntry\x12\r\n\x05\x66loor\x18\x02 \x01(\x03\x12\r\n\x05total\x18\x03 \x01(\x03\x1a,\n\nItemsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"\xcd\x01\n\x07Listing\x12+\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x1c.oncue.v1.Listing.FilesEntry\x12\x11\n\tunsettled\x18\x02 \x03(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x16\n\x0e\x63hanged_micros\x18\x04 \x03(\x03\x12\r\n\x05place\x18\x05 \x01(\t\x12\x0e\n\x06\x61nchor\x18\x06 \x01(\t\x12\x0f\n\x07hashing\x18\x07 \x01(\x08\x1a,\n\nFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,13 +38,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LEVEL']._serialized_start=36
   _globals['_LEVEL']._serialized_end=92
   _globals['_READING']._serialized_start=95
-  _globals['_READING']._serialized_end=242
-  _globals['_RECENT']._serialized_start=245
-  _globals['_RECENT']._serialized_end=373
-  _globals['_RECENT_ITEMSENTRY']._serialized_start=329
-  _globals['_RECENT_ITEMSENTRY']._serialized_end=373
-  _globals['_LISTING']._serialized_start=375
-  _globals['_LISTING']._serialized_end=494
-  _globals['_LISTING_FILESENTRY']._serialized_start=450
-  _globals['_LISTING_FILESENTRY']._serialized_end=494
+  _globals['_READING']._serialized_end=257
+  _globals['_RECENT']._serialized_start=260
+  _globals['_RECENT']._serialized_end=388
+  _globals['_RECENT_ITEMSENTRY']._serialized_start=344
+  _globals['_RECENT_ITEMSENTRY']._serialized_end=388
+  _globals['_LISTING']._serialized_start=391
+  _globals['_LISTING']._serialized_end=596
+  _globals['_LISTING_FILESENTRY']._serialized_start=552
+  _globals['_LISTING_FILESENTRY']._serialized_end=596
 # @@protoc_insertion_point(module_scope)

@@ -57,10 +57,13 @@ class Reading(_message.Message):
     LISTING_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
     RECENT_FIELD_NUMBER: _builtins.int
+    DOUBT_FIELD_NUMBER: _builtins.int
     fingerprint: _builtins.str
     """It fires when this differs from the stored one."""
     error: _builtins.str
     """Why the source could not be read. It never holds a credential."""
+    doubt: _builtins.str
+    """Why a change could go unseen. The reading still counts, but the watch is shown as failing."""
     @_builtins.property
     def value(self) -> Global___Level:
         """It fires when this is higher than the stored one."""
@@ -81,10 +84,11 @@ class Reading(_message.Message):
         listing: Global___Listing | None = ...,
         error: _builtins.str = ...,
         recent: Global___Recent | None = ...,
+        doubt: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["listing", b"listing", "recent", b"recent", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "fingerprint", b"fingerprint", "listing", b"listing", "recent", b"recent", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["doubt", b"doubt", "error", b"error", "fingerprint", b"fingerprint", "listing", b"listing", "recent", b"recent", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -170,6 +174,21 @@ class Listing(_message.Message):
 
     FILES_FIELD_NUMBER: _builtins.int
     UNSETTLED_FIELD_NUMBER: _builtins.int
+    ROOT_FIELD_NUMBER: _builtins.int
+    CHANGED_MICROS_FIELD_NUMBER: _builtins.int
+    PLACE_FIELD_NUMBER: _builtins.int
+    ANCHOR_FIELD_NUMBER: _builtins.int
+    HASHING_FIELD_NUMBER: _builtins.int
+    root: _builtins.str
+    """The watched folder, as the paths begin with it."""
+    place: _builtins.str
+    """For local files: equal on two agents only if both read the very same folder."""
+    anchor: _builtins.str
+    """The mount point that holds a local folder, or the remote folder that was listed. If an empty listing has one that
+    lies above the last, the files have not gone: their mount or folder has.
+    """
+    hashing: _builtins.bool
+    """Some of the files still lack their last word."""
     @_builtins.property
     def files(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """For the path of each settled file, words that change whenever the file does. The last ones may be unknown so far,
@@ -180,15 +199,24 @@ class Listing(_message.Message):
     def unsettled(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Files that are still changing. What is stored about them stands."""
 
+    @_builtins.property
+    def changed_micros(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """For local files: the ctime of each of `files` in the order of their paths, in microseconds since 1970 UTC."""
+
     def __init__(
         self,
         *,
         files: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         unsettled: _abc.Iterable[_builtins.str] | None = ...,
+        root: _builtins.str = ...,
+        changed_micros: _abc.Iterable[_builtins.int] | None = ...,
+        place: _builtins.str = ...,
+        anchor: _builtins.str = ...,
+        hashing: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "unsettled", b"unsettled"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["anchor", b"anchor", "changed_micros", b"changed_micros", "files", b"files", "hashing", b"hashing", "place", b"place", "root", b"root", "unsettled", b"unsettled"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
