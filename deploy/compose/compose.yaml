@@ -3,7 +3,7 @@ name: oncue
 
 x-oncue: &oncue
   image: oncue:0.1.0
-  build: {context: ../.., dockerfile: deploy/Dockerfile}
+  pull_policy: never # server-a builds it; several builds of one tag at once can collide
   restart: unless-stopped
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -55,6 +55,7 @@ services:
 
   server-a:
     <<: *server
+    build: {context: ../.., dockerfile: deploy/Dockerfile}
     volumes: ["server-a:/var/lib/oncue", "key:/shared/key"]
     ports: ["127.0.0.1:7420:7420", "127.0.0.1:7421:7421"]
 

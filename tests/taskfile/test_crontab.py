@@ -120,3 +120,64 @@ def test_every_line_that_cron_would_refuse_is_an_error():
     for number, (error, cause) in enumerate(zip(caught.value.errors, lines.values(), strict=True), 1):
         assert error.startswith(f"tab:{number}: ")
         assert cause in error
+
+
+def test_flags_before_the_command_keep_their_meaning():
+    text = "MAILTO=a@example.org\n0 4 * * * -n backup.sh\n0 5 * * * -q -s sync.sh"
+    backup, sync = convert(text, mail="mailto://mail.example.org").definitions.tasks
+    assert (backup.run.line, backup.notify[0].on, backup.overlap) == (
+        "backup.sh",
+        [Notify.ON_FAILED],
+        Task.OVERLAP_ALLOW,
+    )
+    assert (sync.run.line, sync.notify[0].on, sync.overlap) == ("sync.sh", [Notify.ON_OUTPUT], Task.OVERLAP_SKIP)
+    with pytest.raises(TaskFileError, match=r"tab:1: .*'-x'"):
+        convert("0 4 * * * -x backup.sh")
+
+
+@pytest.mark.parametrize(
+    ("command", "noted"),
+    [("ubuntu /bin/job", True), ("jsmith cd /srv && make", True), ("rm /tmp/x", False), ("python /job.py", False)],
+)
+def test_a_user_in_place_of_the_command_is_pointed_out(command, noted):
+    assert any("--system" in note for note in convert(f"0 4 * * * {command}").notes) == noted
+
+
+def test_every_line_that_is_cut_at_a_percent_sign_gets_a_note():
+    text = "@daily curl host/a%20b\n@hourly curl host/a%20b"
+    assert [(note[:6], "--cron busybox" in note) for note in convert(text).notes] == [
+        ("tab:1:", True),
+        ("tab:2:", True),
+    ]
+    uncut = convert(text, cron="busybox")
+    assert (uncut.definitions.tasks[0].run.line, uncut.notes) == ("curl host/a%20b", [])
+
+
+@pytest.mark.parametrize(
+    ("cron", "path", "zone"),
+    [("debian", "/usr/bin:/bin", ""), ("cronie", "/usr/bin:/bin:/usr/sbin:/sbin", "Japan"), ("busybox", None, "")],
+)
+def test_the_kind_of_cron_picks_path_and_zone(cron, path, zone):
+    (task,) = convert("CRON_TZ=Japan\n@daily a", cron=cron).definitions.tasks
+    assert {key: value.text for key, value in task.env.items()}.get("PATH") == path
+    assert task.triggers[0].schedule.timezone == zone
+
+
+@pytest.mark.parametrize(
+    ("cron", "written", "kept", "note"),
+    [
+        (None, "0 9 * * wed,sat-sun", "0 9 * * wed", "sat-sun matched nothing"),
+        (None, "0 9 13 * fri-mon", "0 9 13 * *", "fri-mon matched nothing"),
+        (None, "0 9 * nov-mar *", "0 9 * jan-mar,nov,dec *", "never ran"),
+        (None, "*/90 * * * *", "*/60 * * * *", "use `every`"),
+        (None, "0 9 * * Monday-Friday", "0 9 * * Mon-Fri", ""),
+        ("cronie", "0 9 * * sat-sun", "0 9 * * sun,sat", ""),
+        ("busybox", "0 22-2 */2 * *", "0 0-2,22,23 2-31/2 * *", ""),
+    ],
+)
+def test_times_that_oncue_would_refuse_or_read_otherwise_are_rewritten(cron, written, kept, note):
+    result = convert(f"{written} a", cron=cron)
+    (task,) = result.definitions.tasks
+    assert task.triggers[0].schedule.cron == kept
+    assert task.HasField("enabled") == (note == "never ran")
+    assert note in result.notes[-1] if note else not result.notes

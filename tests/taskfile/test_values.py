@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oncue.taskfile import values
+from oncue.taskfile.values.arguments import split_arguments
 from oncue.v1.reading_pb2 import Level
 from oncue.v1.schedule_pb2 import Interval, Weekday
 from oncue.v1.values_pb2 import Date, DateTime, TimeOfDay
@@ -86,6 +87,11 @@ def test_spellings_of_one_value_agree(kind, expected, spellings):
         ("days", "1st, 13-15, Last", "1, 13, 14, 15, last"),
         ("months", "November-feb, 06, Sept", "nov, dec, jan, feb, jun, sep"),
         ("window", "8am to 6 pm", "08:00-18:00"),
+        ("window", "22:00-6:00", "22:00-06:00"),
+        ("window", "9:00-5pm", "09:00-17:00"),
+        ("duration", "1H30M", "1h30m"),
+        ("interval", "P1M", "1mo"),
+        ("interval", "5 MIN", "5m"),
         ("window", "18:00 - 24:00", "18:00-00:00"),
         ("window", "00:00-24:00", "00:00-23:59:59"),
         ("lease", "Forever", "forever"),
@@ -106,6 +112,12 @@ def test_values_are_written_in_one_form(kind, text, written):
         ("duration", "-5m", "not a length"),
         ("duration", "6mo", "no fixed length"),
         ("duration", "1M5m", "twice"),
+        ("duration", "6M", "6m for minutes or 6mo for months"),
+        ("interval", "1M", "1m for minutes or 1mo for months"),
+        ("interval", "1Y 6 M", "ambiguous"),
+        ("interval", "mon", "weekdays: mon"),
+        ("window", "9:00-5:00", "05:00 for the morning or 17:00"),
+        ("window", "1:00-5:00 pm", "01:00 for the morning or 13:00"),
         ("duration", "3 fortnights", "unknown unit"),
         ("duration", "999999999999h", "100 years"),
         ("duration", "1hand " * 100 + "!", "not a length"),
@@ -174,3 +186,22 @@ def test_any_text_gives_a_value_or_a_message_that_quotes_it(text):
             assert parse(kind, text) is not None
         except ValueError as error:
             assert "'" in str(error) or " is too " in str(error)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("O'Brien", ["O'Brien"]),
+        ("O'Brien D'Arcy", ["O'Brien", "D'Arcy"]),
+        ("--name=O'Brien 'month end' dogs'", ["--name=O'Brien", "month end", "dogs'"]),
+        (r""""it's here" C:\new""", ["it's here", r"C:\new"]),
+    ],
+)
+def test_an_apostrophe_in_arguments_is_no_quote(text, words):
+    assert split_arguments(text) == words
+
+
+@pytest.mark.parametrize("text", ["'month end", "--label='month end", 'a "b', "'O'Brien'"])
+def test_a_quote_in_arguments_must_be_closed(text):
+    with pytest.raises(ValueError, match="never closed"):
+        split_arguments(text)

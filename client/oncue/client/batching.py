@@ -1,6 +1,7 @@
 """Sends the calls that make runs: each by itself, or merged with those that are waiting at the same moment."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import Any
 
 import grpc
@@ -23,7 +24,9 @@ _MAX_CALLS = 1000
 _MAX_MERGED_BYTES = 4096  # for one call, so that a batch stays small and an oversized request fails alone
 _STATUS_NAMES = {status.value[0]: status.name for status in grpc.StatusCode}
 
-Waiting = tuple[str, Message, asyncio.Future[Any]]
+_Call = tuple[str, Message]  # a key of _METHODS, and the request
+_Answer = BatchResponse.Answer | None  # None if the call is still to be sent
+_Waiting = tuple[_Call, asyncio.Future[_Answer]]
 
 
 class Sender:
@@ -46,70 +49,69 @@ class MergingSender(Sender):
     def __init__(self, transport: AsyncTransport) -> None:
         super().__init__(transport)
         self._busy = False
-        self._waiting: list[Waiting] = []
+        self._waiting: list[_Waiting] = []
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def send(self, kind: str, request: Message) -> Any:
-        if not self._busy and not self._waiting:
-            self._busy = True
-            try:
-                return await self._send_at_once(kind, request)
-            finally:
-                self._busy = False
         if request.ByteSize() > _MAX_MERGED_BYTES:
             return await self.send_alone(kind, request)
+        if self._busy or self._waiting:
+            answer = await self._join_next_batch(kind, request)
+        else:
+            self._busy = True
+            try:
+                (answer,) = await self._send_batch([(kind, request)])
+            finally:
+                self._busy = False
+        if answer is not None:
+            if not answer.code:
+                return getattr(answer, kind)
+            error = from_status(_STATUS_NAMES[answer.code], answer.error)
+            if not isinstance(error, UnavailableError):
+                raise error
+            mark_as_sent(request)
+        # An ordinary call keeps trying until it finds the leader, or says what is wrong.
+        return await self.send_alone(kind, request)
+
+    def _join_next_batch(self, kind: str, request: Message) -> asyncio.Future[_Answer]:
         loop = asyncio.get_running_loop()
         if not 0 < len(self._waiting) < _MAX_CALLS:
             self._waiting = []
-            task = loop.create_task(self._send_together(self._waiting))
+            task = loop.create_task(self._flush(self._waiting))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
         future = loop.create_future()
-        self._waiting.append((kind, request, future))
-        try:
-            return await future
-        except _Repeat:
-            mark_as_sent(request)
-            return await self.send_alone(kind, request)
+        self._waiting.append(((kind, request), future))
+        return future
 
-    async def _send_at_once(self, kind: str, request: Message) -> Any:
-        if not getattr(request, "password", "") and request.ByteSize() <= _MAX_MERGED_BYTES:
-            batch = BatchRequest()
-            sent = getattr(batch.calls.add(), kind)
-            sent.CopyFrom(request)
-            if response := await self._transport.exchange("RunService/Batches", batch, BatchResponse):
-                (answer,) = response.answers
-                if answer.code:
-                    raise from_status(_STATUS_NAMES[answer.code], answer.error)
-                return getattr(answer, kind)
-            request = sent  # which is marked, if it may have arrived
-        return await self.send_alone(kind, request)
-
-    async def _send_together(self, waiting: list[Waiting]) -> None:
+    async def _flush(self, waiting: list[_Waiting]) -> None:
+        """Sends the calls that have gathered, and hands each caller its answer."""
         if self._waiting is waiting:
             self._waiting = []
-        waiting = [call for call in waiting if not call[2].cancelled()]
-        batch = BatchRequest()
-        for kind, request, _ in waiting:
-            getattr(batch.calls.add(), kind).CopyFrom(request)
+        waiting = [(call, future) for call, future in waiting if not future.cancelled()]
         try:
-            answers = (await self._transport.call("RunService/Batch", batch, BatchResponse)).answers
-            for (kind, _, future), answer in zip(waiting, answers, strict=True):
-                if future.cancelled():
-                    continue
-                if answer.code:
-                    error = from_status(_STATUS_NAMES[answer.code], answer.error)
-                    future.set_exception(_Repeat() if isinstance(error, UnavailableError) else error)
-                else:
-                    future.set_result(getattr(answer, kind))
+            answers = await self._send_batch([call for call, _ in waiting])
+            for (_, future), answer in zip(waiting, answers, strict=True):
+                if not future.cancelled():
+                    future.set_result(answer)
         except Exception as error:
-            for _, _, future in waiting:
+            for _, future in waiting:
                 if not future.done():
                     future.set_exception(error)
         finally:
-            for _, _, future in waiting:
+            for _, future in waiting:
                 future.cancel()
 
-
-class _Repeat(Exception):
-    """One call of a batch met UNAVAILABLE, and its caller should send it again."""
+    async def _send_batch(self, calls: list[_Call]) -> Sequence[_Answer]:
+        batch = BatchRequest()
+        for kind, request in calls:
+            getattr(batch.calls.add(), kind).CopyFrom(request)
+        if len(calls) != 1:
+            return (await self._transport.call("RunService/Batch", batch, BatchResponse)).answers
+        # An open stream spares a lone call the cost of setting one up. The server takes no password on it.
+        ((kind, request),) = calls
+        if not getattr(request, "password", ""):
+            if response := await self._transport.exchange("RunService/Batches", batch, BatchResponse):
+                return response.answers
+            request.CopyFrom(getattr(batch.calls[0], kind))  # marked as sent, if it may have arrived
+        return [None]

@@ -15,8 +15,6 @@ from tests.server.schedules.helpers import build
         ("0 12 ? * MON", "write * for any day"),
         ("H/15 * * * *", "add `spread`"),
         ("0 2 15W * *", "use a `calendar`"),
-        ("*/30 * * * * *", "for seconds use `every`"),
-        ("0 30 2 ? * 2-6 *", "1 is Monday"),
         ("0 2 * * * /opt/backup.sh --all", "the command goes in `run`"),
         ("0, 30 9 * * *", "no space after a comma"),
         ("CRON_TZ=UTC 0 2 * * *", "a zone goes in `timezone`"),
@@ -41,3 +39,14 @@ def test_a_zone_is_suggested_only_if_it_keeps_the_time_that_was_meant(name, advi
     with pytest.raises(ScheduleError) as caught:
         zone(name)
     assert advice in caught.value.message
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("0 0 13 * fri", "at 00:00 on the 13th day of month or on Friday (either day is enough)"),
+        ("0 0 */2 * fri", "at 00:00 on every second day of month if it's on Friday"),
+    ],
+)
+def test_the_summary_says_how_day_and_weekday_combine(text, words):
+    assert summarize(Schedule(cron=text)) == words

@@ -35,7 +35,7 @@ def test_cron_is_read_as_debian_reads_it(text, same_as):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("0 0 0 * * *", "`every"),
+        ("0 0 0 * * *", "Spring"),
         ("* * * *", "five fields"),
         ("@reboot", "no nickname"),
         ("60 * * * *", "minute"),

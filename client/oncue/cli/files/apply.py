@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
 
@@ -12,7 +12,9 @@ from oncue.cli.command import BadFile, command, connect, group, json_option
 from oncue.cli.files.changes import describe_applied, problem_lines
 from oncue.cli.output import count, note, print_json, progress, report, say
 from oncue.client import DefinitionsError
+from oncue.taskfile import crontab
 from oncue.taskfile.tree import MAX_BYTES
+from oncue.taskfile.zones import machine_zone, zone_names
 
 file_argument = click.argument("file", type=click.Path(allow_dash=True, readable=False))
 
@@ -94,14 +96,16 @@ def import_() -> None:
 @click.option("--system", is_flag=True, help="Each line names its user, as in /etc/crontab and /etc/cron.d.")
 @click.option("--queue", metavar="HOST", help="The queue that only this host's agent serves.")
 @click.option("--mail", metavar="URL", help="The Apprise URL through which to send what MAILTO asks for.")
+@click.option("--cron", type=click.Choice(list(crontab.DIALECTS)), help="Which cron ran it. Default: read as debian.")
+@click.option("--timezone", metavar="ZONE", help="The zone of the machine that ran it. Default: this machine's.")
 @json_option
-def import_crontab(file: BinaryIO, system: bool, queue: str | None, mail: str | None, as_json: bool) -> None:
+def import_crontab(file: BinaryIO, timezone: str | None, as_json: bool, **options: Any) -> None:
     """Print a task file that does what cron did, and report what it cannot carry."""
-    from oncue.taskfile import crontab
-
+    if timezone and timezone.lower() not in zone_names():
+        raise click.UsageError(f"--timezone {timezone} is not an IANA zone such as Europe/Berlin")
     name = "crontab" if file.name == "<stdin>" else file.name
     with _as_bad_file():
-        converted = crontab.convert(file.read(MAX_BYTES + 1), name, system=system, queue=queue, mail=mail)
+        converted = crontab.convert(file.read(MAX_BYTES + 1), name, timezone=timezone or machine_zone(), **options)
     for line in converted.notes:
         note(line)
     if as_json:

@@ -1,4 +1,4 @@
-"""Calls that look at runs and steer them."""
+"""Calls that look at runs and change them."""
 
 import time
 from collections.abc import AsyncGenerator, Sequence
@@ -14,6 +14,7 @@ from oncue.client.calls.base import (
     duration,
     enum_value,
     id_list,
+    param_texts,
     seconds,
     text_list,
     words,
@@ -115,7 +116,7 @@ class RunCalls(Base):
             priority=priority,
             at=date_time(at),
             args=words(args),
-            params=params,
+            params=param_texts(params),
             trigger_path=trigger_path,
             version=version,
         )

@@ -4,7 +4,18 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypedDict, Unpack
 
-from oncue.client.calls.base import Base, Params, Seconds, When, date_time, duration, id_list, timestamp, words
+from oncue.client.calls.base import (
+    Base,
+    Params,
+    Seconds,
+    When,
+    date_time,
+    duration,
+    id_list,
+    param_texts,
+    timestamp,
+    words,
+)
 from oncue.client.errors import InvalidError
 from oncue.client.keys import add_key
 from oncue.client.results import Fired, ManyRuns, Run
@@ -44,7 +55,7 @@ class StartingCalls(Base):
         key: str | None = None,
     ) -> Run:
         """Run a task now. Raises RefusedError if it is disabled or its `needs` do not hold, unless `force`."""
-        request = pb.RunTaskRequest(task=task, params=params)
+        request = pb.RunTaskRequest(task=task, params=param_texts(params))
         if due or force or dry_run or not downstream:
             request.MergeFrom(
                 pb.RunTaskRequest(due_at=timestamp(due), no_downstream=not downstream, force=force, dry_run=dry_run)
@@ -59,7 +70,7 @@ class StartingCalls(Base):
             if size > _MAX_BYTES_A_CALL or len(parts[-1].requests) == _MAX_RUNS_A_CALL:
                 parts.append(pb.RunTasksRequest())
                 size = 0
-            size += parts[-1].requests.add(task=task, params=values).ByteSize()
+            size += parts[-1].requests.add(task=task, params=param_texts(values)).ByteSize()
         made = pb.RunTasksResponse()
         for number, part in enumerate(parts):
             add_key(part, f"{key}/{number}" if key and number else key)
@@ -93,7 +104,7 @@ class StartingCalls(Base):
         *,
         password: str = "",
         params: Params | None = None,
-        payload: bytes = b"",
+        payload: bytes | str = b"",
         value: int | datetime | None = None,
         wait: Seconds | None = None,
         key: str | None = None,
@@ -103,7 +114,10 @@ class StartingCalls(Base):
 
         With `unless_password`, fire nothing and raise AccessError if any trigger of that name has a password.
         """
-        request = FireRequest(name=name, password=password, params=params, payload=payload, wait=duration(wait))
+        payload = payload.encode() if isinstance(payload, str) else payload
+        request = FireRequest(
+            name=name, password=password, params=param_texts(params), payload=payload, wait=duration(wait)
+        )
         request.unless_password = unless_password
         if isinstance(value, int):
             request.value.number = value
@@ -138,7 +152,11 @@ class StartingCalls(Base):
     ) -> list[datetime]:
         """Start running a schedule's past instants, one chain at a time. Returns the instants."""
         request = pb.BackfillRequest(
-            task=task, since=date_time(since), until=date_time(until), params=params, no_downstream=not downstream
+            task=task,
+            since=date_time(since),
+            until=date_time(until),
+            params=param_texts(params),
+            no_downstream=not downstream,
         )
         add_key(request, key)
         return await self._backfill(request)
@@ -156,6 +174,7 @@ def _submit_request(command: str | list[str] | None, key: str | None, options: S
     if (command, options.get("script"), options.get("call")).count(None) != 2:
         raise InvalidError("give exactly one of a command, a script and a call")
     fields: dict[str, Any] = {**options, "args": words(options.get("args")), "at": date_time(options.get("at"))}
+    fields["params"] = param_texts(options.get("params"))
     request = pb.SubmitRequest(run=words(command), **fields)
     add_key(request, key)
     return request

@@ -5,12 +5,13 @@ from decimal import Decimal
 
 from google.protobuf.duration_pb2 import Duration
 
+from oncue.taskfile.values.days import WEEKDAYS
 from oncue.taskfile.values.words import quote, tidy
 from oncue.v1.schedule_pb2 import Interval
 from oncue.v1.values_pb2 import LeaseLength
 
 _DAY = 86400
-_LONGEST_YEARS = 100
+_MAX_YEARS = 100
 _UNITS = {
     word: unit
     for unit, words in {
@@ -58,6 +59,8 @@ def format_duration(duration: Duration) -> str:
 def parse_interval(text: str) -> Interval:
     """Reads a clock interval (70m) or a whole number of days, weeks or months (3d, 2w, 6mo)."""
     words = tidy(text)
+    if words in WEEKDAYS or words in ("weekday", "weekdays", "weekend", "weekends"):
+        raise ValueError(f"{quote(text)} is a choice of days, not a length; write `weekdays: {words}` instead")
     if len(words) > 2 and words in _UNITS:
         words = f"1 {words}"
     amounts = _amounts(text, _ADVERBS.get(words, words))
@@ -99,6 +102,11 @@ def _amounts(text: str, words: str) -> dict[str, Decimal]:
         pairs = [("0", "s")]
     elif _PARTS.fullmatch(words):
         pairs = _PART.findall(words)
+        # Many tools write months as M. Beside hours or seconds it can only be minutes.
+        capital = re.search(rf"({_NUMBER})\s*M(?![A-Za-z])", text)
+        if capital and sum(_UNITS.get(word) in ("h", "m", "s") for _, word in pairs) == 1:
+            count = capital[1]
+            raise ValueError(f"{quote(text)} is ambiguous; write {count}m for minutes or {count}mo for months")
     elif match := _CLOCK.fullmatch(words):
         pairs = list(zip(match.groups(), ("d", "h", "m", "s"), strict=True))
     elif match := _ISO.fullmatch(words):
@@ -121,8 +129,8 @@ def _amounts(text: str, words: str) -> dict[str, Decimal]:
             raise ValueError(f"{quote(text)} names one unit twice (m is minutes, mo is months)")
         amounts[_UNITS[word]] = Decimal(number)
     years = sum(amounts.get(unit, Decimal(0)) * months for unit, months in _MONTHS.items()) / Decimal(12)
-    if years + _seconds(amounts) / (366 * _DAY) > _LONGEST_YEARS:
-        raise ValueError(f"{quote(text)} is longer than the limit of {_LONGEST_YEARS} years")
+    if years + _seconds(amounts) / (366 * _DAY) > _MAX_YEARS:
+        raise ValueError(f"{quote(text)} is longer than the limit of {_MAX_YEARS} years")
     return amounts
 
 

@@ -16,6 +16,7 @@ _TIME = re.compile(
     r"(?: ?(?P<half>[ap])\.?m\.?)?",
     re.ASCII,
 )
+_SHORT_HOUR = re.compile(r"[1-9](?::[0-9]{2}){1,2}")
 _COMPACT_TIME = re.compile(r"^t(\d\d)(\d\d)(\d\d)?", re.ASCII)
 _OFFSET = re.compile(r" ?(?:z|utc|gmt|(?:utc|gmt)?([-+])(\d{1,2})(?::?([0-5]\d)(?::([0-5]\d))?)?(?: utc)?)$", re.ASCII)
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
@@ -57,7 +58,18 @@ def parse_window(text: str) -> Window:
     if ends[1] in ("24:00", "24:00:00"):
         # Both ends are included, so a whole day must close before it opens again.
         return Window(opens=opens, closes=parse_time("23:59:59" if format_time(opens) == "00:00" else "00:00"))
-    return Window(opens=opens, closes=parse_time(ends[1]))
+    closes = parse_time(ends[1])
+    # In 9:00-5:00 and 1:00-5:00pm, the short hour without am or pm is probably in the afternoon.
+    if _SHORT_HOUR.fullmatch(ends[1]) and closes.hour < opens.hour <= 12:
+        _refuse_short_hour(text, closes)
+    if _SHORT_HOUR.fullmatch(ends[0]) and "p" in ends[1] and opens.hour + 12 <= closes.hour:
+        _refuse_short_hour(text, opens)
+    return Window(opens=opens, closes=closes)
+
+
+def _refuse_short_hour(text: str, time: TimeOfDay) -> None:
+    morning, afternoon = format_time(time), format_time(TimeOfDay(hour=time.hour + 12, minute=time.minute))
+    raise ValueError(f"{quote(text)} is ambiguous; write {morning} for the morning or {afternoon} for the afternoon")
 
 
 def format_window(window: Window) -> str:

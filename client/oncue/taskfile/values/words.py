@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from oncue.v1.queue_pb2 import Concurrency
 
-_LONGEST = 1000
+_MAX_LENGTH = 1000
 _TRUTHS = dict.fromkeys(("true", "yes", "on", "y", "1"), True) | dict.fromkeys(("false", "no", "off", "n", "0"), False)
 # Word processors turn a hyphen into an en dash, em dash or minus sign.
 _DASHES = str.maketrans("\u2013\u2014\u2212", "---")
@@ -14,8 +14,8 @@ _INTEGER = re.compile(r"([-+]?[0-9]{1,30})(?:\.0{1,2})?")
 
 def tidy(text: str) -> str:
     """Lower case, with single spaces and plain hyphens. Every parser starts here."""
-    if len(text) > _LONGEST:
-        raise ValueError(f"{quote(text)} is longer than the limit of {_LONGEST} characters")
+    if len(text) > _MAX_LENGTH:
+        raise ValueError(f"{quote(text)} is longer than the limit of {_MAX_LENGTH} characters")
     return " ".join(text.lower().translate(_DASHES).split())
 
 

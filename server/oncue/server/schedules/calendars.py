@@ -65,6 +65,13 @@ def check_calendar(calendar: Calendar) -> None:
     _compile(calendar.SerializeToString())
 
 
+def usual_weekend(country: str) -> list[int]:
+    """Its weekdays, from 1 (Monday) to 7."""
+    import holidays
+
+    return sorted(day + 1 for day in holidays.country_holidays(country).weekend)
+
+
 def find_calendar(name: str, calendars: Mapping[str, Calendar]) -> OpenDays | None:
     if not name:
         return None

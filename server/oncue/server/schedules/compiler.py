@@ -39,7 +39,7 @@ _MISSED: dict[int, Missed] = {
 }
 _MOVES = {Schedule.IF_CLOSED_NEXT: 1, Schedule.IF_CLOSED_PREVIOUS: -1}
 _DROPPED_PASS = {Schedule.IN_FOLD_FIRST: "last", Schedule.IN_FOLD_LAST: "first", Schedule.IN_FOLD_BOTH: None}
-# The unit that each `restart` is for, the most of them that fit between two restarts, and that in words.
+# For each `restart`: the unit of interval that it allows, the longest such interval, and the error for any other.
 _RESTARTS = {
     Schedule.RESTART_HOURLY: ("seconds", HOUR, "`restart: hourly` is for clock intervals up to 1h"),
     Schedule.RESTART_DAILY: ("seconds", DAY, "`restart: daily` is for clock intervals up to 24h"),

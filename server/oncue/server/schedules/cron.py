@@ -1,4 +1,4 @@
-"""Cron expressions. cronsim reads the terms; where it differs from Debian's cron, Debian's reading is put first."""
+"""Cron expressions. cronsim parses the terms, and this module corrects it where it differs from Debian's cron."""
 
 import re
 from datetime import datetime
@@ -8,12 +8,13 @@ from typing import NamedTuple
 from cronsim import CronSim, CronSimError
 from cronsim.cronsim import FIELD_NAMES, Field
 
+from oncue.server.schedules import foreign
 from oncue.server.schedules.errors import ScheduleError
 from oncue.server.schedules.rules import ALWAYS, LAST, Either, InMonths, OnDays, OnWeekdays, Rule
 from oncue.server.schedules.times import Times, times_of
 from oncue.server.schedules.units import HOUR, MINUTE
 
-_LONGEST = 1000
+_MAX_LENGTH = 1000
 _NICKNAMES = {
     "@YEARLY": "0 0 1 1 *",
     "@ANNUALLY": "0 0 1 1 *",
@@ -68,13 +69,18 @@ def explain_cron(text: str) -> str:
         words = CronSim(" ".join(fields), datetime.min).explain()
     except CronSimError:  # 30 February, which Debian accepts
         return f"by the cron line {' '.join(text.split())}"
+    if _is_either(fields[2], fields[4]):
+        # cronsim says "on the 13th day of month and on Friday", which reads as Friday the 13th.
+        words = words.replace(" and on ", " or on ", 1) + " (either day is enough)"
     return words[0].lower() + words[1:]
 
 
 def _fields(text: str) -> list[str]:
-    if len(text) > _LONGEST:
-        raise ScheduleError("cron", f"`cron` may be at most {_LONGEST:,} characters long")
+    if len(text) > _MAX_LENGTH:
+        raise ScheduleError("cron", f"`cron` may be at most {_MAX_LENGTH:,} characters long")
     line = text.strip().upper()
+    if advice := foreign.advise(text):
+        raise ScheduleError("cron", f"`cron` takes the five fields of a crontab, but {advice}")
     if line.startswith("@") and line not in _NICKNAMES:
         raise ScheduleError("cron", f"`cron` has no nickname {text.strip()!r}; use {', '.join(_NICKNAMES).lower()}")
     fields = _NICKNAMES.get(line, line).split()
@@ -92,11 +98,7 @@ def _why_too_many(fields: list[str]) -> str:
         return "; a zone goes in `timezone`"
     if any(field.endswith(",") for field in fields):
         return "; put no space after a comma"
-    if not all(_TERM.fullmatch(term) or term == "?" for term in fields[5].split(",")):
-        return "; the command goes in `run`"
-    if "?" in fields:
-        return "; from a Quartz line drop the seconds and the year, write * for ?, and name weekdays, as 1 is Monday"
-    return "; for seconds use `every`, as in `every: 30s`"
+    return "" if all(map(_TERM.fullmatch, fields[5].split(","))) else "; the command goes in `run`"
 
 
 def _is_either(day: str, weekday: str) -> bool:

@@ -37,7 +37,7 @@ _KEYS = {
     Kind.COMPLETION: _REPEATING | {"every", "from", "between"},
     Kind.CONTINUOUS: _REPEATING | {"continuously", "from", "between"},
 }
-_LONGEST = {"seconds": 36_525 * DAY, "days": 36_525, "weeks": 5218, "months": 1200}
+_MAX_COUNT = {"seconds": 36_525 * DAY, "days": 36_525, "weeks": 5218, "months": 1200}
 
 
 def kind_of(schedule: Schedule) -> Kind:
@@ -83,7 +83,7 @@ def read_interval(interval: Interval, key: str) -> tuple[str, int]:
     count: int = getattr(interval, unit) if unit else 0
     if unit is None or count == 0:
         raise ScheduleError(key, f"`{key}` must be at least 1 s")
-    if count > _LONGEST[unit]:
+    if count > _MAX_COUNT[unit]:
         raise ScheduleError(key, f"`{key}` may be at most 100 years")
     return unit, count
 

@@ -9,9 +9,9 @@ from oncue.server.schedules.instants import Instants
 from oncue.server.schedules.units import DAY, MICROS
 
 Missed = Literal["skip", "latest", "all"]
-_Answer = tuple[int, int, int | None]  # for times from the first up to the second, the next firing
+_Answer = tuple[int, int, int | None]  # a cached lookup: for any time in [since, until), the next firing
 _NO_ANSWER: _Answer = (0, 0, None)
-_NEVER_HOLDS = 366 * DAY * MICROS  # searches have a horizon, so "no more" is not taken to hold for ever
+_NONE_VALID_FOR = 366 * DAY * MICROS  # a search has a horizon, so a cached "no more firings" must expire
 
 
 @dataclass(slots=True, eq=False)
@@ -31,7 +31,7 @@ class Timetable:
     max_runs: int | None
     once: bool
     pause: int | None
-    # Tasks that share a timetable ask the same two things in turn: what was due, and what comes after that.
+    # Two lookups are cached, because each task that shares a timetable asks for the due firing and then the next.
     _newer: _Answer = field(default=_NO_ANSWER, init=False)
     _older: _Answer = field(default=_NO_ANSWER, init=False)
     _identity: str = field(default="", init=False)
@@ -52,7 +52,7 @@ class Timetable:
             if since <= after < until:
                 return found
         found = self._first(after // MICROS + 1 - self._delay)
-        self._older, self._newer = self._newer, (after, after + _NEVER_HOLDS if found is None else found, found)
+        self._older, self._newer = self._newer, (after, after + _NONE_VALID_FOR if found is None else found, found)
         return found
 
     def upcoming(self, after: int, count: int, made: int = 0) -> list[int]:

@@ -13,6 +13,7 @@ FORM = "the database must be a URL such as postgresql://USER:PASSWORD@HOST/NAME"
 
 
 def parse(text: str) -> URL:
+    text = text.strip()  # a URL that is read from a file or a Kubernetes secret often ends in a line break
     try:
         url = _with_hosts(listed) if (listed := HOST_LIST.fullmatch(text)) else make_url(text)
     except (exc.ArgumentError, ValueError):
