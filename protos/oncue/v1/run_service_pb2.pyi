@@ -305,8 +305,11 @@ class SubmitResponse(_message.Message):
 
     RUN_FIELD_NUMBER: _builtins.int
     TASK_FIELD_NUMBER: _builtins.int
+    PROJECT_FIELD_NUMBER: _builtins.int
     task: _builtins.str
     """The name of the repeating task."""
+    project: _builtins.str
+    """The project of the repeating task."""
     @_builtins.property
     def run(self) -> _run_pb2.Run:
         """The run."""
@@ -316,10 +319,11 @@ class SubmitResponse(_message.Message):
         *,
         run: _run_pb2.Run | None = ...,
         task: _builtins.str = ...,
+        project: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["made", b"made", "run", b"run", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["made", b"made", "run", b"run", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["made", b"made", "project", b"project", "run", b"run", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_made: _TypeAlias = _typing.Literal["run", "task"]  # noqa: Y015
     _WhichOneofArgType_made: _TypeAlias = _typing.Literal["made", b"made"]  # noqa: Y015

@@ -493,10 +493,13 @@ class Firings(_message.Message):
     TIMEZONE_FIELD_NUMBER: _builtins.int
     TIMES_FIELD_NUMBER: _builtins.int
     SUMMARIES_FIELD_NUMBER: _builtins.int
+    PROJECT_FIELD_NUMBER: _builtins.int
     task: _builtins.str
     """The task."""
     timezone: _builtins.str
     """The zone in which to show them."""
+    project: _builtins.str
+    """The task's project."""
     @_builtins.property
     def times(self) -> _containers.RepeatedCompositeFieldContainer[_timestamp_pb2.Timestamp]:
         """In order."""
@@ -512,10 +515,11 @@ class Firings(_message.Message):
         timezone: _builtins.str = ...,
         times: _abc.Iterable[_timestamp_pb2.Timestamp] | None = ...,
         summaries: _abc.Iterable[_builtins.str] | None = ...,
+        project: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["summaries", b"summaries", "task", b"task", "times", b"times", "timezone", b"timezone"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["project", b"project", "summaries", b"summaries", "task", b"task", "times", b"times", "timezone", b"timezone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
