@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 from oncue.agent.watching.sources.reader import Reader
+from oncue.server.engine.memory import Seen
 from oncue.server.engine.watches.readings import compare
 from oncue.taskfile import from_data
 from oncue.v1.connection_pb2 import Connection
@@ -39,12 +40,12 @@ def value(reading):
 
 def firings(first, *readings):
     """Whether the engine fires for each reading after the first."""
-    trigger = SimpleNamespace(definition=SimpleNamespace(watch=SimpleNamespace(message=Watch())), memory={})
+    trigger = SimpleNamespace(definition=SimpleNamespace(watch=SimpleNamespace(message=Watch())), seen=Seen())
     fired = []
     for reading in (first, *readings):
         assert not reading.error
         comparison = compare(trigger, reading)
-        trigger.memory |= comparison.memory
+        trigger.seen = comparison.seen
         fired.append(comparison.fires)
     return fired[1:]
 

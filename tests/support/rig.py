@@ -3,17 +3,19 @@
 import textwrap
 from collections import defaultdict
 from datetime import UTC, datetime
+from itertools import islice
 from random import Random
 from types import SimpleNamespace
 
 from oncue import taskfile
 from oncue.server import definitions
 from oncue.server.engine import apply, loop, timers
+from oncue.server.engine.details import from_json
 from oncue.server.engine.dispatch import agents
 from oncue.server.engine.persistence import restore, saving
 from oncue.server.engine.queues import trigger_paths
 from oncue.server.engine.runs import firing, leases
-from oncue.server.engine.state import COMPLETED, WORDS, from_json
+from oncue.server.engine.state import COMPLETED, WORDS
 from oncue.server.engine.triggers import events
 from oncue.server.engine.watches import readings
 from oncue.server.explain.waiting import waiting_for
@@ -69,6 +71,8 @@ class Rig:
             for key, row in rows.items():
                 assert row is None or len(row) == len(tables.metadata.tables[table].c)
                 self.tables[table].pop(key, None) if row is None else self.tables[table].update({key: row})
+        for run in islice(state.runs.values(), 50):
+            assert self.run_rows[run.id] == saving.run_row(run), "a run was changed and not saved"
         self.checks += batch.checks
         return batch
 
@@ -106,7 +110,7 @@ class Rig:
         hello, queues = self.hellos[name]
         known = self.state.agents.get(name)
         del hello.holding[:]
-        for run in known.runs.values() if known and known.life == hello.life else ():
+        for run in known.runs.values() if known and known.incarnation == hello.life else ():
             hello.holding.add(run_id=run.id, token=run.token)
         agents.connect(self.state, hello, queues and frozenset(queues))
 

@@ -7,8 +7,9 @@ from oncue.server.definitions.summaries import as_line
 from oncue.server.engine import one_offs
 from oncue.server.engine.chains import arrivals
 from oncue.server.engine.changes import RunRow
+from oncue.server.engine.details import Details, from_json
 from oncue.server.engine.persistence import saving
-from oncue.server.engine.state import WORDS, Agent, Details, Queue, Run, State, Task, Trigger, from_json
+from oncue.server.engine.state import WORDS, Agent, Queue, Run, State, Task, Trigger
 from oncue.server.engine.watches import watermarks
 from oncue.server.explain.waiting import waiting_for
 from oncue.server.times import stamp
@@ -112,10 +113,10 @@ def task_info(state: State, task: Task) -> task_service_pb2.TaskInfo:
         timezone=definition.timezone,
         triggers=[trigger_info(state, trigger) for trigger in task.triggers],
         next_at=stamp(next_firing(task)),
-        last_status=WORDS[task.last_status],
-        last_run_id=task.last_run_id,
-        last_finished_at=stamp(task.last_finished_at),
-        last_success_at=stamp(task.last_success_at),
+        last_status=WORDS[task.last.status],
+        last_run_id=task.last.id,
+        last_finished_at=stamp(task.last.finished_at),
+        last_success_at=stamp(task.last.success_at),
         running=task.running,
         waiting=len(task.runs) - task.running,
         late=task.late,
@@ -139,7 +140,7 @@ def trigger_info(state: State, trigger: Trigger) -> task_service_pb2.TriggerInfo
         read_at=stamp(watch.read_at) if watch else None,
         agent=watch.agent.name if watch and watch.agent else "",
         members=[trigger_info(state, member) for member in trigger.members],
-        happened_at=stamp(trigger.memory["mark"]["at"]) if counts else None,
+        happened_at=stamp(trigger.marks.mark.at) if counts and trigger.marks.mark else None,
     )
 
 

@@ -9,7 +9,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 from oncue.server.engine import one_offs
-from oncue.server.engine.state import to_json
+from oncue.server.engine.details import to_json
 from oncue.v1.task_pb2 import Task
 from tests.bench import rig
 from tests.bench.filling import copy_runs

@@ -154,8 +154,8 @@ def test_an_agent_that_restarts_loses_what_it_does_not_hold():
 def test_a_lease_that_never_arrived_is_sent_again():
     rig = Rig(SERIAL)
     run, agent = rig.request("first"), rig.state.agents["agent"]
-    leases.reconcile(rig.state, agent, set(), same_life=True)
-    assert (rig.commit().mail[agent].leases, run.attempt) == ([run], 1)
+    leases.reconcile(rig.state, agent, set(), same_incarnation=True)
+    assert (rig.commit().outbound[agent].leases, run.attempt) == ([run], 1)
 
 
 def test_a_lease_that_is_handed_back_costs_no_attempt():
@@ -165,7 +165,7 @@ def test_a_lease_that_is_handed_back_costs_no_attempt():
     assert [(run.status, run.attempt) for run in rig.runs()] == [("running", 1)]
 
 
-def test_updates_on_one_connection_go_one_at_a_time_and_a_lost_one_is_not_retried():
+def test_updates_on_one_connection_advancee_at_a_time_and_a_lost_one_is_not_retried():
     rig = Rig("""
         connections: {db: {url: "sqlite:///x.db"}}
         datasets: {rows: {connection: db, table: t, key: id}}
@@ -179,8 +179,8 @@ def test_updates_on_one_connection_go_one_at_a_time_and_a_lost_one_is_not_retrie
 
 
 def test_waiting_runs_are_limited(monkeypatch):
-    monkeypatch.setattr(firing, "MOST_RUNS_OF_A_TASK", 2)
-    monkeypatch.setattr(firing, "MOST_RUNS", 3)
+    monkeypatch.setattr(firing, "MAX_RUNS_PER_TASK", 2)
+    monkeypatch.setattr(firing, "MAX_RUNS", 3)
     rig = Rig(SERIAL, slots=0)
     made = [rig.request(name) for name in ("first", "first", "first", "late", "late")]
     assert made[2] == "the task has its limit of 2 waiting runs"
@@ -224,7 +224,7 @@ def test_runs_that_come_and_go_in_a_queue_that_starts_none_leave_nothing_behind(
     rig = Rig("tasks: {job: {run: x, overlap: replace}}", slots=0)
     for _ in range(200):
         last = rig.request("job")
-    assert sum(map(len, rig.state.queues["default"].lineups.values())) < 20
+    assert sum(map(len, rig.state.queues["default"].ready_queues.values())) < 20
     rig.connect("agent")
     assert rig.running == [last]
 

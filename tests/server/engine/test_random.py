@@ -61,7 +61,7 @@ class Judge:
             and run.queue.state == OPEN
             and not (limit and sum(other.queue is run.queue for other in running) >= limit)
             and (task.overlap == "allow" or all(other.task is not run.task for other in running))
-            and all(name not in begun and state.tasks[name].last_status == COMPLETED for name in needs)
+            and all(name not in begun and state.tasks[name].last.status == COMPLETED for name in needs)
         )
 
     def fits(self, run, agent):
@@ -179,7 +179,7 @@ def skip_writing_some_runs(patch):
     cut = saving.cut
 
     def lossy(state):
-        state.touched_runs = [run for run in state.touched_runs if run.trigger != "event" or run.id % 7]
+        state.dirty_runs = [run for run in state.dirty_runs if run.trigger != "event" or run.id % 7]
         return cut(state)
 
     patch.setattr(saving, "cut", lossy)

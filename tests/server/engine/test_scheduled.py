@@ -189,14 +189,14 @@ def test_the_time_after_the_last_allowed_run_is_never_made_up(missed, revival):
     assert "missed" not in dict(rig.decisions("job"))
 
 
-@pytest.mark.parametrize(("commits", "made_up"), [(0, 2), (2, 5)])
-def test_the_states_of_a_huge_apply_follow_in_later_commits_or_begin_at_the_next_start(monkeypatch, commits, made_up):
+@pytest.mark.parametrize(("commits", "catch_up"), [(0, 2), (2, 5)])
+def test_the_states_of_a_huge_apply_follow_in_later_commits_or_begin_at_the_next_start(monkeypatch, commits, catch_up):
     monkeypatch.setattr(saving, "NEW_TASKS_AT_ONCE", 2)
     task = "{run: x, triggers: [{schedule: {every: 1h, missed: latest}}]}"
     rig = Rig("tasks: {" + ", ".join(f"t{number}: {task}" for number in range(5)) + "}", slots=0)
     for _ in range(commits):
         rig.commit()
     rig.restart(after=90 * MINUTE)
-    assert len(rig.runs()) == made_up
+    assert len(rig.runs()) == catch_up
     rig.restart(after=60 * MINUTE)
     assert len(rig.tables["task_states"]) == 5 and len(rig.runs()) == 5

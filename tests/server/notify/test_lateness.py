@@ -104,7 +104,7 @@ def test_edits_take_effect_at_once_and_others_announce_nothing_again():
     rig.wait(MINUTE)
     assert late(rig)
     rig.apply("tasks: {t: {run: a}}")
-    assert not late(rig) and not rig.state.tasks["t"].memory
+    assert not late(rig) and not rig.state.tasks["t"].memory.expect
 
 
 def test_a_deleted_task_leaves_nothing_behind():

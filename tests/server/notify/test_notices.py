@@ -130,7 +130,7 @@ def test_failing_every_second_gives_a_few_messages_that_count_every_failure_and_
 def test_flapping_gives_a_few_messages_and_the_last_state_in_the_end(count, last):
     rig = rig_for("failed, recovered")
     sent = play(rig, [FAILED, COMPLETED], SECOND, count)
-    rig.restart(after=notices.LONGEST_HOLD)
+    rig.restart(after=notices.MAX_HOLD)
     sent += collect(rig)
     assert len(sent) == 9 and sent[-1].word == last and total(sent).total() == count
 
@@ -168,7 +168,7 @@ def test_a_dead_receiver_cannot_fill_the_store():
     for _ in range(300):
         rig.play("t")
         rig.wait(HOUR)
-    assert len(rig.tables["notices"]) == notices.MOST_WAITING
+    assert len(rig.tables["notices"]) == notices.MAX_WAITING
     sent = collect(rig)
     assert total(sent) == {"completed": 300} and sent[-1].run_id == 300 and not rig.tables["notices"]
 
@@ -177,4 +177,4 @@ def test_a_task_without_alerts_stores_nothing_for_them():
     rig = Rig("tasks: {t: {run: a}}")
     rig.play("t", FAILED)
     state = rig.state
-    assert not (state.outboxes or state.timers or state.tasks["t"].memory or rig.tables["notices"])
+    assert not (state.outboxes or state.timers or state.tasks["t"].memory.trouble or rig.tables["notices"])

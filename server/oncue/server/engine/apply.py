@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from oncue.server.definitions.model import QueueDef, Revision, TaskDef, TriggerDef
+from oncue.server.engine import timers
 from oncue.server.engine.dispatch import agents
 from oncue.server.engine.queues import lanes
 from oncue.server.engine.runs import leases, lifecycle
@@ -65,16 +66,14 @@ def install(state: State, revision: Revision) -> None:
     assignment.hand_out(state)
 
 
-def new_task(definition: TaskDef, now: int) -> Task:
-    return Task(definition, lanes.task_lane_key(definition), definition.enabled, now)
+def new_task(state: State, definition: TaskDef) -> Task:
+    return Task(definition, lanes.task_lane_key(definition), state.dirty, definition.enabled, state.now)
 
 
 def new_trigger(state: State, task: Task, definition: TriggerDef, parent: Trigger | None = None) -> Trigger:
-    trigger = Trigger(task, definition, definition.enabled, parent)
+    trigger = Trigger(task, definition, parent, definition.enabled, 0, scheduled.first_cursor(definition, state.now))
     if definition.members:
         trigger.members = tuple(new_trigger(state, task, member, trigger) for member in definition.members)
-    if definition.timetable:
-        scheduled.begin(state, trigger, new=True)
     return trigger
 
 
@@ -87,11 +86,11 @@ def _install_queue(state: State, definition: QueueDef) -> None:
         queue.state = definition.state
         state.changes.delete("queue_states", (definition.name,))
     queue.definition = definition
-    state.stirred[queue] = None
+    state.dirty_queues[queue] = None
 
 
 def _add_task(state: State, definition: TaskDef) -> None:
-    task = state.tasks[definition.name] = new_task(definition, state.now)
+    task = state.tasks[definition.name] = new_task(state, definition)
     task.triggers = tuple(new_trigger(state, task, trigger) for trigger in definition.triggers)
     state.unsaved.append(task)
     index.wire(state, task)
@@ -110,10 +109,11 @@ def _change_task(state: State, task: Task, definition: TaskDef) -> None:
         _forget_triggers(state, task)
         task.triggers = _carry_over(state, task, None, task.triggers, definition.triggers)
         kept = set(task.every_trigger())
-        state.touched_triggers.update(dict.fromkeys(task.every_trigger()))
+        for trigger in task.every_trigger():
+            trigger.mark_dirty()
         for trigger in old:
             if trigger not in kept:
-                trigger.next_at = 0
+                scheduled.disarm(state, trigger)
 
     key = task.lane_key
     index.with_switching(state, task, change, BY)
@@ -121,7 +121,7 @@ def _change_task(state: State, task: Task, definition: TaskDef) -> None:
         lifecycle.follow_task(state, task, task.runs.values())
     if key != task.lane_key or before.queue != definition.queue or before.start_within != definition.start_within:
         for run in list(task.runs.values()):
-            lifecycle.replace_in_line(state, run)
+            lifecycle.requeue(state, run)
     lanes.unpark(state, task)
 
 
@@ -164,20 +164,19 @@ def _remove_task(state: State, task: Task) -> None:
     index.unwire(state, task)
     _forget_triggers(state, task)
     for trigger in task.triggers:
-        trigger.next_at = 0
+        scheduled.disarm(state, trigger)
     task.triggers = ()
-    state.touched_tasks.pop(task, None)
+    timers.cancel(state, task.review_timer)
     state.changes.delete("task_states", (task.definition.name,))
 
 
 def _forget_triggers(state: State, task: Task) -> None:
     for trigger in task.every_trigger():
-        state.touched_triggers.pop(trigger, None)
+        state.dirty.triggers.pop(trigger, None)
         state.changes.delete("trigger_states", (task.definition.name, trigger.definition.name))
 
 
 def _keep_leases(state: State, unfinished: Iterable[Run]) -> None:
     for run in unfinished:
         if run.status == RUNNING:
-            run.amend({"lease": leases.longest_given(run)})
-            state.touch(run)
+            state.amend(run, {"lease": leases.longest_given(run)})

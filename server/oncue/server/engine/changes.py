@@ -2,31 +2,35 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from oncue.v1 import run_pb2
 
 Row = tuple[Any, ...]
+Status: TypeAlias = run_pb2.Run.Status.ValueType
 
 
 class RunRow(NamedTuple):
-    """A row of the runs table, for reading. Rows are written as plain tuples, which are quicker to make."""
+    """The columns of the runs table. Rows are written as plain tuples, which are quicker to make."""
 
     id: int
-    status: run_pb2.Run.Status.ValueType
+    # These change with each attempt.
+    status: Status
     attempt: int
     agent_id: str
     agent: str
     token: int
     started_at: int
     finished_at: int
-    exit_code: int
+    exit_code: int  # -1 for none
     reason: str
     result: str
+    # These change with an edit or a retry.
     priority: int
     not_before: int
     due_at: int
-    details: str
+    details: str  # a JSON object, or ""
+    # These never change, but for the queue of a waiting run whose task moves.
     task: str
     title: str
     project: str
@@ -34,7 +38,11 @@ class RunRow(NamedTuple):
     trigger: str
     run_as: str
     created_at: int
-    job: str
+    job: str  # a one-off's Task message in base64, or ""
+
+
+# A change of a run writes only these, which are its id and the columns that can change.
+RUN_CHANGE_COLUMNS = RunRow._fields[: RunRow._fields.index("task")]
 
 
 @dataclass(slots=True)

@@ -5,7 +5,7 @@ from oncue.server.engine.alerts import lateness, notices
 from oncue.server.engine.chains import backfills, followers
 from oncue.server.engine.dispatch import dispatcher
 from oncue.server.engine.runs import lifecycle
-from oncue.server.engine.state import COMPLETED, READY, State
+from oncue.server.engine.state import COMPLETED, MAX_COMPLETED_IN_PLACE, READY, State
 from oncue.server.engine.triggers import scheduled
 from oncue.server.engine.watches import run_inputs
 from oncue.server.times import SECOND
@@ -29,8 +29,12 @@ def tick(state: State) -> None:
 
 
 def settle(state: State) -> None:
-    """Fires what the ended runs trigger, and only then chooses what to start."""
-    while state.ended or state.stirred:
+    """Fires what the ended runs trigger, and only then chooses what to start.
+
+    Runs that only notify end as they start, and may start more without end. So a step stops when enough has ended,
+    and leaves the runs that are ready to the next, with their queues still dirty.
+    """
+    while state.ended or state.dirty_queues:
         while state.ended:
             run = state.ended.popleft()
             task = run.task
@@ -39,14 +43,16 @@ def settle(state: State) -> None:
             if following := state.followers.get(task.definition.name):
                 followers.run_ended(state, run, following)
             for trigger in task.triggers:
-                if trigger.memory:
+                if trigger.schedule.awaiting:
                     scheduled.run_ended(state, trigger, run)
             if "backfill" in run.details:
                 backfills.run_ended(state, run)
-            if task.memory:
+            if task.memory.expect:
                 lateness.run_ended(state, run)
             if task.definition.notify:
                 notices.run_ended(state, run)
+        if state.completed_in_place >= MAX_COMPLETED_IN_PLACE:
+            return
         dispatcher.dispatch(state)
 
 
@@ -56,11 +62,11 @@ def _follow_clock_back(state: State) -> None:
             if trigger.definition.timetable:
                 scheduled.rewind(state, trigger)
                 scheduled.arm(state, trigger)
-        backfills.go_on(state, task)
+        backfills.advance(state, task)
         lateness.review(state, task)
     for run in state.runs.values():
         if run.status == READY and (run.lane is None or run.not_before > state.now):
-            if run.attempt and run.not_before > state.now + lifecycle.longest_backoff(run):
+            if run.attempt and run.not_before > state.now + lifecycle.max_backoff(run):
                 run.not_before = state.now + run.task.definition.retry_delay
                 state.touch(run)
-            lifecycle.replace_in_line(state, run)
+            lifecycle.requeue(state, run)

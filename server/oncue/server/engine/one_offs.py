@@ -36,5 +36,5 @@ def task_of(state: State, job: str, project: str, run_as: str) -> Task:
     task = state.one_offs.get(key)
     if task is None:
         definition = one_off(state.catalog, message_of(job), project=project, run_as=run_as)
-        task = state.one_offs[key] = new_task(replace(definition, body=b"", title="", overlap="allow"), state.now)
+        task = state.one_offs[key] = new_task(state, replace(definition, body=b"", title="", overlap="allow"))
     return task

@@ -3,21 +3,21 @@
 A dict whose values are None is a set that keeps its order, so that a simulation always plays the same way.
 """
 
-import json
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
 from random import Random
-from sys import intern
-from typing import Any, Final, NamedTuple, TypeAlias, TypedDict, cast
+from typing import Any, Final, NamedTuple, TypeAlias
 from weakref import WeakValueDictionary
 
 from oncue.server.definitions.model import Catalog, QueueDef, TaskDef, TriggerDef, WatchDef
 from oncue.server.engine.changes import Changes
+from oncue.server.engine.details import Details, to_json
+from oncue.server.engine.memory import Marks, Saved, ScheduleMemory, Seen, TaskMemory
 from oncue.v1 import queue_pb2, reading_pb2, run_pb2
 
-LONGEST_REASON: Final = 2000  # of what an agent says
+MAX_REASON: Final = 2000  # of what an agent says
+MAX_COMPLETED_IN_PLACE: Final = 1000  # runs that only notify, in one commit
 NO_RANK: Final = 1 << 64  # behind that of any run
 
 Status: TypeAlias = run_pb2.Run.Status.ValueType
@@ -45,45 +45,14 @@ PAUSED: Final = queue_pb2.Queue.STATE_PAUSED
 DISABLED: Final = queue_pb2.Queue.STATE_DISABLED
 
 
-class Details(TypedDict, total=False):
-    """What few runs have. It is stored as JSON, shared between runs, and never changed in place."""
+NO_TASK_MEMORY: Final = TaskMemory()
+NO_SCHEDULE_MEMORY: Final = ScheduleMemory()
+NOTHING_SEEN: Final = Seen()
+NO_MARKS: Final = Marks()
 
-    params: dict[str, str]
-    args: str | list[str]
-    title: str
-    trigger_path: str
-    parent: int
-    version: int
-    value: str
-    previous: str  # the watch's value at its last completed run
-    watches: list[tuple[str, int, str]]  # for each watch that led to it: trigger, number of the change, value
-    attachments: list[str]
-    pin: str  # the id of the only agent that may take it, unless that has been forgotten
-    password: str  # the secret whose holder may wait for it
-    as_of: int  # when it counts as ending in an `all`, down the chain of a retry
-    backfill: str  # the task whose backfill waits for it; empty down the chain of a retry, for which none waits
-    aborting: str  # why its agent was told to stop it
-    lease: int  # the length of its running lease, if the definitions have changed since
-    no_downstream: bool
-    force: bool
-    dry_run: bool
-
-
-NO_DETAILS: Final[Details] = {}
-
-
-def to_json(value: Any) -> str:
-    return json.dumps(value, separators=(",", ":")) if value else ""
-
-
-def from_json(text: str) -> Any:
-    return json.loads(text) if text else {}
-
-
-@lru_cache(4096)
-def shared_details(text: str) -> tuple[Details, str]:
-    """One copy for runs with equal details, and one of each key for the rest: a million may be waiting."""
-    return cast(Details, {intern(key): value for key, value in from_json(text).items()}), text
+Alarm: TypeAlias = Callable[["State", Any, int], None]
+# The moment, a priority, a serial number, the alarm (None once cancelled) and its subject. Lists compare quickly.
+Timer: TypeAlias = list[Any]
 
 
 class LaneKey(NamedTuple):
@@ -126,16 +95,14 @@ class Run:
     printed: bool = False
     lane: "Lane | None" = None  # set while it is ready and its time has come
     saved: bool = False
-    touched: bool = False
+    dirty: bool = False
+    start_timer: Timer | None = None
+    deadline_timer: Timer | None = None
 
     @property
     def params(self) -> dict[str, str]:
         """Those that it was given, over its task's defaults."""
         return {**self.task.definition.params, **self.details.get("params", {})}
-
-    def amend(self, more: Details) -> None:
-        self.details = self.details | more
-        self.details_json = to_json(self.details)
 
 
 @dataclass(slots=True, eq=False)
@@ -148,31 +115,54 @@ class Decision:
     last_at: int
 
 
+@dataclass(slots=True, eq=False)
+class Dirty:
+    """The tasks and triggers whose state the next commit writes."""
+
+    tasks: dict["Task", None] = field(default_factory=dict)
+    triggers: dict["Trigger", None] = field(default_factory=dict)
+
+
+class LastRun(NamedTuple):
+    """The task's run that ended last. All is 0 before the first."""
+
+    status: int = 0
+    id: int = 0
+    finished_at: int = 0
+    success_at: int = 0  # when one last completed
+
+
 @dataclass(slots=True, eq=False, weakref_slot=True)
 class Task:
+    enabled = Saved[bool]("_enabled")
+    since = Saved[int]("_since")  # when it was made, or last enabled or disabled
+    last = Saved[LastRun]("_last")
+    memory = Saved[TaskMemory]("_memory")
+
     definition: TaskDef
     lane_key: LaneKey
-    enabled: bool
-    since: int  # when it was made, or last enabled or disabled
+    dirty: Dirty
+    _enabled: bool
+    _since: int
+    _last: LastRun = LastRun()  # noqa: RUF009
+    _memory: TaskMemory = NO_TASK_MEMORY
     triggers: tuple["Trigger", ...] = ()
     runs: dict[int, Run] = field(default_factory=dict)  # unfinished
     running: int = 0
     begun: int = 0  # unfinished runs that have had an attempt
     parked: "dict[Lane, list[int]] | None" = None  # heaps of the runs that its gates hold back
-    last_status: int = 0
-    last_run_id: int = 0
-    last_finished_at: int = 0
-    last_success_at: int = 0
     last_decision: Decision | None = None
     chain: int = 0  # unfinished runs of its backfill
     late: str = ""
-    review_at: int = 0  # when its lateness is next looked at
-    memory: dict[str, Any] = field(default_factory=dict)  # stored as JSON
+    review_timer: Timer | None = None  # for when its lateness is next looked at
     job: bytes = b""  # what its leases carry, once made
 
     @property
     def active(self) -> bool:
         return self.enabled and not self.definition.suspended
+
+    def mark_dirty(self) -> None:
+        self.dirty.tasks[self] = None
 
     def every_trigger(self) -> Iterator["Trigger"]:
         """With the members of each `all`."""
@@ -183,18 +173,36 @@ class Task:
 
 @dataclass(slots=True, eq=False)
 class Trigger:
+    enabled = Saved[bool]("_enabled")
+    runs = Saved[int]("_runs")
+    cursor = Saved[int]("_cursor")  # a schedule's instants up to here are dealt with
+    streak = Saved[int]("_streak")  # and those from here to the cursor have all fired
+    schedule = Saved[ScheduleMemory]("_schedule")
+    seen = Saved[Seen]("_seen")
+    marks = Saved[Marks]("_marks")
+
     task: Task
     definition: TriggerDef
-    enabled: bool
-    parent: "Trigger | None" = None
+    parent: "Trigger | None"
+    _enabled: bool
+    _runs: int = 0
+    _cursor: int = 0
+    _streak: int = 0
+    _schedule: ScheduleMemory = NO_SCHEDULE_MEMORY
+    _seen: Seen = NOTHING_SEEN
+    _marks: Marks = NO_MARKS
     members: tuple["Trigger", ...] = ()
-    runs: int = 0
-    cursor: int = 0  # a schedule's instants up to here are dealt with
-    streak: int = 0  # and those from here to the cursor have all fired
-    next_at: int = 0
+    timer: Timer | None = None
     watch: "Watch | None" = None
     last_decision: Decision | None = None
-    memory: dict[str, Any] = field(default_factory=dict)  # stored as JSON
+
+    def mark_dirty(self) -> None:
+        self.task.dirty.triggers[self] = None
+
+    @property
+    def next_at(self) -> int:
+        """When a schedule fires next, or 0."""
+        return self.timer[0] if self.timer else 0
 
     @property
     def active(self) -> bool:
@@ -209,14 +217,14 @@ class Queue:
     running: int = 0
     held: int = 0
     lanes: dict[LaneKey, "Lane"] = field(default_factory=dict)
-    lineups: dict[LaneKey, "Lineup"] = field(default_factory=dict)  # by the kind of their lanes
+    ready_queues: dict[LaneKey, "ReadyQueue"] = field(default_factory=dict)  # by the kind of their lanes
     agents: list["Agent"] = field(default_factory=list)  # connected
-    jumbled: bool = False  # runs have moved in from another queue
+    needs_sorting: bool = False  # runs have moved in from another queue
 
     def in_order(self) -> dict[int, Run]:
         """Its unfinished runs, oldest first."""
-        if self.jumbled:
-            self.runs, self.jumbled = dict(sorted(self.runs.items())), False
+        if self.needs_sorting:
+            self.runs, self.needs_sorting = dict(sorted(self.runs.items())), False
         return self.runs
 
     @property
@@ -233,14 +241,14 @@ class Lane:
     kind: LaneKey  # the key without its trigger path
     heap: list[int] = field(default_factory=list)  # ranks; that of a run which has left is dropped when it surfaces
     count: int = 0  # its runs, parked ones included
-    listed: int = NO_RANK  # the rank under which it stands in its lineup: that of its first run, or better
+    listed: int = NO_RANK  # the rank under which it stands in its ready queue: that of its first run, or better
 
 
-Lineup: TypeAlias = list[tuple[int, int, Lane]]  # a heap by rank; the second number only breaks ties
+ReadyQueue: TypeAlias = list[tuple[int, int, Lane]]  # a heap by rank; the second number only breaks ties
 
 
 @dataclass(slots=True, eq=False)
-class Mail:
+class Outbound:
     """What an agent is told after the next commit."""
 
     leases: list[Run] = field(default_factory=list)
@@ -253,7 +261,7 @@ class Mail:
 class Agent:
     id: str
     name: str
-    life: str = ""
+    incarnation: str = ""  # differs for each start of its process
     version: str = ""
     wanted: frozenset[str] | None = frozenset()  # None for every queue that no agent token names
     slots: int = 0
@@ -319,9 +327,6 @@ class Outbox:
     problem: str = ""  # with the last delivery
 
 
-Alarm = Callable[["State", Any, int], None]
-
-
 @dataclass(slots=True, eq=False)
 class State:
     catalog: Catalog
@@ -342,8 +347,9 @@ class State:
     claimed: set[str] = field(default_factory=set)  # queues that agent tokens name
 
     # Who waits for what, so that nothing has to be searched for.
-    timers: list[tuple[int, int, int, Alarm, Any]] = field(default_factory=list)
+    timers: list[Timer] = field(default_factory=list)  # a heap
     timers_set: int = 0
+    timers_cancelled: int = 0  # of those in the heap
     followers: dict[str, dict[Trigger, None]] = field(default_factory=dict)
     listeners: dict[str, dict[Trigger, None]] = field(default_factory=dict)
     needed_by: dict[str, dict[Task, None]] = field(default_factory=dict)
@@ -352,19 +358,19 @@ class State:
     unread: dict[Watch, None] = field(default_factory=dict)
 
     # Work left by the command in hand.
+    completed_in_place: int = 0
     ended: deque[Run] = field(default_factory=deque)
-    stirred: dict[Queue, None] = field(default_factory=dict)
+    dirty_queues: dict[Queue, None] = field(default_factory=dict)
 
     # What the next commit writes, and what follows it.
     changes: Changes = field(default_factory=Changes)
-    touched_runs: list[Run] = field(default_factory=list)
-    touched_tasks: dict[Task, None] = field(default_factory=dict)
-    touched_triggers: dict[Trigger, None] = field(default_factory=dict)
+    dirty_runs: list[Run] = field(default_factory=list)
+    dirty: Dirty = field(default_factory=Dirty)
     unsaved: list[Task] = field(default_factory=list)  # new ones, whose first state may wait for a later commit
     started: list[Run] = field(default_factory=list)
     finished: list[Run] = field(default_factory=list)
     firings: Counter[str] = field(default_factory=Counter)
-    mail: dict[Agent, Mail] = field(default_factory=dict)
+    outbound: dict[Agent, Outbound] = field(default_factory=dict)
     posted: dict[Outbox, None] = field(default_factory=dict)  # those that the notifier should look at
     checks: list[Trigger] = field(default_factory=list)  # schedules whose `if` is to be read
 
@@ -379,12 +385,17 @@ class State:
         return self.tasks.get(task.definition.name) is task
 
     def touch(self, run: Run) -> None:
-        if not run.touched:
-            run.touched = True
-            self.touched_runs.append(run)
+        if not run.dirty:
+            run.dirty = True
+            self.dirty_runs.append(run)
 
-    def mail_to(self, agent: Agent) -> Mail:
-        mail = self.mail.get(agent)
-        if mail is None:
-            mail = self.mail[agent] = Mail()
-        return mail
+    def amend(self, run: Run, more: Details) -> None:
+        run.details = run.details | more
+        run.details_json = to_json(run.details)
+        self.touch(run)
+
+    def outbound_to(self, agent: Agent) -> Outbound:
+        outbound = self.outbound.get(agent)
+        if outbound is None:
+            outbound = self.outbound[agent] = Outbound()
+        return outbound

@@ -18,7 +18,7 @@ from oncue.server.times import MINUTE, SECOND
 
 # A run that was made up, or made further down a chain, is looked for among this many later ones.
 RUNS_SEARCHED = 1100
-MOST_SHOWN = 5
+MAX_SHOWN = 5
 # Records that do not yet say why there was no run.
 INCONCLUSIVE = ("partial", *sentences.CHANGES)
 
@@ -49,14 +49,14 @@ class _Inquiry:
         self.seen[task] = rows
         # Of many runs, those that did not complete are the ones asked about.
         ranked = sorted(rows, key=lambda row: row.status == COMPLETED)
-        for run in map(self.records.run_of, sorted(ranked[:MOST_SHOWN])):
+        for run in map(self.records.run_of, sorted(ranked[:MAX_SHOWN])):
             said += await tasks.outcome(self.records, run, timezone)
-        if rest := Counter(WORDS[row.status] for row in ranked[MOST_SHOWN:]):
+        if rest := Counter(WORDS[row.status] for row in ranked[MAX_SHOWN:]):
             counts = ", ".join(f"{count:,} {status}" for status, count in rest.items())
             said.append(f"Not shown: {counts}.")
         # A decision that covers many firings says nothing about a moment between two of them.
         idle = {trigger for trigger, due in _due(task, self.at, self.until).items() if not due}
-        decisions = await self._decisions(task, self.at, self.until, MOST_SHOWN)
+        decisions = await self._decisions(task, self.at, self.until, MAX_SHOWN)
         # Of the steps by which an `all` filled, the last tells most.
         latest = {
             (row.trigger, 0 if row.kind == "partial" else row.id): row for row in decisions if row.trigger not in idle
@@ -119,7 +119,7 @@ class _Inquiry:
         said, ends = [], []
         for part in (trigger, *trigger.members):
             upstream = self.records.state.tasks.get(part.definition.upstream)
-            if not upstream or upstream in self.seen or len(self.seen) > tasks.MOST_VISITED:
+            if not upstream or upstream in self.seen or len(self.seen) > tasks.MAX_VISITED:
                 continue
             if self.records.may_see(upstream.definition.project):
                 said += await self.explain(upstream)

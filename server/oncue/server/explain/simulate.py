@@ -113,7 +113,7 @@ class World:
         for task, trigger in partly_met:
             join = next(one for one in state.tasks[task].triggers if one.definition.name == trigger)
             # One that was filled at this same moment has used its members up, and has a run to show.
-            if any(member.memory.get("mark") for member in join.members) and (absent := joins.missing(join, now)):
+            if any(member.marks.mark for member in join.members) and (absent := joins.missing(join, now)):
                 yield Entry(now, task, 0, "pending", f"still needs {joins.awaited_of(absent)}")
         for run in batch.started:
             if not run.finished_at:
@@ -121,7 +121,7 @@ class World:
                 text = f"attempt {run.attempt}" if run.attempt > 1 else f'by the trigger "{run.trigger}"'
                 yield Entry(now, name, run.id, "started", text)
                 self._schedule_end(run)
-        for run_id, token in (abort for mail in batch.mail.values() for abort in mail.aborts):
+        for run_id, token in (abort for outbound in batch.outbound.values() for abort in outbound.aborts):
             timers.set_alarm(state, now, self._end, pb.Report(run_id=run_id, token=token, status=FAILED))
         for run in batch.runs:
             if run.status == READY:

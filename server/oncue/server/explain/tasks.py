@@ -17,9 +17,9 @@ from oncue.server.schedules import show_time
 from oncue.server.store import history
 from oncue.v1 import run_pb2
 
-MOST_RUNS = 3
-MOST_DECISIONS = 5
-MOST_VISITED = 30  # tasks upstream
+MAX_RUNS = 3
+MAX_DECISIONS = 5
+MAX_VISITED = 30  # tasks upstream
 
 
 async def explain_run(records: Records, run: run_pb2.Run) -> list[str]:
@@ -49,7 +49,7 @@ async def outcome(records: Records, run: run_pb2.Run, timezone: str) -> list[str
 
 async def explain_deleted(records: Records, last: run_pb2.Run) -> list[str]:
     timezone = records.state.catalog.timezone
-    query = partial(history.newest_decisions, task=last.task, project=last.project, limit=MOST_DECISIONS)
+    query = partial(history.newest_decisions, task=last.task, project=last.project, limit=MAX_DECISIONS)
     later = [row for row in await records.read(query) if row.last_at > last.created_at.ToMicroseconds()]
     said = [f"{last.task} has been deleted, so it fires no more.", sentences.standing(last, timezone)]
     return said + [sentences.decision(row, timezone) for row in reversed(later)]
@@ -66,7 +66,7 @@ async def explain_task(records: Records, task: Task) -> list[str]:
     for needed in (state.tasks[other] for other in task.definition.needs):
         if needed.begun:
             said.append(f"It needs {needed.definition.name}, which is running; no run of {name} starts meanwhile.")
-        elif needed.last_status != COMPLETED:
+        elif needed.last.status != COMPLETED:
             said.append(f"{capital(firing.how_need_fails(needed))}, so no firing makes a run.")
             said += indented(await _upstream(records, needed, seen))
     queue = state.queues[task.definition.queue]
@@ -86,33 +86,33 @@ async def _present(records: Records, task: Task) -> tuple[list[str], bool]:
         said.append(f"Since {show_time(task.since, timezone)} {name} has been {off}, so no trigger fires.")
     if task.late:
         said.append(f"{name} is late: {task.late}.")
-    for live in islice(task.runs.values(), MOST_RUNS):
+    for live in islice(task.runs.values(), MAX_RUNS):
         said.append(sentences.standing(views.live_run(records.state, live), timezone))
-    if len(task.runs) > MOST_RUNS:
-        said.append(f"{len(task.runs) - MOST_RUNS:,} more of its runs are unfinished.")
+    if len(task.runs) > MAX_RUNS:
+        said.append(f"{len(task.runs) - MAX_RUNS:,} more of its runs are unfinished.")
     if left := backfills.remaining(task):
         said.append(f"The backfill of {name} has {len(left):,} left to run, from {show_time(left[0], timezone)}.")
     rows = await records.read(partial(history.newest_runs, task=name, projects=[task.definition.project], limit=1))
     newest = records.run_of(rows[0]) if rows else None
-    last = newest if newest and newest.HasField("finished_at") else await records.run(task.last_run_id)
-    well = not said and (last.status if last else task.last_status) == COMPLETED
+    last = newest if newest and newest.HasField("finished_at") else await records.run(task.last.id)
+    well = not said and (last.status if last else task.last.status) == COMPLETED
     if last:
         said += await outcome(records, last, timezone)
-    elif task.last_status:
-        ending, when = how_it_ended(task.last_status), show_time(task.last_finished_at, timezone)
-        said.append(f"Run {task.last_run_id} of {name} {ending} at {when}, and has been purged.")
+    elif task.last.status:
+        ending, when = how_it_ended(task.last.status), show_time(task.last.finished_at, timezone)
+        said.append(f"Run {task.last.id} of {name} {ending} at {when}, and has been purged.")
     elif not task.runs:
         said.append(f"{name} has never run.")
     # A task that overruns nearly always has a new run, which must not hide the skips before it.
-    since = last.created_at.ToMicroseconds() if last else task.last_finished_at
+    since = last.created_at.ToMicroseconds() if last else task.last.finished_at
     rows = await records.read(
-        partial(history.newest_decisions, task=name, project=task.definition.project, limit=4 * MOST_DECISIONS)
+        partial(history.newest_decisions, task=name, project=task.definition.project, limit=4 * MAX_DECISIONS)
     )
     # What an `all` waits for, why the task is late and why a notification fails are told as they stand now.
     failing = any(outbox and outbox.problem for outbox in notices.outboxes_of(records.state, task))
     told = {"partial": True, "late": task.late, "undelivered": failing}
     recent = [row for row in rows if row.last_at > since and not told.get(row.kind)]
-    recent = sorted(recent, key=lambda row: row.last_at)[-MOST_DECISIONS:]
+    recent = sorted(recent, key=lambda row: row.last_at)[-MAX_DECISIONS:]
     return said + [sentences.decision(row, timezone) for row in recent], well and not recent
 
 
@@ -125,9 +125,9 @@ async def _behind(records: Records, trigger: Trigger, seen: set[Task]) -> list[s
     upstream, is_after = records.state.tasks.get(trigger.definition.upstream), trigger.definition.kind == "after"
     if not upstream or not (said := await _upstream(records, upstream, seen, follow=is_after)):
         return []
-    if is_after and not trigger.parent and upstream.last_status not in (0, COMPLETED):
+    if is_after and not trigger.parent and upstream.last.status not in (0, COMPLETED):
         return [f"It did not fire, because the last run of {upstream.definition.name} did not complete.", *said]
-    if not is_after and upstream.last_status == ABORTED:
+    if not is_after and upstream.last.status == ABORTED:
         return [f"It did not fire, because an aborted run of {upstream.definition.name} is no failure.", *said]
     return said
 
@@ -137,18 +137,18 @@ async def _members(records: Records, join: Trigger, seen: set[Task]) -> list[str
     for member in join.members:
         behind = await _behind(records, member, seen) if member in absent else []
         said += [triggers.describe_member(records.state, member), *indented(behind)]
-        telling = telling or bool(behind or member.memory.get("mark")) or triggers.is_stuck(member)
+        telling = telling or bool(behind or member.marks.mark) or triggers.is_stuck(member)
     return said if telling else []
 
 
 async def _upstream(records: Records, task: Task, seen: set[Task], *, follow: bool = True) -> list[str]:
     """What is amiss or under way in a task, or further up its chain."""
-    if task in seen or len(seen) > MOST_VISITED or not records.may_see(task.definition.project):
+    if task in seen or len(seen) > MAX_VISITED or not records.may_see(task.definition.project):
         return []
     seen.add(task)
     said, well = await _present(records, task)
     further = []
-    if follow and not task.runs and task.last_status in (0, COMPLETED):
+    if follow and not task.runs and task.last.status in (0, COMPLETED):
         for trigger in task.triggers:
             behind = await _behind(records, trigger, seen)
             if behind or not well or triggers.is_stuck(trigger):
@@ -160,7 +160,7 @@ def _chain_start(records: Records, trigger: Trigger) -> list[str]:
     """The next scheduled firing among the tasks whose completion leads to a trigger."""
     found: dict[Task, None] = {}
     pending = [trigger]
-    while pending and len(found) <= MOST_VISITED:
+    while pending and len(found) <= MAX_VISITED:
         if (one := pending.pop()).active:
             pending += one.members
             task = records.state.tasks.get(one.definition.upstream) if one.definition.kind == "after" else None

@@ -1,5 +1,7 @@
 """Where a trigger stands: what it last saw, what it waits for and what comes next."""
 
+import shlex
+
 from oncue.server.definitions import summaries
 from oncue.server.engine.chains import arrivals, joins
 from oncue.server.engine.state import State, Trigger
@@ -17,10 +19,10 @@ def describe(state: State, trigger: Trigger) -> str:
 
 def describe_member(state: State, member: Trigger) -> str:
     assert member.parent
-    awaited, mark = summaries.awaited(member.definition), member.memory.get("mark")
+    awaited, mark = summaries.awaited(member.definition), member.marks.mark
     if not member.enabled:
         return f"Disabled, and not waited for: {awaited}."
-    when = show_time(mark["at"], member.task.definition.timezone) if mark else ""
+    when = show_time(mark.at, member.task.definition.timezone) if mark else ""
     if arrivals.has_happened(member, state.now):
         return f"Happened at {when}: {awaited}."
     stale = f" The last was at {when}, over {show_span(member.parent.definition.within)} ago." if mark else ""
@@ -33,7 +35,9 @@ def is_stuck(trigger: Trigger) -> bool:
         return True
     if watch := trigger.watch:
         return watch.agent is None or bool(watch.error) or trigger in watch.behind
-    return bool(trigger.definition.timetable) and not trigger.next_at
+    return bool(trigger.definition.timetable) and (
+        not trigger.next_at or bool(scheduled.fired_until(trigger, trigger.next_at))
+    )
 
 
 def _standing(state: State, trigger: Trigger) -> str:
@@ -52,14 +56,20 @@ def _standing(state: State, trigger: Trigger) -> str:
 def _schedule(trigger: Trigger) -> str:
     timezone = trigger.task.definition.timezone
     reading = ""
-    if checks := trigger.memory.get("checks"):
+    if checks := trigger.schedule.checks:
         reading = f"Its `if` for {show_time(checks[0][0], timezone)} is being read. "
+    if last := scheduled.fired_until(trigger, trigger.next_at):
+        return (
+            f"{reading}Its instants up to {show_time(last, timezone)} fired while the clock was ahead, and are skipped "
+            f"now. To let them fire again, run `oncue trigger reset {trigger.task.definition.name} "
+            f"{shlex.quote(trigger.definition.name)}`."
+        )
     if trigger.next_at:
-        slowed = ", having slowed down because it fails or is refused" if trigger.memory.get("failures") else ""
+        slowed = ", having slowed down because it fails or is refused" if trigger.schedule.failures else ""
         return f"{reading}It fires next at {show_time(trigger.next_at, timezone)}{slowed}."
     if scheduled.is_spent(trigger):
         return "It has made all the runs that `max_runs` allows, and fires no more."
-    if (awaited := trigger.memory.get("awaiting")) is not None:
+    if (awaited := trigger.schedule.awaiting) is not None:
         return reading or f"It fires again after run {awaited} has ended."
     if trigger.definition.timetable and trigger.definition.timetable.once:
         return f"{reading}Its one time has passed."

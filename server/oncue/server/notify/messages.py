@@ -115,8 +115,8 @@ def _single(state: State, outbox: Outbox, notice: Notice) -> tuple[str, str]:
         title += f" (and {total - 1:,} earlier)"
         lines.append(f"Since {show_time(notice.first_at, timezone)} it {_counted(notice.counts)}. This is the latest.")
     if notice.word in ("failed", "late"):
-        if task and task.last_status == COMPLETED and task.last_success_at > notice.at:
-            lines.append(f"Run {task.last_run_id} has completed since, at {show_time(task.last_success_at, timezone)}.")
+        if task and task.last.status == COMPLETED and task.last.success_at > notice.at:
+            lines.append(f"Run {task.last.id} has completed since, at {show_time(task.last.success_at, timezone)}.")
         lines.append(f"More: oncue why {notice.run_id or outbox.task}")
     elif notice.last_trouble:
         lines.append(f"The last trouble: {notice.last_trouble}.")

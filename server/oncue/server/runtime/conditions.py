@@ -38,7 +38,7 @@ async def _ask(core: Core, trigger: Trigger) -> pb.Answer:
     while state.served < deadline and trigger in trigger.task.triggers:
         if agent := _reader(state, trigger):
             try:
-                job = job_specs.condition_job(state, core.access, trigger, trigger.memory["checks"][0][0])
+                job = job_specs.condition_job(state, core.access, trigger, trigger.schedule.checks[0][0])
                 with contextlib.suppress(Unavailable):
                     return await core.sessions.ask(agent, pb.Question(condition=job), (limit + GRACE) / SECOND)
             except OverLimit as error:

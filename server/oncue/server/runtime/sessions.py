@@ -7,7 +7,7 @@ from collections.abc import Callable
 from oncue.server.access import Access, Caller
 from oncue.server.engine.persistence.saving import Batch
 from oncue.server.engine.runs import lifecycle
-from oncue.server.engine.state import FAILED, Agent, Mail, Run, State
+from oncue.server.engine.state import FAILED, Agent, Outbound, Run, State
 from oncue.server.engine.watches import readings
 from oncue.server.errors import OverLimit, Unavailable
 from oncue.server.runtime import job_specs
@@ -61,11 +61,13 @@ class Sessions:
     def prepare(self, state: State, batch: Batch) -> list[tuple[Session, pb.ServerMessage]]:
         """Writes the messages that go out when the batch is committed."""
         owed, self.owed = self.owed, {}
-        outbound = []
-        for agent, mail in batch.mail.items():
+        prepared = []
+        for agent, outbound in batch.outbound.items():
             if session := self.open.get(agent):
-                outbound += [(session, message) for message in self._write(state, session, mail, owed.pop(session, 0))]
-        return outbound + [(session, pb.ServerMessage(stored=sequence)) for session, sequence in owed.items()]
+                prepared += [
+                    (session, message) for message in self._write(state, session, outbound, owed.pop(session, 0))
+                ]
+        return prepared + [(session, pb.ServerMessage(stored=sequence)) for session, sequence in owed.items()]
 
     def fail_oversized(self, current_state: Callable[[], State]) -> None:
         """Fails the attempts and watches that `prepare` could not send, as their agents would have."""
@@ -96,14 +98,14 @@ class Sessions:
         if session and not (future := session.questions[answer.id]).done():
             future.set_result(answer)
 
-    def _write(self, state: State, session: Session, mail: Mail, stored: int) -> list[pb.ServerMessage]:
+    def _write(self, state: State, session: Session, outbound: Outbound, stored: int) -> list[pb.ServerMessage]:
         messages, size = [pb.ServerMessage(stored=stored)], 0
-        for count, (path, wanted) in enumerate(mail.paths.items(), 1):
+        for count, (path, wanted) in enumerate(outbound.paths.items(), 1):
             (messages[-1].watch_paths if wanted else messages[-1].forget_paths).append(path)
             if count % PATHS_IN_MESSAGE == 0:
                 messages.append(pb.ServerMessage())
         access, add = self._access, messages[-1].leases.add
-        for run in mail.leases:
+        for run in outbound.leases:
             if run.id not in session.agent.runs:
                 continue  # it was given up again before the commit
             if size > MESSAGE_BYTES:
@@ -120,9 +122,9 @@ class Sessions:
             )
             if run.details or run.task.lane_key.path:
                 job_specs.fill_inputs(lease, run)
-        for run_id, token in mail.aborts:
+        for run_id, token in outbound.aborts:
             messages[-1].aborts.add(run_id=run_id, token=token)
-        for watch_id, watch in mail.watches.items():
+        for watch_id, watch in outbound.watches.items():
             if watch is None:
                 session.watch_jobs.pop(watch_id, None)
                 messages[-1].forget_watches.append(watch_id)

@@ -8,6 +8,8 @@ from typing import Any
 from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, Table, Text, text
 from sqlalchemy.types import TypeEngine
 
+from oncue.server.engine.changes import RUN_CHANGE_COLUMNS, RunRow
+
 metadata = MetaData()
 
 # SQLite keeps a table in the order of its key only if that is declared as INTEGER.
@@ -59,38 +61,8 @@ trigger_states = _table(
 queue_states = _table("queue_states", 1, name=str, state=int)
 agents = _table("agents", 1, id=str, name=str, life=str, extra=str)
 
-runs = _table(
-    "runs",
-    1,
-    id=int,
-    # These change with each attempt.
-    status=int,
-    attempt=int,
-    agent_id=str,
-    agent=str,
-    token=int,
-    started_at=int,
-    finished_at=int,
-    exit_code=int,  # -1 for none
-    reason=str,
-    result=str,
-    # These change with an edit or a retry.
-    priority=int,
-    not_before=int,
-    due_at=int,
-    details=str,  # a JSON object, or ""
-    # These never change, but for the queue of a waiting run whose task moves.
-    task=str,
-    title=str,
-    project=str,
-    queue=str,
-    trigger=str,
-    run_as=str,
-    created_at=int,
-    job=str,  # a one-off's Task message in base64, or ""
-)
-# A change of a run writes its id and these, which are the first columns after it.
-RUN_CHANGE_WIDTH = 15
+runs = _table("runs", 1, **(RunRow.__annotations__ | {"status": int}))
+RUN_CHANGE_WIDTH = len(RUN_CHANGE_COLUMNS)
 
 # Each filter of a list has an index, so that its first page costs the same however rare the matches are.
 for _name, _where, _columns in [

@@ -141,9 +141,9 @@ def _is_seen(thing: Queue | Task | Watch, projects: frozenset[str]) -> bool:
 def _read_task(page: Page, task: Task) -> None:
     definition = task.definition
     labels = f"{label('project', definition.project)},{label('task', definition.name)}"
-    if task.last_success_at:
-        page.add("task_last_success_timestamp_seconds", labels, task.last_success_at / SECOND)
-    if task.last_status in (FAILED, LOST):
+    if task.last.success_at:
+        page.add("task_last_success_timestamp_seconds", labels, task.last.success_at / SECOND)
+    if task.last.status in (FAILED, LOST):
         page.add("task_failing", labels, 1)
     if definition.success_within or definition.done_by:
         page.add("task_late", labels, bool(task.late))

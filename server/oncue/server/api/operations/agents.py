@@ -21,7 +21,7 @@ from oncue.v1 import agent_service_pb2 as pb
 log = logging.getLogger(__name__)
 
 ATTACHMENT_PIECE = 1 << 20
-LONGEST_NAME = 200
+MAX_NAME = 200
 
 
 @operation("Session")
@@ -45,8 +45,8 @@ async def session(
 
 def _open(core: Core, caller: Caller, hello: pb.Hello) -> Session:
     wanted = frozenset(hello.queues) or caller.queues or (None if hello.unclaimed_queues else frozenset(["default"]))
-    if max(len(hello.id), len(hello.life), len(hello.name)) > LONGEST_NAME or hello.slots < 1:
-        raise Invalid(f"an agent needs at least one slot, and a name of at most {LONGEST_NAME} characters")
+    if max(len(hello.id), len(hello.life), len(hello.name)) > MAX_NAME or hello.slots < 1:
+        raise Invalid(f"an agent needs at least one slot, and a name of at most {MAX_NAME} characters")
     known = core.state.agents.get(hello.id)
     held = {run.queue.definition.name for run in known.runs.values()} if known else set()
     if caller.queues is not None and (beyond := held.union(wanted or ()) - caller.queues):
@@ -54,7 +54,7 @@ def _open(core: Core, caller: Caller, hello: pb.Hello) -> Session:
     if not core.store.trusted():
         raise Unavailable("this server cannot tell whether it still leads")
     if known and (earlier := core.sessions.open.get(known)):
-        if known.life != hello.life:
+        if known.incarnation != hello.life:
             # Either the old process is dead and its stream will soon break, or the state folder was copied.
             raise Unavailable(f"an agent with the same state folder, {known.name}, is still connected")
         earlier.end(Unavailable("the agent has opened a newer session"))

@@ -8,6 +8,7 @@ from oncue.server.api.operations import inputs, lookups
 from oncue.server.api.operations.registry import operation
 from oncue.server.api.operations.tasks import visible_tasks
 from oncue.server.engine.state import Task
+from oncue.server.engine.triggers import scheduled
 from oncue.server.errors import Invalid
 from oncue.server.runtime.core import Core
 from oncue.server.schedules import ScheduleError, compile_schedule, summarize
@@ -50,7 +51,7 @@ def _of_task(task: Task, after: int, count: int) -> pb.Firings:
         if table := trigger.definition.timetable:
             summaries.append(trigger.definition.summary + ("" if trigger.active else " (disabled)"))
             if trigger.active and table.pause is None:
-                times.update(table.upcoming(after, count, trigger.runs))
+                times.update(scheduled.upcoming(trigger, after, count))
             elif trigger.next_at > after:
                 times.add(trigger.next_at)
     stamps = map(stamp, sorted(times)[:count])

@@ -9,7 +9,8 @@ from oncue.server import views
 from oncue.server.access import VIEWER, Caller
 from oncue.server.api.operations import lookups
 from oncue.server.api.operations.registry import operation
-from oncue.server.engine.state import RUNNING, Details, from_json
+from oncue.server.engine.details import Details, from_json
+from oncue.server.engine.state import RUNNING
 from oncue.server.errors import Denied, Invalid, NotFound
 from oncue.server.runtime.core import Core
 from oncue.server.store import history

@@ -9,8 +9,9 @@ from oncue.server.api.operations.registry import operation
 from oncue.server.engine import loop, one_offs
 from oncue.server.engine.chains import backfills
 from oncue.server.engine.changes import RunRow
+from oncue.server.engine.details import NO_DETAILS, Details
 from oncue.server.engine.runs import commands, firing
-from oncue.server.engine.state import NO_DETAILS, Details, Run, State, Task
+from oncue.server.engine.state import Run, State, Task
 from oncue.server.errors import Denied, Invalid, NotFound, OverLimit, Refusal, WrongState
 from oncue.server.runtime import idempotency
 from oncue.server.runtime.core import Core

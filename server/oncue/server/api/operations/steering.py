@@ -8,8 +8,9 @@ from oncue.server.api.operations import inputs, lookups
 from oncue.server.api.operations.registry import operation
 from oncue.server.definitions import one_off
 from oncue.server.engine import loop, one_offs
+from oncue.server.engine.details import Details
 from oncue.server.engine.runs import commands
-from oncue.server.engine.state import Details, Run
+from oncue.server.engine.state import Run
 from oncue.server.errors import Invalid, OverLimit
 from oncue.server.runtime.core import Core
 from oncue.v1 import run_service_pb2 as pb

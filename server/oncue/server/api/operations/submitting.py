@@ -12,8 +12,9 @@ from oncue.server.api.operations.registry import operation
 from oncue.server.api.operations.starting import repeated_run
 from oncue.server.definitions import TaskDef, one_off
 from oncue.server.engine import loop, one_offs
+from oncue.server.engine.details import Details, shared_details
 from oncue.server.engine.runs import firing, lifecycle
-from oncue.server.engine.state import HELD, READY, Details, shared_details
+from oncue.server.engine.state import HELD, READY
 from oncue.server.errors import Denied, Invalid, OverLimit, WrongState
 from oncue.server.runtime import idempotency
 from oncue.server.runtime.core import Core

@@ -20,7 +20,7 @@ from oncue.v1 import agent_service_pb2
 from oncue.v1 import task_service_pb2 as pb
 
 STATES: dict[str, Callable[[Task], object]] = {
-    "failing": lambda task: task.last_status in (FAILED, LOST),
+    "failing": lambda task: task.last.status in (FAILED, LOST),
     "late": lambda task: task.late,
     "running": lambda task: task.running,
     "disabled": lambda task: not task.active,

@@ -10,7 +10,7 @@ ANY_TIME = 0  # nothing tells when it runs
 CLOSED = -1  # likewise, but `only` excludes the day
 NOT_DUE = -2  # it has a schedule, with no instant
 
-LONGEST_CHAIN = 100
+MAX_DEPTH = 100
 
 
 class Day(NamedTuple):
@@ -23,7 +23,7 @@ def first_due(catalog: Catalog, task: TaskDef, day: Day) -> int:
     known: dict[str, int] = {}
 
     def of_task(task: TaskDef, depth: int) -> int:
-        if task.name not in known and depth < LONGEST_CHAIN:
+        if task.name not in known and depth < MAX_DEPTH:
             known[task.name] = ANY_TIME  # in case of a loop
             answers = [of_trigger(each, depth) for each in task.triggers if each.enabled]
             # Schedules speak first: an event beside one is usually a way to start the task once more.

@@ -1,10 +1,11 @@
 """`expect`: whether a task is late. Each such task has one alarm, for the first moment at which that can change."""
 
-from typing import Any
+from msgspec.structs import replace
 
 from oncue.server.engine import timers
 from oncue.server.engine.alerts import due_days, notices
 from oncue.server.engine.decisions import note
+from oncue.server.engine.memory import Expectation
 from oncue.server.engine.state import COMPLETED, Run, State, Task
 from oncue.server.schedules import Timetable, local_time, show_span, show_time
 from oncue.server.times import SECOND
@@ -12,75 +13,62 @@ from oncue.server.times import SECOND
 # After a long stop, this many days are searched for a deadline that applied.
 DAYS_LOOKED_BACK = 400
 
-# A task's memory holds, under "expect":
-#   since     when it was made or enabled
-#   done      when a run last completed
-#   by        the identity of its `done_by`
-#   checked   the deadlines up to here are dealt with
-#   missed    the last deadline that was missed
-#   told      whether its being late has been announced
-Memory = dict[str, Any]
-
 
 def review(state: State, task: Task) -> None:
     """Brings a task's lateness up to date, after any change of the task or the clock."""
-    definition, now = task.definition, state.now
+    definition, now, before = task.definition, state.now, task.memory.expect
     if not ((definition.success_within or definition.done_by) and task.active):
-        if task.memory.pop("expect", None):
-            task.late = ""
-            state.touched_tasks[task] = None
+        if before:
+            task.late, task.memory = "", replace(task.memory, expect=None)
+            timers.cancel(state, task.review_timer)
+            task.review_timer = None
         return
-    before = task.memory.get("expect", {})
-    memory: Memory = {"since": task.since, "done": task.last_success_at, "checked": now, "missed": 0} | before
-    if memory.get("by") != (by := definition.done_by.identity if definition.done_by else ""):
-        memory.update(by=by, checked=now, missed=0)
+    expect = before or Expectation(task.since, task.last.success_at, now)
+    if expect.by != (by := definition.done_by.identity if definition.done_by else ""):
+        expect = replace(expect, by=by, checked=now, missed=0)
     # A clock that was ahead must not put off the next alarm once it is right again.
-    memory |= {key: now for key in ("since", "done", "checked") if memory[key] > now}
-    if memory["missed"] > now:
-        memory["missed"] = 0
-    missed_anew = bool(definition.done_by and _check_deadlines(state, task, definition.done_by, memory))
-    task.late = _clause(task, memory, now)
-    is_news = task.late and (missed_anew or not memory.get("told"))
-    memory["told"] = bool(task.late)
-    if memory != before:
-        task.memory["expect"] = memory
-        state.touched_tasks[task] = None
+    expect = replace(expect, since=min(expect.since, now), done=min(expect.done, now), checked=min(expect.checked, now))
+    missed = expect.missed if expect.missed <= now else 0
+    expect = replace(expect, missed=missed)
+    if definition.done_by:
+        expect = _check_deadlines(state, task, definition.done_by, expect)
+    task.late = _clause(task, expect, now)
+    is_news = task.late and (expect.missed != missed or not expect.told)
+    expect = replace(expect, told=bool(task.late))
+    if expect != before:
+        task.memory = replace(task.memory, expect=expect)
     if is_news:
         note(state, task, "late", f"the task became late: {task.late}")
         notices.became_late(state, task)
-    _set_alarm(state, task, memory)
+    _set_alarm(state, task, expect)
 
 
 def run_ended(state: State, run: Run) -> None:
-    task = run.task
-    memory = task.memory.get("expect")
-    if memory and run.status == COMPLETED and "dry_run" not in run.details and state.has_task(task):
-        memory["done"] = max(memory["done"], run.finished_at)
-        state.touched_tasks[task] = None
+    task, expect = run.task, run.task.memory.expect
+    if expect and run.status == COMPLETED and "dry_run" not in run.details and state.has_task(task):
+        task.memory = replace(task.memory, expect=replace(expect, done=max(expect.done, run.finished_at)))
         if task.late:
             review(state, task)
 
 
-def _check_deadlines(state: State, task: Task, deadlines: Timetable, memory: Memory) -> bool:
-    """Says whether the newest deadline that has passed since the last check, and applied, was missed."""
-    passed = deadlines.last_between(memory["checked"], state.now, DAYS_LOOKED_BACK)
+def _check_deadlines(state: State, task: Task, deadlines: Timetable, expect: Expectation) -> Expectation:
+    """Notes whether the newest deadline that has passed since the last check, and applied, was missed."""
+    passed = deadlines.last_between(expect.checked, state.now, DAYS_LOOKED_BACK)
     if passed:
-        memory["checked"] = passed[-1]
+        expect = replace(expect, checked=passed[-1])
     for deadline in reversed(passed):
-        if deadline <= memory["done"]:
+        if deadline <= expect.done:
             break
         (previous,) = deadlines.last_between(0, deadline - 1, 1)
         midnight = _midnight(deadline - 1, deadlines.timezone)
-        day = due_days.Day(max(previous, memory["since"]), max(previous, midnight, memory["since"]), deadline)
+        day = due_days.Day(max(previous, expect.since), max(previous, midnight, expect.since), deadline)
         due = due_days.first_due(state.catalog, task.definition, day)
         if due == due_days.ANY_TIME:
             # A run that came too late for yesterday's deadline does not also meet today's.
-            due = max(previous, midnight) if memory["missed"] == previous else previous
+            due = max(previous, midnight) if expect.missed == previous else previous
         if due > 0:
-            if memory["done"] < due:
-                memory["missed"] = deadline
-            return bool(memory["done"] < due)
-    return False
+            return replace(expect, missed=deadline) if expect.done < due else expect
+    return expect
 
 
 def _midnight(moment: int, timezone: str) -> int:
@@ -88,31 +76,30 @@ def _midnight(moment: int, timezone: str) -> int:
     return int(midnight.timestamp()) * SECOND
 
 
-def _clause(task: Task, memory: Memory, now: int) -> str:
+def _clause(task: Task, expect: Expectation, now: int) -> str:
     within, timezone = task.definition.success_within, task.definition.timezone
-    if memory["missed"] > memory["done"]:
-        return f"it was not done by {show_time(memory['missed'], timezone)}"
-    if within and _stale_at(task, memory) <= now:
-        since = show_time(max(memory["since"], memory["done"]), timezone)
+    if expect.missed > expect.done:
+        return f"it was not done by {show_time(expect.missed, timezone)}"
+    if within and _stale_at(task, expect) <= now:
+        since = show_time(max(expect.since, expect.done), timezone)
         return f"no run has completed since {since}, and one is expected within {show_span(within)}"
     return ""
 
 
-def _stale_at(task: Task, memory: Memory) -> int:
-    return int(max(memory["since"], memory["done"])) + task.definition.success_within
+def _stale_at(task: Task, expect: Expectation) -> int:
+    return max(expect.since, expect.done) + task.definition.success_within
 
 
-def _set_alarm(state: State, task: Task, memory: Memory) -> None:
+def _set_alarm(state: State, task: Task, expect: Expectation) -> None:
     """An alarm that is too early is left to ring, so that frequent runs set no more of them."""
     deadlines = task.definition.done_by
-    moments = (_stale_at(task, memory), deadlines.next_after(state.now) if deadlines else None)
+    moments = (_stale_at(task, expect), deadlines.next_after(state.now) if deadlines else None)
     at = min((moment for moment in moments if moment and moment > state.now), default=0)
-    if at and (not task.review_at or at < task.review_at):
-        task.review_at = at
-        timers.set_alarm(state, at, _ring, task)
+    if at and (not task.review_timer or at < task.review_timer[timers.AT]):
+        timers.cancel(state, task.review_timer)
+        task.review_timer = timers.set_alarm(state, at, _ring, task)
 
 
 def _ring(state: State, task: Task, at: int) -> None:
-    if task.review_at == at and state.has_task(task):
-        task.review_at = 0
-        review(state, task)
+    task.review_timer = None
+    review(state, task)

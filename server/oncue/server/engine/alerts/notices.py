@@ -6,32 +6,23 @@ A message that comes too soon after the last of its kind is held, and whatever h
 from collections.abc import Collection, Iterable
 from dataclasses import asdict
 
+from msgspec.structs import replace
+
 from oncue.server.engine.changes import Row
-from oncue.server.engine.state import (
-    COMPLETED,
-    FAILED,
-    LOST,
-    Notice,
-    Outbox,
-    Run,
-    State,
-    Task,
-    from_json,
-    how_it_ended,
-    to_json,
-)
+from oncue.server.engine.details import from_json, to_json
+from oncue.server.engine.state import COMPLETED, FAILED, LOST, Notice, Outbox, Run, State, Task, how_it_ended
 from oncue.server.times import MINUTE, SECOND
 
-LONGEST_HOLD = 30 * MINUTE
-MOST_WAITING = 50
-LONGEST_TEXT = 1000
+MAX_HOLD = 30 * MINUTE
+MAX_WAITING = 50
+MAX_TEXT = 1000
 ASKED_FOR = {"manual": "by hand", "retry": "by a retry", "backfill": "by a backfill"}
 
 # The least time before each message of a series. The last repeats, and a silence as long ends the series.
 # The kinds are paced apart, so that neither routine messages nor a long outage hold back news of a change.
 PACES = {
-    "change": (*[0] * 4, 10 * SECOND, MINUTE, 4 * MINUTE, 15 * MINUTE, LONGEST_HOLD),
-    "repeat": (*[0] * 2, 10 * SECOND, MINUTE, 4 * MINUTE, 15 * MINUTE, LONGEST_HOLD),
+    "change": (*[0] * 4, 10 * SECOND, MINUTE, 4 * MINUTE, 15 * MINUTE, MAX_HOLD),
+    "repeat": (*[0] * 2, 10 * SECOND, MINUTE, 4 * MINUTE, 15 * MINUTE, MAX_HOLD),
     "routine": (*[0] * 10, 10 * SECOND, MINUTE, 4 * MINUTE),
 }
 
@@ -40,7 +31,7 @@ def run_ended(state: State, run: Run) -> None:
     task, details = run.task, run.details
     if not run.attempt or "dry_run" in details:
         return
-    trouble = task.memory.get("trouble")
+    trouble = task.memory.trouble
     paces: dict[str, str] = {}  # a receiver is told the first of these words that it asked for
     if run.status in (FAILED, LOST):
         paces["failed"] = "repeat" if trouble == "failed" else "change"
@@ -61,7 +52,7 @@ def run_ended(state: State, run: Run) -> None:
 
 
 def became_late(state: State, task: Task) -> None:
-    if task.definition.notify and "trouble" not in task.memory:
+    if task.definition.notify and not task.memory.trouble:
         _remember(state, task, "late")
     for secret, wanted in _receivers(task).items():
         if "late" in wanted:
@@ -78,7 +69,7 @@ def settle(state: State, outbox: Outbox, ended: Collection[Notice]) -> None:
 
 def is_held(state: State, notice: Notice) -> bool:
     """A longer wait than any pace asks for means that the clock has gone back."""
-    return 0 < notice.due - state.now <= LONGEST_HOLD
+    return 0 < notice.due - state.now <= MAX_HOLD
 
 
 def outboxes_of(state: State, task: Task) -> list[Outbox | None]:
@@ -104,10 +95,7 @@ def _receivers(task: Task) -> dict[str, Collection[str]]:
 
 def _remember(state: State, task: Task, trouble: str) -> None:
     if state.has_task(task):
-        task.memory.pop("trouble", None)
-        if trouble:
-            task.memory["trouble"] = trouble
-        state.touched_tasks[task] = None
+        task.memory = replace(task.memory, trouble=trouble)
 
 
 def _outcome(run: Run) -> str:
@@ -115,7 +103,7 @@ def _outcome(run: Run) -> str:
         return _occasion(run)
     place = f" on agent {run.agent}" if run.agent else ""
     attempts = f" after {run.attempt} attempts" if run.attempt > 1 else ""
-    reason = f": {run.reason[:LONGEST_TEXT].rstrip('.')}" if run.reason else ""
+    reason = f": {run.reason[:MAX_TEXT].rstrip('.')}" if run.reason else ""
     return f"Run {run.id} {how_it_ended(run.status)}{place}{attempts}{reason}"
 
 
@@ -125,7 +113,7 @@ def _occasion(run: Run) -> str:
     parent = f" when run {run.details['parent']} ended" if "parent" in run.details and run.trigger != "retry" else ""
     params = ", ".join(f"{name}={text}" for name, text in run.params.items())
     given = f", with {params}" if params else ""
-    return f"Run {run.id} was made {cause}{parent}{given[:LONGEST_TEXT]}"
+    return f"Run {run.id} was made {cause}{parent}{given[:MAX_TEXT]}"
 
 
 def _outbox(state: State, project: str, task: str, secret: str) -> Outbox:
@@ -137,7 +125,7 @@ def _post(state: State, task: Task, secret: str, notice: Notice, pace: str) -> N
     outbox = _outbox(state, task.definition.project, task.definition.name, secret)
     waiting = outbox.waiting
     notice.due, notice.first_at, notice.counts = _next_turn(state, outbox, pace), notice.at, {notice.word: 1}
-    if waiting and not waiting[-1].taken and (is_held(state, waiting[-1]) or len(waiting) >= MOST_WAITING):
+    if waiting and not waiting[-1].taken and (is_held(state, waiting[-1]) or len(waiting) >= MAX_WAITING):
         _fold(notice, waiting.pop())
     else:
         notice.id = state.next_id("notices")

@@ -3,65 +3,66 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from msgspec.structs import replace
+
 from oncue.server.engine import timers
+from oncue.server.engine.details import Details
+from oncue.server.engine.memory import Backfill
 from oncue.server.engine.runs import firing
-from oncue.server.engine.state import Details, Run, State, Task
+from oncue.server.engine.state import Run, State, Task
 from oncue.server.errors import Invalid, OverLimit, WrongState
 from oncue.server.times import SECOND
 
-MOST_INSTANTS = 10_000
+MAX_INSTANTS = 10_000
 PAUSE_AFTER_REFUSAL = 5 * SECOND
 
 
 def begin(state: State, task: Task, since: int, until: int, details: Details) -> list[int]:
     name = task.definition.name
-    if "backfill" in task.memory:
+    if task.memory.backfill:
         raise WrongState(f"a backfill of {name} is under way; wait for it or cancel it")
     if not task.active:
         raise WrongState(f"cannot backfill {name}: {firing.why_inactive(task)}")
     if not any(trigger.definition.timetable for trigger in task.triggers):
         raise Invalid(f"{name} has no schedule; backfill the task that starts its chain")
     until = min(until, state.now)
-    instants = list(islice(_instants(task, since - 1, until), MOST_INSTANTS + 1))
+    instants = list(islice(_instants(task, since - 1, until), MAX_INSTANTS + 1))
     if not instants:
         raise Invalid(f"{name} has no past scheduled instant in that time")
-    if len(instants) > MOST_INSTANTS:
-        raise OverLimit(f"a backfill is limited to {MOST_INSTANTS:,} instants; choose a shorter time")
-    task.memory["backfill"] = {"after": since - 1, "until": until, "details": details | {"backfill": name}}
-    state.touched_tasks[task] = None
-    go_on(state, task)
+    if len(instants) > MAX_INSTANTS:
+        raise OverLimit(f"a backfill is limited to {MAX_INSTANTS:,} instants; choose a shorter time")
+    task.memory = replace(task.memory, backfill=Backfill(since - 1, until, details | {"backfill": name}))
+    advance(state, task)
     return instants
 
 
 def remaining(task: Task) -> list[int]:
-    backfill = task.memory.get("backfill")
-    return list(islice(_instants(task, backfill["after"], backfill["until"]), MOST_INSTANTS)) if backfill else []
+    backfill = task.memory.backfill
+    return list(islice(_instants(task, backfill.after, backfill.until), MAX_INSTANTS)) if backfill else []
 
 
 def cancel(state: State, task: Task) -> None:
-    task.memory.pop("backfill", None)
-    state.touched_tasks[task] = None
+    task.memory = replace(task.memory, backfill=None)
 
 
 def run_ended(state: State, run: Run) -> None:
     if origin := state.tasks.get(run.details["backfill"]):
         origin.chain = max(0, origin.chain - 1)
-        go_on(state, origin)
+        advance(state, origin)
 
 
-def go_on(state: State, task: Task, at: int = 0) -> None:
-    backfill = task.memory.get("backfill")
+def advance(state: State, task: Task, at: int = 0) -> None:
+    backfill = task.memory.backfill
     if not backfill or task.chain or not state.has_task(task):
         return
-    upcoming = list(islice(_instants(task, backfill["after"], backfill["until"]), 2))
-    made = firing.request(state, task, "backfill", upcoming[0], backfill["details"], "wait") if upcoming else None
+    upcoming = list(islice(_instants(task, backfill.after, backfill.until), 2))
+    made = firing.request(state, task, "backfill", upcoming[0], backfill.details, "wait") if upcoming else None
     if isinstance(made, str):
-        timers.set_alarm(state, state.now + PAUSE_AFTER_REFUSAL, go_on, task)
+        timers.set_alarm(state, state.now + PAUSE_AFTER_REFUSAL, advance, task)
     elif len(upcoming) < 2:
         cancel(state, task)
     else:
-        backfill["after"] = upcoming[0]
-        state.touched_tasks[task] = None
+        task.memory = replace(task.memory, backfill=replace(backfill, after=upcoming[0]))
 
 
 def _instants(task: Task, after: int, until: int) -> Iterator[int]:

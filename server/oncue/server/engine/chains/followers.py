@@ -2,7 +2,8 @@
 
 from oncue.server.engine.chains import joins
 from oncue.server.engine.decisions import decide
-from oncue.server.engine.state import COMPLETED, FAILED, LOST, Details, Run, State, Trigger, how_it_ended
+from oncue.server.engine.details import Details
+from oncue.server.engine.state import COMPLETED, FAILED, LOST, Run, State, Trigger, how_it_ended
 
 FIRES = {COMPLETED: "after", FAILED: "after_failure", LOST: "after_failure"}
 
@@ -18,7 +19,7 @@ def run_ended(state: State, run: Run, followers: dict[Trigger, None]) -> None:
         elif "no_downstream" in run.details:
             decide(state, trigger, "disabled", f"run {run.id} was asked to start nothing downstream")
         else:
-            joins.happen(state, trigger, run.due_at, _inherited(run, trigger))
+            joins.signal(state, trigger, run.due_at, _inherited(run, trigger))
 
 
 def _inherited(run: Run, trigger: Trigger) -> Details:

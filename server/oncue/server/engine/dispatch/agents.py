@@ -1,9 +1,10 @@
 """Agents coming and going, and the queues that they serve."""
 
 from oncue.server.definitions.model import MIN_LEASE
+from oncue.server.engine.details import to_json
 from oncue.server.engine.queues import ready_queue, trigger_paths
 from oncue.server.engine.runs import leases
-from oncue.server.engine.state import Agent, Queue, State, to_json
+from oncue.server.engine.state import Agent, Queue, State
 from oncue.server.engine.watches import assignment
 from oncue.server.times import HOUR
 from oncue.v1 import agent_service_pb2
@@ -14,14 +15,14 @@ FORGET_AFTER = HOUR
 def connect(state: State, hello: agent_service_pb2.Hello, wanted: frozenset[str] | None) -> Agent:
     agent = state.agents.setdefault(hello.id, Agent(hello.id, hello.name))
     disconnect(state, agent)
-    same_life = agent.life == hello.life
-    agent.name, agent.life, agent.version, agent.wanted = hello.name, hello.life, hello.version, wanted
+    same_incarnation = agent.incarnation == hello.life
+    agent.name, agent.incarnation, agent.version, agent.wanted = hello.name, hello.life, hello.version, wanted
     agent.slots, agent.only_scripts = hello.slots, hello.only_scripts
     agent.apps, agent.users = frozenset(hello.apps), frozenset(hello.users)
     agent.connected, agent.draining = True, False
     _save(state, agent)
     hear(state, agent)
-    leases.reconcile(state, agent, {(held.run_id, held.token) for held in hello.holding}, same_life)
+    leases.reconcile(state, agent, {(held.run_id, held.token) for held in hello.holding}, same_incarnation)
     link(state, agent)
     assignment.hand_out(state)
     return agent
@@ -46,7 +47,7 @@ def disconnect(state: State, agent: Agent) -> None:
     agent.connected = False
     link(state, agent)
     agent.paths.clear()
-    state.mail.pop(agent, None)
+    state.outbound.pop(agent, None)
 
 
 def forget(state: State, agent: Agent, reason: str) -> None:
@@ -54,7 +55,7 @@ def forget(state: State, agent: Agent, reason: str) -> None:
         leases.lose(state, run, agent, reason)
     del state.agents[agent.id]
     state.changes.delete("agents", (agent.id,))
-    state.stirred.update(dict.fromkeys(state.queues.values()))  # any agent may take what was pinned to it
+    state.dirty_queues.update(dict.fromkeys(state.queues.values()))  # any agent may take what was pinned to it
 
 
 def link(state: State, agent: Agent) -> None:
@@ -97,13 +98,15 @@ def sweep(state: State) -> None:
 
 def _save(state: State, agent: Agent) -> None:
     extra = {"version": agent.version, "slots": agent.slots, "queues": sorted(agent.wanted or ())}
-    state.changes.put("agents", (agent.id,), agent.name, agent.life, to_json(extra | {"draining": agent.draining}))
+    state.changes.put(
+        "agents", (agent.id,), agent.name, agent.incarnation, to_json(extra | {"draining": agent.draining})
+    )
 
 
 def _count_slots(state: State, agent: Agent) -> None:
     # For an agent that takes no work this comes back to zero as its runs end, and no higher.
     agent.free = (agent.slots if agent.available else 0) - len(agent.runs)
-    state.stirred.update(agent.queues)
+    state.dirty_queues.update(agent.queues)
     assignment.review(state, agent)
 
 

@@ -1,13 +1,13 @@
 """Gives ready runs to free agents, best rank first.
 
-After a pass nothing more can start. So the next pass looks only at the queues that were stirred since.
+After a pass nothing more can start. So the next pass looks only at the queues that have changed since.
 """
 
 from heapq import heapify, heappop, heappush, heapreplace
 
 from oncue.server.engine.queues import lanes, ready_queue
 from oncue.server.engine.runs import lifecycle
-from oncue.server.engine.state import NO_RANK, Agent, Lane, LaneKey, Queue, State
+from oncue.server.engine.state import MAX_COMPLETED_IN_PLACE, NO_RANK, Agent, Lane, LaneKey, Queue, State
 from oncue.server.engine.watches import run_inputs
 
 
@@ -22,23 +22,23 @@ def can_take(state: State, agent: Agent, key: LaneKey) -> bool:
 
 
 def dispatch(state: State) -> None:
-    stirred, state.stirred = state.stirred, {}
-    found = [(queue, *each) for queue in stirred if queue.lineups for each in queue.lineups.items()]
-    heads = [(lineup[0][0], place) for place, (_, _, lineup) in enumerate(found) if lineup]
+    dirty_queues, state.dirty_queues = state.dirty_queues, {}
+    found = [(queue, *each) for queue in dirty_queues if queue.ready_queues for each in queue.ready_queues.items()]
+    heads = [(ready[0][0], place) for place, (_, _, ready) in enumerate(found) if ready]
     heapify(heads)
     held_up: set[Queue] = set()
     passed_over: list[Lane] = []
     while heads:
         place = heappop(heads)[1]
-        queue, kind, lineup = found[place]
+        queue, kind, ready = found[place]
         if queue in held_up or not lanes.has_room(queue):
             continue
         agents = [agent for agent in queue.agents if agent.free > 0 and can_take(state, agent, kind)]
         if not agents and kind.action != "notify":
             continue
-        if lane := ready_queue.take_first(lineup):
+        if lane := ready_queue.take_first(ready):
             seeing = [agent for agent in agents if agent.paths.get(path)] if (path := lane.key.path) else agents
-            bound = min(heads[0][0] if heads else NO_RANK, lineup[0][0] if lineup else NO_RANK)
+            bound = min(heads[0][0] if heads else NO_RANK, ready[0][0] if ready else NO_RANK)
             if _start_runs(state, lane, seeing, bound):
                 ready_queue.enlist(lane)
             elif lane.heap:
@@ -46,10 +46,10 @@ def dispatch(state: State) -> None:
                 if not seeing and queue.definition.concurrency and any(a.paths.get(path) is None for a in agents):
                     # The file may be there, and then this run goes first. The answer is a round trip away.
                     held_up.add(queue)
-        if lineup:
-            heappush(heads, (lineup[0][0], place))
+        if ready:
+            heappush(heads, (ready[0][0], place))
         else:
-            del queue.lineups[kind]
+            del queue.ready_queues[kind]
     for lane in passed_over:
         ready_queue.enlist(lane)
 
@@ -70,6 +70,9 @@ def _start_runs(state: State, lane: Lane, agents: list[Agent], bound: int) -> bo
             agent = agents[by_room[0][1]]
             if agent.free <= 0 or queue.running >= limit or (connection and connection in state.updating):
                 return False
+        elif state.completed_in_place >= MAX_COMPLETED_IN_PLACE:
+            state.dirty_queues[queue] = None
+            return False
         position = heappop(heap)
         run = lanes.ranked(state, lane, position)
         if run is None:
@@ -82,7 +85,7 @@ def _start_runs(state: State, lane: Lane, agents: list[Agent], bound: int) -> bo
         else:
             lifecycle.start(state, run, agent, token ^ run.id)
             agent.renewed = state.served
-            state.mail_to(agent).leases.append(run)
+            state.outbound_to(agent).leases.append(run)
             if len(agents) > 1:
                 heapreplace(by_room, (-agent.free, by_room[0][1]))
             if "watches" in run.details:

@@ -3,13 +3,30 @@
 from collections.abc import Iterable, Mapping
 from sys import intern
 
+from msgspec import json
+
 from oncue.server.definitions.model import Catalog, TriggerDef
 from oncue.server.engine import apply, one_offs
 from oncue.server.engine.alerts import notices
 from oncue.server.engine.chains import backfills
 from oncue.server.engine.changes import Row, RunRow
+from oncue.server.engine.details import from_json, shared_details
+from oncue.server.engine.memory import Marks, ScheduleMemory, Seen, TaskMemory
+from oncue.server.engine.queues import lanes
 from oncue.server.engine.runs import lifecycle
-from oncue.server.engine.state import Agent, Queue, Run, State, Task, Trigger, from_json, shared_details
+from oncue.server.engine.state import (
+    NO_MARKS,
+    NO_SCHEDULE_MEMORY,
+    NO_TASK_MEMORY,
+    NOTHING_SEEN,
+    Agent,
+    LastRun,
+    Queue,
+    Run,
+    State,
+    Task,
+    Trigger,
+)
 from oncue.server.engine.triggers import index, scheduled
 
 TABLES = ("settings", "queue_states", "task_states", "trigger_states", "agents", "notices")
@@ -24,9 +41,9 @@ def restore(catalog: Catalog, now: int, rows: Mapping[str, Iterable[Row]], unfin
     queue_states = {row[0]: row[1] for row in rows["queue_states"]}
     for name, queue in catalog.queues.items():
         state.queues[name] = Queue(queue, queue_states.get(name, queue.state))
-    for agent_id, name, life, extra in rows["agents"]:
+    for agent_id, name, incarnation, extra in rows["agents"]:
         more = from_json(extra)
-        agent = Agent(agent_id, name, life, more["version"], frozenset(more["queues"]), more["slots"])
+        agent = Agent(agent_id, name, incarnation, more["version"], frozenset(more["queues"]), more["slots"])
         agent.draining = more["draining"]
         state.agents[agent_id] = agent
     notices.restore(state, rows["notices"])
@@ -34,8 +51,8 @@ def restore(catalog: Catalog, now: int, rows: Mapping[str, Iterable[Row]], unfin
     for row in unfinished:
         _restore_run(state, RunRow._make(row))
     for task in state.tasks.values():
-        if task.memory:
-            backfills.go_on(state, task)
+        if task.memory.backfill:
+            backfills.advance(state, task)
     return state
 
 
@@ -43,12 +60,14 @@ def _restore_tasks(state: State, task_rows: Iterable[Row], trigger_rows: Iterabl
     tasks = {row[0]: row[1:] for row in task_rows}
     triggers = {(row[0], row[1]): row[2:] for row in trigger_rows}
     for name, definition in state.catalog.tasks.items():
-        task = state.tasks[name] = apply.new_task(definition, state.now)
         if row := tasks.get(name):
-            task.enabled, task.since, task.memory = bool(row[0]), row[1], from_json(row[6])
-            task.last_status, task.last_run_id, task.last_finished_at, task.last_success_at = row[2:6]
+            memory = json.decode(row[6], type=TaskMemory) if row[6] else NO_TASK_MEMORY
+            stored = bool(row[0]), row[1], LastRun(*row[2:6]), memory
+            task = Task(definition, lanes.task_lane_key(definition), state.dirty, *stored)
         else:
-            state.touched_tasks[task] = None
+            task = apply.new_task(state, definition)
+            task.mark_dirty()
+        state.tasks[name] = task
         task.triggers = tuple(_restore_trigger(state, task, None, each, triggers) for each in definition.triggers)
         index.wire(state, task)
 
@@ -60,15 +79,21 @@ def _restore_trigger(
     if row is None or row[0] != definition.identity:
         # The apply that made it was cut short, or the server's zone has changed and the instants with it.
         trigger = apply.new_trigger(state, task, definition, parent)
-        state.touched_triggers.update(dict.fromkeys([trigger, *trigger.members]))
+        for member in trigger.members:
+            member.mark_dirty()
         trigger.enabled = bool(row[1]) if row else definition.enabled
         return trigger
     _, enabled, made, cursor, streak, extra = row
-    trigger = Trigger(task, definition, bool(enabled), parent, (), made, cursor, streak, memory=from_json(extra))
+    schedule, seen, marks = NO_SCHEDULE_MEMORY, NOTHING_SEEN, NO_MARKS
+    if extra and definition.timetable:
+        schedule = json.decode(extra, type=ScheduleMemory)
+    elif extra:
+        seen, marks = json.decode(extra, type=Seen), json.decode(extra, type=Marks)
+    trigger = Trigger(task, definition, parent, bool(enabled), made, cursor, streak, schedule, seen, marks)
     trigger.members = tuple(_restore_trigger(state, task, trigger, member, rows) for member in definition.members)
     if definition.timetable:
         scheduled.rewind(state, trigger)
-    if "checks" in trigger.memory:
+    if schedule.checks:
         state.checks.append(trigger)
     return trigger
 

@@ -1,12 +1,25 @@
 """Turns the state that has changed into rows, for one commit."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 
-from oncue.server.engine.changes import Changes, Row
-from oncue.server.engine.state import Agent, Mail, Run, State, Trigger, to_json
+from msgspec import to_builtins
+
+from oncue.server.engine.changes import RUN_CHANGE_COLUMNS, Changes, Row, RunRow
+from oncue.server.engine.details import to_json
+from oncue.server.engine.state import Agent, Outbound, Run, State, Trigger
 
 NEW_TASKS_AT_ONCE = 5000
+
+# Where a run keeps the columns that are not attributes of the same name.
+_RUN_ATTRIBUTES = {
+    "details": "details_json",
+    "task": "task.definition.name",
+    "project": "task.definition.project",
+    "queue": "queue.definition.name",
+}
 
 
 @dataclass(slots=True)
@@ -18,55 +31,25 @@ class Batch:
     started: list[Run]
     finished: list[Run]
     firings: Counter[str]
-    mail: dict[Agent, Mail]
+    outbound: dict[Agent, Outbound]
     checks: list[Trigger]
     seconds: float = 0
 
 
 def is_clean(state: State) -> bool:
-    return not (
-        state.touched_runs
-        or state.changes
-        or state.touched_tasks
-        or state.touched_triggers
-        or state.unsaved
-        or state.mail
-        or state.checks
-    )
+    dirty = state.dirty_runs or state.dirty.tasks or state.dirty.triggers or state.unsaved
+    return not (dirty or state.changes or state.outbound or state.checks)
 
 
-def run_change(run: Run) -> Row:
-    return (
-        run.id,
-        run.status,
-        run.attempt,
-        run.agent_id,
-        run.agent,
-        run.token,
-        run.started_at,
-        run.finished_at,
-        run.exit_code,
-        run.reason,
-        run.result,
-        run.priority,
-        run.not_before,
-        run.due_at,
-        run.details_json,
-    )
-
-
-def run_row(run: Run) -> Row:
-    task = run.task.definition
-    queue = run.queue.definition.name
-    fixed = (task.name, run.title, task.project, queue, run.trigger, run.run_as, run.created_at, run.job)
-    return run_change(run) + fixed
+run_change: Callable[[Run], Row] = attrgetter(*(_RUN_ATTRIBUTES.get(name, name) for name in RUN_CHANGE_COLUMNS))
+run_row: Callable[[Run], Row] = attrgetter(*(_RUN_ATTRIBUTES.get(name, name) for name in RunRow._fields))
 
 
 def cut(state: State) -> Batch:
     changes = state.changes
     new_runs, changed_runs = changes.new_runs, changes.changed_runs
-    for run in state.touched_runs:
-        run.touched = False
+    for run in state.dirty_runs:
+        run.dirty = False
         if run.saved:
             changed_runs.append(run_change(run))
         else:
@@ -77,24 +60,26 @@ def cut(state: State) -> Batch:
         changes.put("settings", ("next_id:runs",), str(state.next_run_id))
     if state.unsaved:
         _touch_new_tasks(state)
-    for task in state.touched_tasks:
-        outcome = (task.last_status, task.last_run_id, task.last_finished_at, task.last_success_at)
-        changes.put("task_states", (task.definition.name,), +task.enabled, task.since, *outcome, to_json(task.memory))
-    for trigger in state.touched_triggers:
+    for task in filter(state.has_task, state.dirty.tasks):
+        changes.put("task_states", (task.definition.name,), +task.enabled, task.since, *task.last, to_json(task.memory))
+    for trigger in state.dirty.triggers:
         key = (trigger.task.definition.name, trigger.definition.name)
         counts = (+trigger.enabled, trigger.runs, trigger.cursor, trigger.streak)
-        changes.put("trigger_states", key, trigger.definition.identity, *counts, to_json(trigger.memory))
-    batch = Batch(changes, state.touched_runs, state.started, state.finished, state.firings, state.mail, state.checks)
-    state.changes, state.firings, state.mail, state.checks = Changes(), Counter(), {}, []
-    state.touched_runs, state.touched_tasks, state.touched_triggers = [], {}, {}
-    state.started, state.finished = [], []
+        memory = (
+            trigger.schedule if trigger.definition.timetable else to_builtins(trigger.seen) | to_builtins(trigger.marks)
+        )
+        changes.put("trigger_states", key, trigger.definition.identity, *counts, to_json(memory))
+    batch = Batch(changes, state.dirty_runs, state.started, state.finished, state.firings, state.outbound, state.checks)
+    state.changes, state.firings, state.outbound, state.checks = Changes(), Counter(), {}, []
+    state.dirty_runs, state.started, state.finished = [], [], []
+    state.dirty.tasks, state.dirty.triggers, state.completed_in_place = {}, {}, 0
     return batch
 
 
 def _touch_new_tasks(state: State) -> None:
     """All of a huge apply at once would hold up firings. A task with no stored state begins at the next start."""
     for task in filter(state.has_task, state.unsaved[-NEW_TASKS_AT_ONCE:]):
-        state.touched_tasks[task] = None
+        task.mark_dirty()
         for trigger in task.every_trigger():
-            state.touched_triggers[trigger] = None
+            trigger.mark_dirty()
     del state.unsaved[-NEW_TASKS_AT_ONCE:]

@@ -47,7 +47,7 @@ def unmet_need(state: State, run: Run) -> Task | None:
     if "force" not in run.details:
         for name in run.task.definition.needs:
             needed = state.tasks[name]
-            if needed.begun or needed.last_status != COMPLETED:
+            if needed.begun or needed.last.status != COMPLETED:
                 return needed
     return None
 
@@ -81,7 +81,7 @@ def leave(state: State, run: Run) -> None:
         lane.heap.clear()
         del lane.queue.lanes[lane.key]
         ready_queue.drop(lane)
-        state.stirred[lane.queue] = None  # it may have held its queue up
+        state.dirty_queues[lane.queue] = None  # it may have held its queue up
         if lane.key.path:
             trigger_paths.drop_lane(state, lane)
 

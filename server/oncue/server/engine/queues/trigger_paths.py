@@ -24,13 +24,13 @@ def drop_lane(state: State, lane: Lane) -> None:
     for agent in lane.queue.agents:
         if path in agent.paths and not any(other.queue in agent.queues for other in others):
             del agent.paths[path]
-            state.mail_to(agent).paths[path] = False
+            state.outbound_to(agent).paths[path] = False
 
 
 def ask(state: State, agent: Agent, path: str) -> None:
     if path not in agent.paths:
         agent.paths[path] = None
-        state.mail_to(agent).paths[path] = True
+        state.outbound_to(agent).paths[path] = True
         timers.set_alarm(state, state.now + ANSWER_WITHIN, _give_up, (agent, path))
 
 

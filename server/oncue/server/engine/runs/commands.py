@@ -4,21 +4,9 @@ from collections.abc import Sequence
 from typing import cast
 
 from oncue.server.engine.changes import RunRow
+from oncue.server.engine.details import Details, from_json
 from oncue.server.engine.runs import lifecycle
-from oncue.server.engine.state import (
-    FINAL,
-    HELD,
-    READY,
-    RUNNING,
-    WORDS,
-    Details,
-    Queue,
-    Run,
-    State,
-    Status,
-    Task,
-    from_json,
-)
+from oncue.server.engine.state import FINAL, HELD, READY, RUNNING, WORDS, Queue, Run, State, Status, Task
 from oncue.server.errors import Stale, WrongState
 from oncue.v1 import queue_pb2
 
@@ -66,7 +54,7 @@ def edit(
             raise Stale(f"run {run.id} was changed by someone else meanwhile; look at it again")
     for run in chosen:
         params = run.details.get("params", {}) | more.get("params", {})
-        run.amend(more | {"version": run.details.get("version", 0) + 1, "params": params})
+        state.amend(run, more | {"version": run.details.get("version", 0) + 1, "params": params})
         run.priority = priority or run.priority
         if at is not None:
             # `start_within` counts from here, so a run that is brought forward gets the whole of it.
@@ -74,7 +62,7 @@ def edit(
             if run.trigger == "submit":
                 run.due_at = run.not_before or run.due_at
         state.touch(run)
-        lifecycle.replace_in_line(state, run)
+        lifecycle.requeue(state, run)
 
 
 def retry(state: State, task: Task, old: RunRow) -> Run:
@@ -91,5 +79,5 @@ def retry(state: State, task: Task, old: RunRow) -> Run:
 
 def set_queue_state(state: State, queue: Queue, new: queue_pb2.Queue.State.ValueType) -> None:
     queue.state = new
-    state.stirred[queue] = None
+    state.dirty_queues[queue] = None
     state.changes.put("queue_states", (queue.definition.name,), new)

@@ -5,27 +5,27 @@ from collections.abc import Sequence
 
 from oncue.server.definitions.model import Overlap
 from oncue.server.engine.decisions import decide
+from oncue.server.engine.details import Details
 from oncue.server.engine.runs import lifecycle
-from oncue.server.engine.state import COMPLETED, DISABLED, RUNNING, Details, Run, State, Task, Trigger, how_it_ended
+from oncue.server.engine.state import COMPLETED, DISABLED, RUNNING, Run, State, Task, Trigger, how_it_ended
 
-MOST_RUNS_OF_A_TASK = 250_000
-MOST_RUNS = 1_000_000
+MAX_RUNS_PER_TASK = 250_000
+MAX_RUNS = 1_000_000
 
 
 def fire(
-    state: State, trigger: Trigger, due_at: int, details: Details, *, usually: Overlap = "wait", made_up: bool = False
+    state: State, trigger: Trigger, due_at: int, details: Details, *, usually: Overlap = "wait", catch_up: bool = False
 ) -> Run | str:
-    """`usually` is the rule for a task that sets no `overlap`. An instant that is `made_up` always waits its turn."""
-    if refusal := shut_out(state, trigger, due_at):
+    """`usually` is the rule for a task that sets no `overlap`. A missed instant that is caught up waits its turn."""
+    if refusal := refuse_inactive(state, trigger, due_at):
         return refusal
     task = trigger.task
-    rule = "wait" if made_up else task.definition.overlap or usually
+    rule = "wait" if catch_up else task.definition.overlap or usually
     # A schedule's decision is looked up by its instant; any other, by when it was made.
     at = due_at if trigger.definition.timetable else 0
     made = _make(state, task, trigger, trigger.definition.name, due_at, details, rule, at)
     if isinstance(made, Run):
         trigger.runs += 1
-        state.touched_triggers[trigger] = None
     return made
 
 
@@ -39,7 +39,7 @@ def request(state: State, task: Task, label: str, due_at: int, details: Details,
     return _make(state, task, task, label, due_at, details, rule or task.definition.overlap, 0)
 
 
-def shut_out(state: State, trigger: Trigger, due_at: int) -> str:
+def refuse_inactive(state: State, trigger: Trigger, due_at: int) -> str:
     """Refuses a firing of a trigger that is switched off, or on a day that its `only` excludes."""
     if not trigger.active:
         reason = "the trigger is disabled" if trigger.task.active else why_inactive(trigger.task)
@@ -59,32 +59,32 @@ def obstacle(state: State, task: Task, force: bool = False) -> tuple[str, str] |
     queue = task.definition.queue
     if state.queues[queue].state == DISABLED:
         return "queue", f"queue {queue} is disabled"
-    if len(state.runs) >= MOST_RUNS:
-        return "limit", f"the server holds its limit of {MOST_RUNS:,} unfinished runs"
-    if len(task.runs) - task.running >= MOST_RUNS_OF_A_TASK and task.definition.name:
-        return "limit", f"the task has its limit of {MOST_RUNS_OF_A_TASK:,} waiting runs"
+    if len(state.runs) >= MAX_RUNS:
+        return "limit", f"the server holds its limit of {MAX_RUNS:,} unfinished runs"
+    if len(task.runs) - task.running >= MAX_RUNS_PER_TASK and task.definition.name:
+        return "limit", f"the task has its limit of {MAX_RUNS_PER_TASK:,} waiting runs"
     for name in () if force else task.definition.needs:
         needed = state.tasks[name]
-        if needed.last_status != COMPLETED and not needed.begun:
+        if needed.last.status != COMPLETED and not needed.begun:
             return "needs", how_need_fails(needed)
     return None
 
 
 def lack_of_room(state: State, tasks: Sequence[Task]) -> str:
     """Why a run of each of these cannot be made, if they must be made all or not at all."""
-    if len(state.runs) + len(tasks) > MOST_RUNS:
-        return f"the server holds at most {MOST_RUNS:,} unfinished runs"
+    if len(state.runs) + len(tasks) > MAX_RUNS:
+        return f"the server holds at most {MAX_RUNS:,} unfinished runs"
     for task, count in Counter(tasks).items():
-        if task.definition.name and len(task.runs) - task.running + count > MOST_RUNS_OF_A_TASK:
-            return f"task {task.definition.name} holds at most {MOST_RUNS_OF_A_TASK:,} waiting runs"
+        if task.definition.name and len(task.runs) - task.running + count > MAX_RUNS_PER_TASK:
+            return f"task {task.definition.name} holds at most {MAX_RUNS_PER_TASK:,} waiting runs"
     return ""
 
 
 def how_need_fails(needed: Task) -> str:
     name = needed.definition.name
-    if not needed.last_status:
+    if not needed.last.status:
         return f"it needs {name}, which has never run"
-    return f"it needs {name}, whose last run, {needed.last_run_id}, {how_it_ended(needed.last_status)}"
+    return f"it needs {name}, whose last run, {needed.last.id}, {how_it_ended(needed.last.status)}"
 
 
 def _make(

@@ -2,24 +2,14 @@
 
 from collections.abc import Iterable
 
+from oncue.server.engine.details import from_json
 from oncue.server.engine.runs import lifecycle
-from oncue.server.engine.state import (
-    ABORTED,
-    COMPLETED,
-    FAILED,
-    LONGEST_REASON,
-    LOST,
-    READY,
-    Agent,
-    Run,
-    State,
-    from_json,
-)
+from oncue.server.engine.state import ABORTED, COMPLETED, FAILED, LOST, MAX_REASON, READY, Agent, Run, State
 from oncue.server.schedules import show_span
 from oncue.v1 import agent_service_pb2
 
 # Agents check results, but a faulty one must not spoil every list. This leaves room for escapes and masks.
-LONGEST_RESULT = 512 << 10
+MAX_RESULT = 512 << 10
 
 
 def length(run: Run) -> int:
@@ -52,7 +42,7 @@ def take_reports(
             outcome = report.outcome
             at = max(run.started_at, at - max(0, outcome.age_micros))
             run.exit_code = outcome.exit_code if outcome.HasField("exit_code") else -1
-            run.reason, run.result = outcome.reason[:LONGEST_REASON], outcome.result
+            run.reason, run.result = outcome.reason[:MAX_REASON], outcome.result
             if run.result and (fault := _fault_of(run.result)):
                 status, run.reason, run.result = FAILED, fault, ""
             if outcome.output:
@@ -63,7 +53,7 @@ def take_reports(
 
 
 def _fault_of(result: str) -> str:
-    if len(result) > LONGEST_RESULT:
+    if len(result) > MAX_RESULT:
         return "its result is over the limit of 64 KiB"
     try:
         from_json(result)
@@ -77,28 +67,28 @@ def keep_output(state: State, run: Run, offset: int, data: bytes) -> None:
     state.changes.put("output", (run.id, run.attempt, offset), data)
 
 
-def reconcile(state: State, agent: Agent, holding: set[tuple[int, int]], same_life: bool) -> None:
+def reconcile(state: State, agent: Agent, holding: set[tuple[int, int]], same_incarnation: bool) -> None:
     """Compares what a connecting agent holds with what it was given."""
-    mail = state.mail_to(agent)
+    outbound = state.outbound_to(agent)
     given = {(run.id, run.token): run for run in agent.runs.values()}
-    mail.aborts += sorted(holding - given.keys())
+    outbound.aborts += sorted(holding - given.keys())
     for attempt, run in given.items():
         if attempt in holding:
             if "aborting" in run.details:
-                mail.aborts.append(attempt)
-        elif not same_life:
+                outbound.aborts.append(attempt)
+        elif not same_incarnation:
             lose(state, run, agent, f"agent {agent.name} restarted without it")
         elif "aborting" in run.details:
             lifecycle.take_back(state, run, agent)
         else:
-            mail.leases.append(run)
+            outbound.leases.append(run)
 
 
 def lapse(state: State, agent: Agent) -> None:
     silence = state.served - agent.renewed
     for run in list(agent.runs.values()):
         if 0 < (lease := longest_given(run)) < silence:
-            state.mail_to(agent).aborts.append((run.id, run.token))
+            state.outbound_to(agent).aborts.append((run.id, run.token))
             reason = f"agent {agent.name} was out of contact for longer than the lease of {show_span(lease)}"
             lose(state, run, agent, reason)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from oncue.server.engine import timers
+from oncue.server.engine.details import Details, to_json
 from oncue.server.engine.queues import lanes
 from oncue.server.engine.state import (
     ABORTED,
@@ -14,17 +15,16 @@ from oncue.server.engine.state import (
     READY,
     RUNNING,
     Agent,
-    Details,
+    LastRun,
     Run,
     State,
     Status,
     Task,
-    to_json,
 )
 from oncue.server.schedules import show_span
 from oncue.server.times import MINUTE, SECOND
 
-LONGEST_BACKOFF = 10 * MINUTE
+MAX_BACKOFF = 10 * MINUTE
 # A lease that an agent hands back waits this long, so that the two cannot pass it to and fro at full speed.
 PAUSE_AFTER_RETURN = SECOND // 4
 
@@ -56,8 +56,8 @@ def create(
         to_json(details) if details else "",
     )
     state.next_run_id += 1
-    run.touched = True
-    state.touched_runs.append(run)
+    run.dirty = True
+    state.dirty_runs.append(run)
     admit(state, run)
     return run
 
@@ -82,18 +82,17 @@ def admit(state: State, run: Run) -> None:
 
 def place(state: State, run: Run) -> None:
     if run.not_before > state.now:
-        timers.set_alarm(state, run.not_before, _time_has_come, run.id, run.priority)
+        run.start_timer = timers.set_alarm(state, run.not_before, _time_has_come, run, run.priority)
     else:
         lanes.enter(state, run)
 
 
-def replace_in_line(state: State, run: Run) -> None:
+def requeue(state: State, run: Run) -> None:
     """Puts a waiting run where it now belongs, after a change of the run or of its task."""
-    _leave_line(state, run)
+    _dequeue(state, run)
     if run.status == READY:
         place(state, run)
-    if run.status != RUNNING and run.task.definition.start_within:
-        set_deadline(state, run)
+    set_deadline(state, run)
 
 
 def follow_task(state: State, task: Task, some: Iterable[Run]) -> None:
@@ -106,17 +105,20 @@ def follow_task(state: State, task: Task, some: Iterable[Run]) -> None:
             if run.status == HELD:
                 run.queue.held -= 1
                 queue.held += 1
-            run.queue, queue.runs[run.id], queue.jumbled = queue, run, True
+            run.queue, queue.runs[run.id], queue.needs_sorting = queue, run, True
             state.changes.moved_runs[run.id] = task.definition.queue
             state.touch(run)
 
 
 def set_deadline(state: State, run: Run) -> None:
-    timers.set_alarm(state, _deadline(run), _too_late, run.id)
+    timers.cancel(state, run.deadline_timer)
+    within = 0 if run.attempt else run.task.definition.start_within
+    at = max(run.created_at, run.not_before) + within
+    run.deadline_timer = timers.set_alarm(state, at, _too_late, run) if within else None
 
 
 def hold(state: State, run: Run) -> None:
-    _leave_line(state, run)
+    _dequeue(state, run)
     run.status = HELD
     run.queue.held += 1
     state.touch(run)
@@ -130,7 +132,7 @@ def release(state: State, run: Run) -> None:
 
 
 def cancel(state: State, run: Run, reason: str) -> None:
-    _leave_line(state, run)
+    _dequeue(state, run)
     if run.status == HELD:
         run.queue.held -= 1
     run.reason = reason
@@ -143,6 +145,8 @@ def start(state: State, run: Run, agent: Agent, token: int) -> None:
         run.exit_code, run.reason, run.result = -1, "", ""
     else:
         run.task.begun += 1
+        if run.deadline_timer:
+            timers.cancel(state, run.deadline_timer)
     run.status = RUNNING
     run.attempt += 1
     run.agent_id = agent.id
@@ -156,18 +160,20 @@ def start(state: State, run: Run, agent: Agent, token: int) -> None:
 
 def complete_in_place(state: State, run: Run) -> None:
     """Runs a task that only notifies, which takes no agent."""
-    _leave_line(state, run)
-    run.attempt, run.started_at = 1, state.now
-    run.task.begun += 1
+    _dequeue(state, run)
+    if not run.attempt:
+        run.task.begun += 1
+    state.completed_in_place += 1
+    run.attempt += 1
+    run.started_at, run.exit_code, run.reason, run.result = state.now, -1, "", ""
     state.started.append(run)
     _finish(state, run, COMPLETED, state.now)
 
 
 def abort(state: State, run: Run, reason: str) -> None:
     if "aborting" not in run.details:
-        run.amend({"aborting": reason})
-        state.touch(run)
-        state.mail_to(state.agents[run.agent_id]).aborts.append((run.id, run.token))
+        state.amend(run, {"aborting": reason})
+        state.outbound_to(state.agents[run.agent_id]).aborts.append((run.id, run.token))
 
 
 def end_attempt(state: State, run: Run, agent: Agent, status: Status, at: int) -> None:
@@ -188,7 +194,7 @@ def end_attempt(state: State, run: Run, agent: Agent, status: Status, at: int) -
     if not retry:
         return _finish(state, run, status, at)
     run.status = READY
-    run.not_before = state.now + min(definition.retry_delay << min(run.attempt - 1, 32), longest_backoff(run))
+    run.not_before = state.now + min(definition.retry_delay << min(run.attempt - 1, 32), max_backoff(run))
     state.touch(run)
     follow_task(state, run.task, [run])
     return place(state, run)
@@ -207,13 +213,13 @@ def take_back(state: State, run: Run, agent: Agent) -> None:
         run.agent_id, run.agent, run.started_at = "", "", 0
         run.task.begun -= 1
         _wake_dependents(state, run.task)
-        if run.task.definition.start_within:
-            set_deadline(state, run)
-    return timers.set_alarm(state, state.now + PAUSE_AFTER_RETURN, _time_has_come, run.id)
+        set_deadline(state, run)
+    run.start_timer = timers.set_alarm(state, state.now + PAUSE_AFTER_RETURN, _time_has_come, run)
+    return None
 
 
-def longest_backoff(run: Run) -> int:
-    return max(LONGEST_BACKOFF, run.task.definition.retry_delay)
+def max_backoff(run: Run) -> int:
+    return max(MAX_BACKOFF, run.task.definition.retry_delay)
 
 
 def _occupy(state: State, run: Run, agent: Agent) -> None:
@@ -230,16 +236,16 @@ def _vacate(state: State, run: Run, agent: Agent) -> None:
     del agent.runs[run.id]
     agent.free += 1
     if agent.free == 1:
-        state.stirred.update(agent.queues)
+        state.dirty_queues.update(agent.queues)
     run.queue.running -= 1
-    state.stirred[run.queue] = None
+    state.dirty_queues[run.queue] = None
     task = run.task
     task.running -= 1
     if task.parked:
         lanes.unpark(state, task)
     if state.updating and run.id in state.updating.values():
         state.updating = {connection: holder for connection, holder in state.updating.items() if holder != run.id}
-        state.stirred.update(dict.fromkeys(state.queues.values()))
+        state.dirty_queues.update(dict.fromkeys(state.queues.values()))
 
 
 def _finish(state: State, run: Run, status: Status, at: int) -> None:
@@ -250,17 +256,15 @@ def _finish(state: State, run: Run, status: Status, at: int) -> None:
     state.touch(run)
     state.finished.append(run)
     state.ended.append(run)
+    if run.deadline_timer:
+        timers.cancel(state, run.deadline_timer)
     if not run.attempt:
         return
     task.begun -= 1
     if task.definition.name and "dry_run" not in run.details:
         # A run that is cancelled between attempts last ran as a failure.
-        task.last_status = FAILED if status == CANCELLED else status
-        task.last_run_id = run.id
-        task.last_finished_at = at
-        if status == COMPLETED:
-            task.last_success_at = at
-        state.touched_tasks[task] = None
+        success_at = at if status == COMPLETED else task.last.success_at
+        task.last = LastRun(FAILED if status == CANCELLED else status, run.id, at, success_at)
     if state.needed_by:
         _wake_dependents(state, task)
 
@@ -271,23 +275,16 @@ def _wake_dependents(state: State, task: Task) -> None:
             lanes.unpark(state, dependent)
 
 
-def _leave_line(state: State, run: Run) -> None:
+def _dequeue(state: State, run: Run) -> None:
     lanes.leave(state, run)
+    timers.cancel(state, run.start_timer)
     # It may have stood in its lane for the runs that its task has parked.
     lanes.unpark(state, run.task)
 
 
-def _deadline(run: Run) -> int:
-    return max(run.created_at, run.not_before) + run.task.definition.start_within
+def _time_has_come(state: State, run: Run, at: int) -> None:
+    lanes.enter(state, run)
 
 
-def _time_has_come(state: State, run_id: int, at: int) -> None:
-    run = state.runs.get(run_id)
-    if run and run.status == READY and run.lane is None and run.not_before <= at:
-        lanes.enter(state, run)
-
-
-def _too_late(state: State, run_id: int, at: int) -> None:
-    run = state.runs.get(run_id)
-    if run and not run.attempt and run.task.definition.start_within and _deadline(run) <= at:
-        cancel(state, run, f"it did not start within {show_span(run.task.definition.start_within)}")
+def _too_late(state: State, run: Run, at: int) -> None:
+    cancel(state, run, f"it did not start within {show_span(run.task.definition.start_within)}")

@@ -2,16 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
+
 from oncue.server.engine.chains import joins
 from oncue.server.engine.chains.joins import Outcome
 from oncue.server.engine.decisions import decide
-from oncue.server.engine.state import Details, State, Task, Trigger
+from oncue.server.engine.details import Details
+from oncue.server.engine.memory import Level
+from oncue.server.engine.state import State, Task, Trigger
 from oncue.server.engine.watches import watermarks
 from oncue.server.errors import Invalid
 
 
 def fire(
-    state: State, triggers: Sequence[Trigger], params: Mapping[str, str], payload: bytes, level: watermarks.Level | None
+    state: State, triggers: Sequence[Trigger], params: Mapping[str, str], payload: bytes, level: Level | None
 ) -> list[tuple[Task, Outcome]]:
     """Fires the triggers that the caller may. Each task gets the parameters that it declares."""
     if problem := watermarks.implausible(state, level):
@@ -28,9 +32,7 @@ def fire(
     return outcomes
 
 
-def _fire(
-    state: State, trigger: Trigger, params: Mapping[str, str], payload: bytes, level: watermarks.Level | None
-) -> Outcome:
+def _fire(state: State, trigger: Trigger, params: Mapping[str, str], payload: bytes, level: Level | None) -> Outcome:
     details: Details = {}
     if own := {name: text for name, text in params.items() if name in trigger.task.definition.params}:
         details["params"] = own
@@ -43,7 +45,7 @@ def _fire(
             reason = f"the value was not higher than the last, {watermarks.as_text(watermarks.stored(trigger))}"
             return Outcome(None, decide(state, trigger, "stale", reason), True)
         details["value"] = watermarks.as_text(level)
-    outcome = joins.happen(state, trigger, state.now, details, payload)
+    outcome = joins.signal(state, trigger, state.now, details, payload)
     if level and not outcome.refused:
-        trigger.memory["level"] = level
+        trigger.seen = replace(trigger.seen, level=level)
     return outcome

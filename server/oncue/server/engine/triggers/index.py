@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from oncue.server.engine.alerts import lateness
 from oncue.server.engine.decisions import note
-from oncue.server.engine.state import State, Task, Trigger
+from oncue.server.engine.state import NO_MARKS, NOTHING_SEEN, State, Task, Trigger
 from oncue.server.engine.triggers import scheduled
 from oncue.server.engine.watches import assignment
 
@@ -43,7 +43,6 @@ def switch(state: State, subject: Task | Trigger, enabled: bool, by: str) -> Non
         subject.enabled = enabled
 
     if isinstance(subject, Trigger):
-        state.touched_triggers[subject] = None
         note_switch(state, subject, enabled, by)
     with_switching(state, subject.task if isinstance(subject, Trigger) else subject, change, by)
 
@@ -57,10 +56,9 @@ def with_switching(state: State, task: Task, change: Callable[[], None], by: str
     if task.active != was_active:
         task.since = state.now
         note_switch(state, task, task.active, by)
-    state.touched_tasks[task] = None
     for trigger in task.triggers:
         if trigger in idle and not _is_idle(trigger) and trigger.definition.timetable:
-            scheduled.begin(state, trigger, new=False)
+            scheduled.begin(state, trigger)
     wire(state, task)
 
 
@@ -75,12 +73,12 @@ def note_switch(state: State, subject: Task | Trigger, on: bool, by: str) -> Non
 
 def reset(state: State, trigger: Trigger, by: str) -> None:
     if trigger.definition.timetable and _is_idle(trigger):
-        scheduled.begin(state, trigger, new=False)
+        scheduled.begin(state, trigger)
+    if trigger.definition.timetable:
+        scheduled.forget_future(state, trigger)
     for part in (trigger, *trigger.members):
         part.runs = 0
-        if not part.definition.timetable:
-            part.memory.clear()
-        state.touched_triggers[part] = None
+        part.seen, part.marks = NOTHING_SEEN, NO_MARKS
         assignment.unsubscribe(state, part)
         _power(state, part)
     note(state, trigger, "reset", f"the trigger was reset by {by}")

@@ -45,7 +45,7 @@ def review(state: State, agent: Agent) -> None:
 
 def resend(state: State, watch: Watch) -> None:
     if watch.agent:
-        state.mail_to(watch.agent).watches[watch.id] = watch
+        state.outbound_to(watch.agent).watches[watch.id] = watch
 
 
 def hand_out(state: State) -> None:
@@ -84,12 +84,12 @@ def is_local(watch: Watch) -> bool:
 
 
 def _last_reader(state: State, watch: Watch) -> Agent | None:
-    return next((state.agents.get(t.memory["agent"]) for t in watch.triggers if "agent" in t.memory), None)
+    return next((state.agents.get(t.seen.agent) for t in watch.triggers if t.seen.agent), None)
 
 
 def _withdraw(state: State, watch: Watch) -> None:
     if watch.agent:
         del watch.agent.watches[watch]
-        state.mail_to(watch.agent).watches[watch.id] = None
+        state.outbound_to(watch.agent).watches[watch.id] = None
     watch.agent = watch.reading = None
     state.unread[watch] = None

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from oncue.server.engine.state import Run, State, Trigger
 
 
@@ -11,23 +13,21 @@ def attach(state: State, run: Run) -> None:
         return
     previous, lists_files, files = "", False, set[str]()
     for trigger, change, _ in _causes(run):
-        previous = trigger.memory.get("done", "")
-        lists_files |= "files" in trigger.memory
-        files.update(path for path, owed_since in trigger.memory.get("owed", {}).items() if owed_since <= change)
-    run.amend({"previous": previous})
+        previous = trigger.seen.done
+        lists_files |= trigger.seen.files is not None
+        files.update(path for path, owed_since in trigger.seen.owed.items() if owed_since <= change)
+    state.amend(run, {"previous": previous})
     if lists_files:
-        run.amend({"attachments": sorted({*run.details.get("attachments", ()), "files"})})
+        state.amend(run, {"attachments": sorted({*run.details.get("attachments", ()), "files"})})
         state.changes.put("attachments", (run.id, "files"), "".join(f"{path}\n" for path in sorted(files)).encode())
 
 
 def settle(state: State, run: Run) -> None:
     """Marks the changes of a completed run as dealt with."""
     for trigger, change, value in _causes(run):
-        memory = trigger.memory
-        if change > memory.get("done_change", 0):
-            memory["done"], memory["done_change"] = value, change
-            memory["owed"] = {path: since for path, since in memory.get("owed", {}).items() if since > change}
-            state.touched_triggers[trigger] = None
+        if change > trigger.seen.done_change:
+            owed = {path: since for path, since in trigger.seen.owed.items() if since > change}
+            trigger.seen = replace(trigger.seen, done=value, done_change=change, owed=owed)
 
 
 def _causes(run: Run) -> Iterator[tuple[Trigger, int, str]]:

@@ -2,16 +2,15 @@
 
 from datetime import UTC, datetime, timedelta
 
+from oncue.server.engine.memory import Level
 from oncue.server.engine.state import State, Trigger
 from oncue.server.times import DAY
 from oncue.v1 import reading_pb2
 
 # One wrong date in the far future would otherwise silence a trigger for good.
-MOST_AHEAD = DAY
+MAX_AHEAD = DAY
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 EARLIEST = (datetime.min.replace(tzinfo=UTC) - EPOCH) // timedelta(microseconds=1)
-
-Level = tuple[str, int]
 
 
 def of(message: reading_pb2.Level) -> Level | None:
@@ -20,8 +19,7 @@ def of(message: reading_pb2.Level) -> Level | None:
 
 
 def stored(trigger: Trigger) -> Level | None:
-    level = trigger.memory.get("level")
-    return (level[0], level[1]) if level else None
+    return trigger.seen.level
 
 
 def as_text(level: Level | None) -> str:
@@ -34,7 +32,7 @@ def as_text(level: Level | None) -> str:
 
 
 def implausible(state: State, level: Level | None) -> str:
-    if level is None or level[0] == "number" or EARLIEST <= level[1] <= state.now + MOST_AHEAD:
+    if level is None or level[0] == "number" or EARLIEST <= level[1] <= state.now + MAX_AHEAD:
         return ""
     return "the value is a time more than a day ahead" if level[1] > 0 else "the value is a time before the year 1"
 

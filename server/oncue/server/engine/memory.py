@@ -1,0 +1,108 @@
+"""What tasks and triggers remember between commands, and how a change of it reaches the store.
+
+The records are frozen, and their owners hold them in `Saved` attributes. So the only way to change one is to assign
+a new one, and assigning queues the owner for the next commit. They are stored as JSON, under these field names.
+"""
+
+from collections.abc import Mapping
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar
+
+from msgspec import Struct
+
+from oncue.server.engine.details import Details
+
+T = TypeVar("T")
+Level: TypeAlias = tuple[str, int]  # "number" or "time_micros", and the value
+
+
+class Owner(Protocol):
+    def mark_dirty(self) -> None: ...
+
+
+class Saved(property, Generic[T]):
+    """An attribute that is stored. Its value lives in a private slot, from which it is read at the speed of C."""
+
+    def __init__(self, slot: str) -> None:
+        def assign(owner: Owner, value: T) -> None:
+            setattr(owner, slot, value)
+            owner.mark_dirty()
+
+        super().__init__(attrgetter(slot), assign)
+
+    if TYPE_CHECKING:
+
+        def __get__(self, owner: Any, kind: type | None = None, /) -> T: ...  # type: ignore[override]
+        def __set__(self, owner: Any, value: T, /) -> None: ...
+
+
+class Record(Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class ScheduleMemory(Record, frozen=True):
+    fired: tuple[tuple[int, int], ...] = ()  # the first and last instant of each earlier stretch that it fired
+    rewound_from: int = 0  # where its cursor stood before the clock went back
+    checks: tuple[tuple[int, bool], ...] = ()  # instants that wait for their `if`, and whether each is a catch-up
+    # These two are for a schedule that counts from the end of each run.
+    awaiting: int | None = None  # the id of that run
+    failures: int = 0  # in a row
+
+
+class Recent(Struct, frozen=True, array_like=True):
+    """The fields of a `Recent` message."""
+
+    items: Mapping[str, int] | None = None
+    floor: int = 0
+    total: int = 0
+
+
+class Seen(Record, frozen=True):
+    """What a watch has taken in. An event uses only `level`."""
+
+    level: Level | None = None
+    fingerprint: str = ""
+    empty: bool = False
+    recent: Recent | None = None
+    files: Mapping[str, str] | None = None  # signatures by path
+    agent: str = ""  # the id of the one that read it
+    change: int | None = None  # the number of the last change; None before the first reading
+    done_change: int = 0  # the last change that a completed run has dealt with
+    done: str = ""  # the value at that change
+    owed: Mapping[str, int] = {}  # files that no completed run has had, with the change that brought each
+
+
+class Mark(Record, frozen=True):
+    at: int
+    made_at: int
+    due_at: int
+    details: Details
+    payload: bytes
+
+
+class Marks(Record, frozen=True):
+    mark: Mark | None = None
+    past: tuple[Mark, ...] = ()
+
+
+class Backfill(Record, frozen=True):
+    after: int  # the instants up to here have been started
+    until: int
+    details: Details
+
+
+class Expectation(Record, frozen=True):
+    """Where a task stands against its `expect`."""
+
+    since: int  # when it was made or enabled
+    done: int  # when a run last completed
+    checked: int  # the deadlines up to here are dealt with
+    by: str = ""  # the identity of its `done_by`
+    missed: int = 0  # the last deadline that was missed
+    told: bool = False  # whether its being late has been announced
+
+
+class TaskMemory(Record, frozen=True):
+    backfill: Backfill | None = None
+    expect: Expectation | None = None
+    trouble: str = ""  # "failed" or "late", until its receivers have been told of a recovery
