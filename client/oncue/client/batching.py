@@ -56,13 +56,15 @@ class MergingSender(Sender):
         if request.ByteSize() > _MAX_MERGED_BYTES:
             return await self.send_alone(kind, request)
         if self._busy or self._waiting:
-            answer = await self._join_next_batch(kind, request)
-        else:
-            self._busy = True
-            try:
-                (answer,) = await self._send_batch([(kind, request)])
-            finally:
-                self._busy = False
+            return await self._result(kind, request, await self._join_next_batch(kind, request))
+        self._busy = True
+        try:
+            (answer,) = await self._send_batch([(kind, request)])
+            return await self._result(kind, request, answer)
+        finally:
+            self._busy = False
+
+    async def _result(self, kind: str, request: Message, answer: _Answer) -> Any:
         if answer is not None:
             if not answer.code:
                 return getattr(answer, kind)
