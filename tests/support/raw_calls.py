@@ -4,7 +4,7 @@ import grpc
 from google.protobuf.json_format import ParseDict
 from google.protobuf.message_factory import GetMessageClass
 
-from oncue.server.api.rpc.server import SERVICES
+from oncue.server.api.methods import SERVICES
 
 METHODS = {method.name: method for service in SERVICES for method in service.methods}
 

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 class OncueError(Exception):
     """The base of all the client's errors."""
 
+    reason = ""  # from the server: a fixed word for programs, such as "key_reused"
+
 
 class InvalidError(OncueError):
     """The request or a setting is not valid."""
@@ -66,9 +68,11 @@ _BY_STATUS: dict[str, type[OncueError]] = {
 }
 
 
-def from_status(code: str, message: str) -> OncueError:
+def from_status(code: str, message: str, reason: str = "") -> OncueError:
     """The error for a gRPC status code, given by name."""
-    return _BY_STATUS.get(code, OncueError)(message)
+    error = _BY_STATUS.get(code, OncueError)(message)
+    error.reason = reason
+    return error
 
 
 def describe(problem: "Problem") -> str:

@@ -203,7 +203,8 @@ def _translate(address: Address, failure: Any) -> OncueError:
         return UnavailableError(f"{address} ended the call before all of it was sent")
     if code == "UNIMPLEMENTED":
         return OncueError(f"{address} is not an oncue server that knows this call: {details}")
-    return from_status(code, details)
+    reason = next((value for name, value in failure.trailing_metadata() or () if name == "oncue-reason"), "")
+    return from_status(code, details, reason)
 
 
 class BlockingTransport(Transport):

@@ -27,7 +27,7 @@ from oncue.v1 import reading_pb2 as oncue_dot_v1_dot_reading__pb2
 from oncue.v1 import run_pb2 as oncue_dot_v1_dot_run__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1concue/v1/event_service.proto\x12\x08oncue.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x16oncue/v1/reading.proto\x1a\x12oncue/v1/run.proto\"\xa3\x02\n\x0b\x46ireRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08password\x18\x02 \x01(\t\x12\x31\n\x06params\x18\x03 \x03(\x0b\x32!.oncue.v1.FireRequest.ParamsEntry\x12\x0f\n\x07payload\x18\x04 \x01(\x0c\x12\x1e\n\x05value\x18\x05 \x01(\x0b\x32\x0f.oncue.v1.Level\x12\x0b\n\x03key\x18\x06 \x01(\t\x12\x12\n\nkey_is_new\x18\x07 \x01(\x08\x12\'\n\x04wait\x18\x08 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x17\n\x0funless_password\x18\t \x01(\x08\x1a-\n\x0bParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"M\n\x0c\x46ireResponse\x12\x1b\n\x04runs\x18\x01 \x03(\x0b\x32\r.oncue.v1.Run\x12 \n\x07no_runs\x18\x02 \x03(\x0b\x32\x0f.oncue.v1.NoRun\"6\n\x05NoRun\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07refused\x18\x03 \x01(\x08\x32\x45\n\x0c\x45ventService\x12\x35\n\x04\x46ire\x12\x15.oncue.v1.FireRequest\x1a\x16.oncue.v1.FireResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1concue/v1/event_service.proto\x12\x08oncue.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x16oncue/v1/reading.proto\x1a\x12oncue/v1/run.proto\"\xa3\x02\n\x0b\x46ireRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08password\x18\x02 \x01(\t\x12\x31\n\x06params\x18\x03 \x03(\x0b\x32!.oncue.v1.FireRequest.ParamsEntry\x12\x0f\n\x07payload\x18\x04 \x01(\x0c\x12\x1e\n\x05value\x18\x05 \x01(\x0b\x32\x0f.oncue.v1.Level\x12\x0b\n\x03key\x18\x06 \x01(\t\x12\x12\n\nkey_is_new\x18\x07 \x01(\x08\x12\'\n\x04wait\x18\x08 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x17\n\x0funless_password\x18\t \x01(\x08\x1a-\n\x0bParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"M\n\x0c\x46ireResponse\x12\x1b\n\x04runs\x18\x01 \x03(\x0b\x32\r.oncue.v1.Run\x12 \n\x07no_runs\x18\x02 \x03(\x0b\x32\x0f.oncue.v1.NoRun\"G\n\x05NoRun\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07refused\x18\x03 \x01(\x08\x12\x0f\n\x07no_room\x18\x04 \x01(\x08\x32\x45\n\x0c\x45ventService\x12\x35\n\x04\x46ire\x12\x15.oncue.v1.FireRequest\x1a\x16.oncue.v1.FireResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -43,7 +43,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FIRERESPONSE']._serialized_start=412
   _globals['_FIRERESPONSE']._serialized_end=489
   _globals['_NORUN']._serialized_start=491
-  _globals['_NORUN']._serialized_end=545
-  _globals['_EVENTSERVICE']._serialized_start=547
-  _globals['_EVENTSERVICE']._serialized_end=616
+  _globals['_NORUN']._serialized_end=562
+  _globals['_EVENTSERVICE']._serialized_start=564
+  _globals['_EVENTSERVICE']._serialized_end=633
 # @@protoc_insertion_point(module_scope)

@@ -142,22 +142,26 @@ class NoRun(_message.Message):
     TASK_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     REFUSED_FIELD_NUMBER: _builtins.int
+    NO_ROOM_FIELD_NUMBER: _builtins.int
     task: _builtins.str
     """The task."""
     reason: _builtins.str
     """The reason, as a clause."""
     refused: _builtins.bool
     """False if the event was taken, as a member of an `all` that still waits for others."""
+    no_room: _builtins.bool
+    """It was refused only because too many runs are waiting, so the same call may work later."""
     def __init__(
         self,
         *,
         task: _builtins.str = ...,
         reason: _builtins.str = ...,
         refused: _builtins.bool = ...,
+        no_room: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["reason", b"reason", "refused", b"refused", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["no_room", b"no_room", "reason", b"reason", "refused", b"refused", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

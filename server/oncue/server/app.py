@@ -11,15 +11,16 @@ from functools import partial
 from typing import Any, TypeVar
 
 from oncue.server.access import Keyring, open_keyring
-from oncue.server.access.files import write_private
+from oncue.server.access.keyring import admin_token_id
 from oncue.server.access.tls import Transport, choose_transport, http_context
 from oncue.server.api.console import Console
 from oncue.server.api.http import listener, routes
 from oncue.server.api.rpc.server import RpcServer
-from oncue.server.errors import Outage, StartError, Unavailable, file_error
+from oncue.server.errors import Outage, StartError, Unavailable
 from oncue.server.notify import notifier
-from oncue.server.runtime import conditions, memory, pruner
+from oncue.server.runtime import conditions, memory, open_files, pruner
 from oncue.server.runtime.core import Core
+from oncue.server.runtime.data_folder import DataFolder
 from oncue.server.runtime.node import Node
 from oncue.server.settings import Settings, split_address
 from oncue.server.store import backup
@@ -46,6 +47,8 @@ def run(settings: Settings, companion: Companion | None = None) -> None:
     """
     logs.configure(settings.log_format, settings.log_level)
     memory.tune_gc()
+    if companion is None:  # a companion's jobs would inherit the limit
+        open_files.raise_limit()
     # The writer's thread waits up to this long for the interpreter after each statement, while the loop is busy.
     sys.setswitchinterval(0.001)
     with asyncio.Runner(loop_factory=_new_loop) as runner:
@@ -110,15 +113,18 @@ class Server(Node):
         transport = choose_transport(settings)
         self.store = await self._retry_in_outage(lambda: Store(settings))
         stack.push_async_callback(asyncio.to_thread, self.store.close)
+        self._folder = await self._retry_in_outage(lambda: DataFolder(settings.data_dir))
+        stack.callback(self._folder.close)
         self.keyring = await self._retry_in_outage(lambda: self._open_keyring(transport))
-        self._rpc = RpcServer(settings, transport, self.keyring)
+        self._rpc = RpcServer(self, transport)
         await self._rpc.start()
         stack.push_async_callback(self._rpc.stop)
         tls = await self._retry_in_outage(lambda: http_context(settings, self.keyring.authority))
         application = routes.application(self, self.metrics, Console(self))
         self.http_url = await stack.enter_async_context(listener.listening(application, settings.http, tls))
         self.address = f"{host}:{self._rpc.port}"
-        await self._retry_in_outage(self._write_addresses)
+        if self._folder.alone:
+            await self._retry_in_outage(self._publish)
         log.info("listening on %s (%s); HTTP on %s", self.address, transport.value, self.http_url)
         stack.callback(log.info, "stopping")
 
@@ -131,17 +137,17 @@ class Server(Node):
                 await self._wait(logging.WARNING, f"waiting to start: {error}")
 
     def _open_keyring(self, transport: Transport) -> Keyring:
-        backup.remove_leftovers(self.settings.data_dir)
+        if self._folder.alone:
+            backup.remove_leftovers(self.settings.data_dir)
         with self.store.database.starting():
-            return open_keyring(self.store.engine, self.settings, transport)
+            keyring = open_keyring(self.store.engine, self.settings, transport)
+            self._folder.check_same_store(keyring, admin_token_id(self.store.engine))
+        return keyring
 
-    def _write_addresses(self) -> None:
-        for name, address in (("http-address", self.http_url), ("address", self.address)):
-            path = self.settings.data_dir / name
-            try:
-                write_private(path, address + "\n", replace=True)
-            except OSError as error:
-                raise file_error(f"cannot write {path}", error) from None
+    def _publish(self) -> None:
+        with self.store.database.starting():
+            token_id = admin_token_id(self.store.engine)
+        self._folder.publish(self.keyring, token_id, self.address, self.http_url)
 
     async def _stand_by(self) -> None:
         loop = asyncio.get_running_loop()
@@ -187,14 +193,16 @@ class Server(Node):
             work = (core.run(), *chores, until_deposed(), self._offer(core))
             await _race(*map(asyncio.create_task, work))
         finally:
-            self.core = None
             self.ready.clear()
             await self._rpc.withdraw()
             await core.close()
 
     async def _offer(self, core: Core) -> None:
+        try:
+            await asyncio.to_thread(self._publish)
+        except StartError as error:
+            log.warning("local commands may not find this server: %s", error)
         await self._rpc.serve(core)
-        self.core = core
         self.ready.set()
         state = core.state
         message = "serving from %s in zone %s, with %d tasks and %d unfinished runs"

@@ -4,6 +4,7 @@ import pytest
 from sqlalchemy import create_engine
 
 from oncue.server.access import Access, open_keyring
+from oncue.server.access.keyring import admin_token_id
 from oncue.server.access.tls import choose_transport
 from oncue.server.settings import Settings
 from oncue.server.store import tables
@@ -19,7 +20,9 @@ class Site:
 
     def keyring(self, **changed):
         settings = dataclasses.replace(self.settings, **changed)
-        return open_keyring(self.engine, settings, choose_transport(settings))
+        keyring = open_keyring(self.engine, settings, choose_transport(settings))
+        keyring.write_admin_token(admin_token_id(self.engine))
+        return keyring
 
     def access(self, **changed):
         keyring = self.keyring(**changed)

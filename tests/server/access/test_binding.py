@@ -13,6 +13,7 @@ from oncue.server.access.tls import Transport, choose_transport
 from oncue.server.api.operations import everything  # noqa: F401  # registers the real ones before any is replaced
 from oncue.server.api.operations.registry import OPERATIONS
 from oncue.server.api.rpc.server import RpcServer
+from oncue.server.runtime.node import Node
 from oncue.v1 import access_service_pb2 as pb
 from oncue.v1 import run_service_pb2
 from oncue.v1.access_service_pb2_grpc import AccessServiceStub
@@ -31,7 +32,9 @@ async def serve(site, monkeypatch):
             monkeypatch.setitem(OPERATIONS, name, function)
         settings = dataclasses.replace(site.settings, **changed)
         access = site.access(**changed)
-        server = RpcServer(settings, access.keyring.transport, access.keyring)
+        node = Node(settings)
+        node.keyring = access.keyring
+        server = RpcServer(node, access.keyring.transport)
         await server.start()
         await server.serve(SimpleNamespace(access=access))
         channel = grpc.aio.insecure_channel(f"127.0.0.1:{server.port}", [("grpc.enable_http_proxy", 0)])
@@ -62,7 +65,7 @@ def who_am_i(served):
     return AccessServiceStub(served.channel).WhoAmI(pb.WhoAmIRequest(), metadata=served.token)
 
 
-@pytest.mark.parametrize("kind", errors.Refusal.__subclasses__())
+@pytest.mark.parametrize("kind", [kind for kind in errors.Refusal.__subclasses__() if kind is not errors.Internal])
 async def test_a_refusal_becomes_its_status_code_and_message(serve, kind):
     served = await serve(raising(kind("not für\nyou")))
     assert await failure(who_am_i(served)) == (Code[kind.code], "not für\nyou")

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.support.waiting import wait_until
+from tests.support.web import Web
 
 
 @pytest.fixture
@@ -151,3 +152,19 @@ def test_dead_receivers_delay_nothing_not_even_the_exit_and_are_not_quoted(clust
     assert failing.titles(2) == ["t failed"] * 2
     assert "hush" not in why(cluster, "t") + cluster.server.log
     assert cluster.server.stop() == 0 and not hanging.messages
+
+
+def test_a_retry_goes_only_to_the_targets_that_lack_the_message(shared):
+    topics = []
+
+    def publish(request):
+        topics.append(json.loads(request.body)["topic"])
+        return (200 if topics[-1] == "good" or topics.count("flaky") > 1 else 500), {}
+
+    with Web() as web:
+        web.routes = {"/": publish}
+        address = f"ntfy://127.0.0.1:{web.server_port}/good/flaky?mode=private&cto=60&rto=60"
+        shared.apply(f'tasks: {{two-topics: {{notify: [{{to: "{address}"}}]}}}}')
+        shared.run("two-topics")
+        wait_until(lambda: topics.count("flaky") == 2 and "notification" not in why(shared, "two-topics"))
+    assert sorted(topics) == ["flaky", "flaky", "good"]

@@ -1,6 +1,7 @@
 import pytest
 
 from oncue.server.notify import receivers
+from tests.support.web import Web
 
 SLACK = "slack://T1JJ3T3L2/A1BRTD4JD/hushkcOXrIdevi7FQ"
 
@@ -80,3 +81,12 @@ def test_a_failure_names_its_cause(hook, new_hook):
     assert receivers.send(hook.url.replace("json", "jsons"), "late", "t", "x", "") == (False, "TLS could not be set up")
     mail = f"mailto://127.0.0.1:{new_hook().port}?from=a@example.com"
     assert receivers.send(mail, "late", "t", "text", "") == (False, "the connection was refused")
+
+
+@pytest.mark.parametrize("option", ["", "?redirect=yes"])
+@pytest.mark.parametrize("status", [301, 302, 307])
+def test_a_redirect_is_not_a_delivery(status, option):
+    with Web() as web:
+        web.routes = {"/old": (status, "", {"Location": "/new"}), "/new": "ok"}
+        done, problem = receivers.send(f"json://127.0.0.1:{web.server_port}/old{option}", "failed", "t", "text", "")
+    assert not done and f"a redirect ({status})" in problem

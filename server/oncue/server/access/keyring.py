@@ -14,7 +14,7 @@ from oncue.server.access.authority import Authority, new_authority
 from oncue.server.access.files import write_private
 from oncue.server.access.key import Key, read_key
 from oncue.server.access.tls import Transport
-from oncue.server.errors import StartError, file_error
+from oncue.server.errors import StartError
 from oncue.server.settings import Settings
 from oncue.server.store import tables
 
@@ -49,19 +49,19 @@ class Keyring:
 
 
 def open_keyring(engine: Engine, settings: Settings, transport: Transport) -> Keyring:
-    """Checks the key against the store, makes what a new store lacks, and writes the admin token's file."""
+    """Checks the key against the store, and makes what a new store lacks."""
     with engine.begin() as connection:
         new_store = read_setting(connection, "key_check") is None
     key = read_key(settings.key_path, create=new_store)
     _check(key, settings.key_path, _setting_or(engine, "key_check", lambda: key.derive("check").hex()))
     sealed = _setting_or(engine, "authority", lambda: base64.b64encode(key.seal(new_authority(), "authority")).decode())
     authority = Authority(key.unseal(base64.b64decode(sealed), "authority"))
-    keyring = Keyring(key, authority, transport, settings.data_dir / "admin.token")
-    try:
-        keyring.write_admin_token(_setting_or(engine, ADMIN_TOKEN_ID, tokens.new_id))
-    except OSError as error:
-        raise file_error(f"cannot write {keyring.admin_token_path}", error) from None
-    return keyring
+    admin_token_id(engine)
+    return Keyring(key, authority, transport, settings.data_dir / "admin.token")
+
+
+def admin_token_id(engine: Engine) -> str:
+    return _setting_or(engine, ADMIN_TOKEN_ID, tokens.new_id)
 
 
 def check_key_file(path: Path, connection: Connection) -> None:

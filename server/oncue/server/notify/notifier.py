@@ -16,7 +16,7 @@ from oncue.server.definitions.model import Plan
 from oncue.server.engine.alerts import notices
 from oncue.server.engine.decisions import note
 from oncue.server.engine.persistence.saving import Batch
-from oncue.server.engine.state import Outbox
+from oncue.server.engine.state import Notice, Outbox
 from oncue.server.errors import Unavailable
 from oncue.server.notify import messages
 from oncue.server.notify.digests import DigestPlanner, Message
@@ -34,6 +34,8 @@ OUTBOXES_POLLED_A_SECOND = 10_000  # outboxes, so that a vast outage leaves the 
 GIVE_UP_AFTER = 3 * DAY
 MAX_SENDS_TO_ONE_ADDRESS = 2
 MAX_PROBLEMS = 100
+# A message that some targets of an address took is tried this often in all. Later ones wait behind it meanwhile.
+MAX_PARTIAL_TRIES = 5
 
 
 async def notify_for_ever(core: Core) -> None:
@@ -65,7 +67,14 @@ async def check_addresses(core: Core, plan: Plan) -> None:
 
 
 @dataclass(slots=True)
+class PartialDelivery:
+    reached: set[str] = field(default_factory=set)  # the targets that have the notice
+    tries: int = 0
+
+
+@dataclass(slots=True)
 class Address:
+    partial: dict[Notice, PartialDelivery] = field(default_factory=dict)
     planner: DigestPlanner = field(default_factory=DigestPlanner)
     turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_SENDS_TO_ONE_ADDRESS))
 
@@ -123,6 +132,7 @@ class Notifier:
                 log.exception("a notification of %s could not be prepared", messages.subject(list(message)))
                 done = False
             planner.tried(self.core.advance(), message, done)
+        self._addresses[url].partial.clear()
         del self.workers[url]
 
     async def _attempt(self, message: Message, url: str | None) -> bool:
@@ -156,13 +166,23 @@ class Notifier:
         if not core.store.trusted():
             turns.release()
             raise Unavailable("this server cannot tell whether it still leads")
-        sending = _with_receivers(lambda receivers: receivers.send(url, word, title, text, output))
+        partial_by_notice = self._addresses[url].partial
+        earlier = {notice: partial_by_notice.pop(notice, PartialDelivery()) for notice in chain(*told.values())}
+        reached = set.intersection(*(delivery.reached for delivery in earlier.values()))
+        sending = _with_receivers(lambda receivers: receivers.send(url, word, title, text, output, reached))
         # A send that hangs keeps its turn, so a receiver ties up only so many threads.
         sending.add_done_callback(lambda _: turns.release())
         await asyncio.wait([sending], timeout=SEND_TIMEOUT_SECONDS)
         if not sending.done():
-            return False, "it did not answer in time"
-        return (False, str(error)) if (error := sending.exception()) else sending.result()
+            done, problem = False, "it did not answer in time"
+        else:
+            done, problem = (False, str(error)) if (error := sending.exception()) else sending.result()
+        if done or not reached:
+            return done, problem
+        tries = 1 + max(delivery.tries for delivery in earlier.values())
+        if tries < MAX_PARTIAL_TRIES:
+            partial_by_notice.update(dict.fromkeys(earlier, PartialDelivery(set(reached), tries)))
+        return tries >= MAX_PARTIAL_TRIES, f"not every target was reached: {problem}"
 
     def _report(self, outboxes: list[Outbox]) -> None:
         """They have the same problem, or have all lost theirs."""

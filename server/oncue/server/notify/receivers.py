@@ -16,6 +16,7 @@ FILE_OPTIONS = ("keyfile", "subfile", "pgppub", "pgpprv")
 FILE_TEMPLATES = {"discord", "guilded", "slack", "telegram", "workflows"}  # elsewhere a template is the service's own
 
 CAUSES = {
+    r"\berror=(30[12378])\b": "it answered with a redirect ({}); write the address that it leads to",
     r"\berror=(\d{3})\b": "it answered with the status {}",
     r"\(535, b['\"]": "the mail server refused the user or password",
     r"\(([45]\d\d), b['\"]": "the mail server answered with the code {}",
@@ -35,6 +36,8 @@ ASSET = apprise.AppriseAsset(
     app_id="oncue",
     app_desc="oncue",
     async_mode=False,
+    # After a 301 or 302 the POST would be repeated as a GET with no body, and count as delivered.
+    http_redirects=False,
     service_timeout=0,
     allow_path=[],
     allow_url=[],
@@ -68,7 +71,8 @@ def fault(url: str) -> str:
     return ""
 
 
-def send(url: str, word: str, title: str, text: str, output: str) -> Delivery:
+def send(url: str, word: str, title: str, text: str, output: str, reached: set[str] | None = None) -> Delivery:
+    """`reached` holds the targets of the address that already have this message. They are skipped, and added to."""
     try:
         service = _service(url)
     except Unusable as error:
@@ -80,6 +84,7 @@ def send(url: str, word: str, title: str, text: str, output: str) -> Delivery:
     if output and room > 0:
         text += "\n\n" + (output if len(output) <= room else CUT + output[-room:])
     title = title.replace("=?", "= ?")  # a mail reader would decode what follows, line breaks too
+    _track_targets(service, set() if reached is None else reached)
     sender = apprise.Apprise(service, asset=ASSET)
     result = sender.notify(text, title, TYPES[word], body_format="text", log_level=logging.DEBUG)
     if result:
@@ -89,6 +94,25 @@ def send(url: str, word: str, title: str, text: str, output: str) -> Delivery:
     if any(line.startswith("Sent Email to") for line in said):
         return Delivery(True, "not every recipient was accepted")
     return Delivery(False, _cause("\n".join(said)))
+
+
+def _track_targets(service: Any, reached: set[str]) -> None:
+    """Apprise's services ask these two methods about each target, but its own answers last for only one call."""
+    is_delivered, mark_delivered = service.is_delivered, service.mark_delivered
+
+    def is_target(key: object) -> bool:
+        return type(key) is not object  # a bare object stands for one piece of a split message
+
+    def was_reached(key: object, per_message: bool = False) -> bool:
+        return (is_target(key) and repr(key) in earlier) or bool(is_delivered(key, per_message))
+
+    def mark(key: object, per_message: bool = False) -> None:
+        if is_target(key):
+            reached.add(repr(key))
+        mark_delivered(key, per_message)
+
+    earlier = frozenset(reached)
+    service.is_delivered, service.mark_delivered = was_reached, mark
 
 
 def _cause(said: str) -> str:
@@ -112,7 +136,7 @@ def _service(url: str) -> Any:
                 raise Unusable(f"its option `{option}` would read a file on the server, which is not allowed")
         if not kind.enabled:
             raise Unusable(f"{parts['schema']}:// needs a Python package that the server lacks")
-        service = kind(**parts | {"asset": ASSET})
+        service = kind(**parts | {"asset": ASSET, "redirect": False})
     except Unusable:
         raise
     except Exception:

@@ -121,3 +121,31 @@ def test_a_larger_payload_is_refused_before_its_end(sender, module_cluster, head
     assert answer.status == 413
     assert b"1 MiB" in answer.read()
     connection.close()
+
+
+@pytest.mark.parametrize("header", ["X-GitHub-Delivery", "webhook-id"])
+def test_a_delivery_that_its_sender_repeats_makes_one_run(sender, header):
+    def fire(delivery):
+        return sender.post("/events/hook", auth=BASIC, headers={header: header + delivery}).json()["runs"][0]["id"]
+
+    assert fire("a") == fire("a") != fire("b")
+
+
+def test_stripe_names_a_delivery_in_its_body(sender):
+    def fire(**event):
+        answer = sender.post("/events/hook", auth=BASIC, headers={"Stripe-Signature": "t=1,v1=0"}, json=event)
+        return answer.json()["runs"][0]["id"]
+
+    assert fire(id="evt_1", pending_webhooks=2) == fire(id="evt_1", pending_webhooks=1) != fire(id="evt_2")
+
+
+def test_a_final_refusal_is_no_failure_to_a_sender_of_web_hooks(sender, module_cluster):
+    module_cluster.client.set_enabled("open", False)
+    gitlab = {"X-Gitlab-Event": "Push Hook", "X-Gitlab-Token": module_cluster.token}
+    answer = sender.post("/events/open", headers=gitlab)
+    module_cluster.client.set_enabled("open", True)
+    assert (answer.status_code, answer.json()["no_runs"][0]["reason"]) == (200, "the task is disabled")
+
+
+def test_each_challenge_has_a_header_of_its_own_with_basic_first(sender):
+    assert sender.post("/events/hook").headers.get_list("www-authenticate") == ['Basic realm="oncue"', "Bearer"]

@@ -11,7 +11,8 @@ from starlette.types import Receive, Scope, Send
 
 from oncue.client.results import Fired
 from oncue.server.access import ANONYMOUS, Access, Caller
-from oncue.server.api.http import web
+from oncue.server.api.http import senders, web
+from oncue.server.api.methods import REQUESTS
 from oncue.server.api.operations.events import MOST_PAYLOAD_BYTES, PAYLOAD_TOO_LARGE, fire
 from oncue.server.errors import Invalid, Refusal, Unauthenticated
 from oncue.server.runtime.node import Node
@@ -19,7 +20,12 @@ from oncue.v1.event_service_pb2 import FireRequest, FireResponse
 
 T = TypeVar("T")
 
-ADVICE = {401: {"WWW-Authenticate": 'Bearer, Basic realm="oncue"'}, 405: {"Allow": "POST"}, 503: {"Retry-After": "1"}}
+# Java's HTTP clients answer a challenge only if Basic comes first, in a header of its own.
+ADVICE = {
+    401: [("WWW-Authenticate", 'Basic realm="oncue"'), ("WWW-Authenticate", "Bearer")],
+    405: [("Allow", "POST")],
+    503: [("Retry-After", "1")],
+}
 
 
 class Endpoint:
@@ -29,9 +35,13 @@ class Endpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         try:
-            response = await self._fire(request) if request.method == "POST" else _error(405, "an event needs POST")
+            response = (
+                await self._fire(request) if request.method == "POST" else _error(405, "an event needs POST", "invalid")
+            )
         except Refusal as refusal:
-            response = _error(web.status_of(refusal), str(refusal))
+            response = _error(web.status_of(refusal), str(refusal), refusal.reason)
+        for name, value in ADVICE.get(response.status_code, ()):
+            response.headers.append(name, value)
         response.headers.update({"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"})
         await response(scope, receive, send)
 
@@ -41,15 +51,20 @@ class Endpoint:
         credential = _credential(request)
         message = _message(request)
         message.payload = await web.read_body(request, MOST_PAYLOAD_BYTES, PAYLOAD_TOO_LARGE)
+        message.key = message.key or senders.delivery_id(request.headers, message.payload)
         await self._node.leading_core().access.guesses.take_turn(*request.client or ("", 0))
         core = self._node.leading_core()
         caller = _caller(core.access, credential)
         if caller is ANONYMOUS:
             message.password = credential
-        with core.access.calls.guard(caller):
+        with core.access.calls.guard(caller), REQUESTS.holding(caller.user, len(message.payload)):
             firing = fire(core, caller, message)
             answer = await (web.while_connected(request.receive, firing) if message.HasField("wait") else firing)
-        return JSONResponse(Fired(answer).to_dict(), _status(answer)) if answer else Response()
+        return (
+            JSONResponse(Fired(answer).to_dict(), _status(answer, senders.is_web_hook(request.headers)))
+            if answer
+            else Response()
+        )
 
 
 def _credential(request: Request) -> str:
@@ -62,6 +77,7 @@ def _credential(request: Request) -> str:
             text = rest.strip().encode("latin-1").decode() if scheme.lower() == "bearer" else ""
     except ValueError:
         text = ""
+    text = text or request.headers.get("x-gitlab-token", "")
     if not text:
         raise Unauthenticated("send the event's password, or a token, as Bearer or Basic authorization")
     return text
@@ -103,11 +119,16 @@ def _read(name: str, text: str, parse: Callable[[str], T]) -> T:
         raise Invalid(f"{name}: {error}") from None
 
 
-def _status(answer: FireResponse) -> int:
+def _status(answer: FireResponse, web_hook: bool) -> int:
     if answer.runs:
         return 200 if all(run.HasField("finished_at") for run in answer.runs) else 202
-    return 409 if all(task.refused for task in answer.no_runs) else 202
+    if not all(task.refused for task in answer.no_runs):
+        return 202
+    if not web_hook:
+        return 409
+    # A service repeats a delivery that fails, and in the end switches its hook off.
+    return 503 if any(task.no_room for task in answer.no_runs) else 200
 
 
-def _error(status: int, message: str) -> Response:
-    return JSONResponse({"error": message}, status, ADVICE.get(status))
+def _error(status: int, message: str, reason: str) -> Response:
+    return JSONResponse({"error": message, "reason": reason}, status)

@@ -9,6 +9,7 @@ from oncue.server.api.operations.registry import operation
 from oncue.server.api.operations.runs import until_finished
 from oncue.server.api.operations.starting import repeated_run
 from oncue.server.engine import loop
+from oncue.server.engine.runs import firing
 from oncue.server.engine.state import Trigger
 from oncue.server.engine.triggers import events
 from oncue.server.engine.watches import watermarks
@@ -60,7 +61,12 @@ async def begin_fire(core: Core, caller: Caller, request: pb.FireRequest) -> pb.
         outcomes = events.fire(state, triggers, params, payload, level)
         made = [outcome.run for _, outcome in outcomes if outcome.run]
         no_runs = [
-            {"task": task.definition.name, "reason": outcome.reason, "refused": outcome.refused}
+            {
+                "task": task.definition.name,
+                "reason": outcome.reason,
+                "refused": outcome.refused,
+                "no_room": outcome.refused and bool(firing.lack_of_room(state, [task])),
+            }
             for task, outcome in outcomes
             if not outcome.run
         ]

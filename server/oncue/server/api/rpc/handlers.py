@@ -1,30 +1,23 @@
 """Turns each method of a service into a handler that authenticates, calls its operation and reports refusals."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias
 from urllib.parse import unquote
 
 import grpc
-from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
-from google.protobuf.message import DecodeError
-from google.protobuf.message_factory import GetMessageClass
+from google.protobuf.descriptor import ServiceDescriptor
 
-from oncue.server.access import ANONYMOUS, Access, Caller
-from oncue.server.api.operations.registry import OPERATIONS, TOKEN_OPTIONAL
-from oncue.server.errors import Denied, Invalid, Refusal, Unavailable
+from oncue.server.api.buffers import MIN_COUNTED_BYTES
+from oncue.server.api.methods import ANSWERS, REQUESTS, Method, methods_of
+from oncue.server.errors import Unavailable
+from oncue.server.runtime.node import Node
 
-if TYPE_CHECKING:
-    from oncue.server.runtime.core import Core
+Context: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
 
-    Context = grpc.aio.ServicerContext[bytes, bytes]
-
-log = logging.getLogger(__name__)
-
+REASON_TRAILER = "oncue-reason"
 # A status travels percent-encoded in metadata, and clients drop an answer whose metadata is over 8 KiB.
-LONGEST_MESSAGE = 2000
+MAX_MESSAGE_BYTES = 2000
 
 # By whether the request, and the response, is a stream.
 HANDLER_KINDS: dict[tuple[bool, bool], Callable[..., Any]] = {
@@ -44,7 +37,7 @@ class _Answers:
 
     opening: "asyncio.Task[bool] | None" = None
 
-    def __init__(self, context: "Context") -> None:
+    def __init__(self, context: Context) -> None:
         self._context = context
 
     async def open(self) -> bool:
@@ -63,83 +56,66 @@ async def _arrives(sending: Awaitable[None]) -> bool:
     return True
 
 
-def bind_service(service: ServiceDescriptor, current: Callable[[], "Core | None"]) -> grpc.GenericRpcHandler:
-    handlers = {method.name: _bind(method, current) for method in service.methods if method.name in OPERATIONS}
+def bind_service(service: ServiceDescriptor, node: Node) -> grpc.GenericRpcHandler:
+    handlers = {method.name: _bind(method, node) for method in methods_of(service)}
     return grpc.method_handlers_generic_handler(service.full_name, handlers)
 
 
-def _bind(method: MethodDescriptor, current: Callable[[], "Core | None"]) -> Any:
-    operation = OPERATIONS[method.name]
-    token_optional = method.name in TOKEN_OPTIONAL
-    for_agents = method.containing_service.name == "AgentService"
-    takes_stream, gives_stream = method.client_streaming, method.server_streaming
-    request_type = GetMessageClass(method.input_type)
-
-    # Parsing here, not in gRPC, spares it for strangers and gives a garbled request a proper status.
-    def parse(data: bytes) -> Any:
-        try:
-            return request_type.FromString(data)
-        except DecodeError:
-            raise Invalid(f"the request is not a valid {method.input_type.full_name}") from None
+def _bind(method: Method, node: Node) -> Any:
+    """Handlers take and give bytes. That spares parsing for strangers, and gives a garbled request a proper status."""
 
     async def parse_each(parts: AsyncIterator[bytes], answers: _Answers) -> AsyncIterator[Any]:
         async for data in parts:
-            yield parse(data)
+            yield method.parse(data)
         # gRPC ends a broken request stream just as a whole one, and half a task file must never be applied and
         # pruned. Sending tells them apart.
         if not await answers.open():
             raise Unavailable("the call broke off before its last message")
 
-    async def handle(received: Any, context: "Context") -> Any:
+    async def handle(received: Any, context: Context) -> Any:
         answers = _Answers(context)
         try:
-            core = current()
-            if core is None:
-                raise Unavailable("this server is not the leader: it is starting, stopping or standing by")
-            caller = _identify(core.access, context, token_optional=token_optional, for_agents=for_agents)
-            with core.access.calls.guard(caller):
-                if token_optional:
+            core = node.leading_core()
+            caller = method.admit(core.access, _authorization(context))
+            size = 0 if method.takes_stream or method.for_agents else len(received)
+            with core.access.calls.guard(caller), REQUESTS.holding(caller.user, size):
+                if method.token_optional:
                     address, _, port = unquote(context.peer()).rpartition(":")  # such as ipv6:%5B::1%5D:4711
                     await core.access.guesses.take_turn(address.partition(":")[2].strip("[]"), port)
-                request = parse_each(received, answers) if takes_stream else parse(received)
-                if not gives_stream:
-                    return (await operation(core, caller, request)).SerializeToString()
-                async with aclosing(operation(core, caller, request)) as responses:
-                    async for response in responses:
-                        if not await answers.send(response.SerializeToString()):
-                            break
-                return None
-        except Refusal as refusal:
+                request = parse_each(received, answers) if method.takes_stream else method.parse(received)
+                if method.gives_stream:
+                    return await method.stream(core, caller, request, _serialize, answers.send)
+                data = _serialize(await method.operation(core, caller, request))
+                if len(data) >= MIN_COUNTED_BYTES:
+                    # gRPC sends it after this returns, and keeps it for as long as the caller does not read.
+                    held = ANSWERS.holding(caller.user, len(data), force=not method.read_only)
+                    context.add_done_callback(lambda _: held.__exit__(None, None, None))  # type: ignore[arg-type]
+                return data
+        except Exception as error:
+            refusal = method.as_refusal(error)
             context.set_code(grpc.StatusCode[refusal.code])
             context.set_details(_shorten(str(refusal)))
-        except Exception:
-            log.exception("%s failed", method.name)
-            context.set_code(grpc.StatusCode.INTERNAL)
-            context.set_details("the server failed; its log has the cause")
+            context.set_trailing_metadata(((REASON_TRAILER, refusal.reason),))
         finally:
             if answers.opening:
                 await asyncio.wait([answers.opening])
-        return None if gives_stream else b""
+        return None if method.gives_stream else b""
 
-    return HANDLER_KINDS[takes_stream, gives_stream](handle)
+    return HANDLER_KINDS[method.takes_stream, method.gives_stream](handle)
 
 
-def _identify(access: Access, context: "Context", *, token_optional: bool, for_agents: bool) -> Caller:
-    token = ""
+def _serialize(message: Any) -> bytes:
+    data: bytes = message.SerializeToString()
+    return data
+
+
+def _authorization(context: Context) -> str:
     for name, value in context.invocation_metadata() or ():
-        if name == "authorization" and isinstance(value, str) and value[:7].lower() == "bearer ":
-            token = value[7:]
-    if token_optional and not token:
-        return ANONYMOUS
-    caller = access.authenticate(token)
-    if caller.queues is None:
-        if for_agents and not caller.is_admin:
-            raise Denied("an agent needs an agent's token (oncue token create --queue NAME) or an admin's")
-    elif not for_agents:
-        raise Denied("an agent's token serves its queues and can do nothing else")
-    return caller
+        if name == "authorization" and isinstance(value, str):
+            return value
+    return ""
 
 
 def _shorten(message: str) -> str:
     data = message.encode(errors="replace")
-    return data[:LONGEST_MESSAGE].decode(errors="ignore") + ("..." if len(data) > LONGEST_MESSAGE else "")
+    return data[:MAX_MESSAGE_BYTES].decode(errors="ignore") + ("..." if len(data) > MAX_MESSAGE_BYTES else "")
