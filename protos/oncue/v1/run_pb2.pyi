@@ -122,6 +122,7 @@ class Run(_message.Message):
     ATTEMPTS_FIELD_NUMBER: _builtins.int
     OUT_OF_CONTACT_FIELD_NUMBER: _builtins.int
     PLACE_FIELD_NUMBER: _builtins.int
+    IS_SCRIPT_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Ids only rise."""
     task: _builtins.str
@@ -166,6 +167,8 @@ class Run(_message.Message):
     """True while it is running and its agent is out of contact."""
     place: _builtins.int
     """Its place among the runs that wait only for their turn, from 1; else 0. Only `in_start_order` fills it."""
+    is_script: _builtins.bool
+    """True for a one-off run of a script, which has arguments to edit."""
     @_builtins.property
     def due_at(self) -> _timestamp_pb2.Timestamp:
         """Its schedule's instant or the moment it was asked for, inherited down a chain."""
@@ -226,10 +229,11 @@ class Run(_message.Message):
         attempts: _abc.Iterable[Global___Attempt] | None = ...,
         out_of_contact: _builtins.bool = ...,
         place: _builtins.int = ...,
+        is_script: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "created_at", b"created_at", "due_at", b"due_at", "exit_code", b"exit_code", "finished_at", b"finished_at", "not_before", b"not_before", "started_at", b"started_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "agent", b"agent", "args", b"args", "attempt", b"attempt", "attempts", b"attempts", "command", b"command", "created_at", b"created_at", "due_at", b"due_at", "exit_code", b"exit_code", "finished_at", b"finished_at", "id", b"id", "not_before", b"not_before", "out_of_contact", b"out_of_contact", "params", b"params", "parent_id", b"parent_id", "place", b"place", "priority", b"priority", "project", b"project", "queue", b"queue", "reason", b"reason", "result", b"result", "run_as", b"run_as", "started_at", b"started_at", "status", b"status", "task", b"task", "title", b"title", "trigger", b"trigger", "trigger_path", b"trigger_path", "value", b"value", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "agent", b"agent", "args", b"args", "attempt", b"attempt", "attempts", b"attempts", "command", b"command", "created_at", b"created_at", "due_at", b"due_at", "exit_code", b"exit_code", "finished_at", b"finished_at", "id", b"id", "is_script", b"is_script", "not_before", b"not_before", "out_of_contact", b"out_of_contact", "params", b"params", "parent_id", b"parent_id", "place", b"place", "priority", b"priority", "project", b"project", "queue", b"queue", "reason", b"reason", "result", b"result", "run_as", b"run_as", "started_at", b"started_at", "status", b"status", "task", b"task", "title", b"title", "trigger", b"trigger", "trigger_path", b"trigger_path", "value", b"value", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exit_code: _TypeAlias = _typing.Literal["exit_code"]  # noqa: Y015
     _WhichOneofArgType__exit_code: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code"]  # noqa: Y015

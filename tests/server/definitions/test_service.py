@@ -25,7 +25,7 @@ def test_an_applied_task_runs_and_a_changed_one_runs_its_new_command(cluster):
     assert actions(cluster.apply("project: a\ntasks: {a1: {run: exit 4}}")) == {"task a1": "changed"}
     assert cluster.run("a1").exit_code == 4
     entry = cluster.client.audit()
-    assert ("admin", "apply", "changed task a1") in [(each.user, each.action, each.subject) for each in entry]
+    assert ("admin", "apply", "changed task a1 (run)") in [(each.user, each.action, each.subject) for each in entry]
 
 
 def test_a_dry_run_and_a_file_with_one_fault_store_nothing(cluster):

@@ -9,7 +9,7 @@ from oncue.client.results import Applied, Change
 from oncue.taskfile import TaskFile
 from oncue.v1.values_pb2 import Problem
 
-_MARKS = {"added": "+", "resumed": "+", "changed": "~", "deleted": "-", "suspended": "-", "missing": "?"}
+_MARKS = {"added": "+", "resumed": "+", "changed": "~", "deleted": "-", "suspended": "-", "missing": "?", "kept": "="}
 _MOST_SHOWN = 100  # of one action; a dry run and --json give them all
 
 
@@ -30,6 +30,8 @@ def describe_applied(applied: Applied, *, dry_run: bool = False) -> Iterator[str
     missing = counts.pop("missing", 0) + applied.unlisted
     totals = ", ".join(f"{number:,} {action}" for action, number in counts.items()) or "No changes"
     totals += f", {applied.unchanged:,} unchanged." if counts and applied.unchanged else "."
+    if "kept" in counts:
+        totals += " The file has not changed, so edits made since are kept; saving it restores its version."
     if missing:
         totals += f" {missing:,} missing from the file and kept; `oncue apply --prune` deletes what is missing."
     yield totals + (" Nothing was stored: this is a dry run." if dry_run else "")

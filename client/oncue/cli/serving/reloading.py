@@ -34,6 +34,7 @@ class WatchedFile:
         self.path = path
         self.applied = asyncio.Event()
         self._seen = self._stamp()
+        self._was_saved = False  # only a save, not a restart, overwrites what was edited in the console
         self._source: TaskFile | None = read_file(str(path))
 
     async def keep_applied(self, client: AsyncClient, screen: Screen) -> None:
@@ -53,13 +54,13 @@ class WatchedFile:
                     sequel = "it will be once that is mended" if retry else "nothing has changed"
                     await screen.say(*said.split("\n"), f"{self.path} was not applied; {sequel}.", err=True)
             if await self._saved(_RETRY_SECONDS if retry else None):
-                self._source, said = None, ""
+                self._source, self._was_saved, said = None, True, ""
 
     async def _apply(self, client: AsyncClient, screen: Screen) -> None:
         # In threads, since the server shares the event loop.
         source = self._source = self._source or await asyncio.to_thread(read_file, str(self.path))
         try:
-            applied = await client.apply(source.definitions, owner=_OWNER)
+            applied = await client.apply(source.definitions, owner=_OWNER, keep_edits=not self._was_saved)
         except DefinitionsError as error:
             problems = "\n".join(problem_lines(source, error.problems))
             try:

@@ -1,14 +1,17 @@
 """Gives stored definitions back as a task file, in parts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from oncue.server.definitions.model import KINDS, Catalog, Stored
+from oncue.server.definitions.switches import Switches, write_into
 from oncue.v1 import definitions_pb2
 
 PART_BYTES = 256 * 1024
 
 
-def export(catalog: Catalog, project: str, tasks: Iterable[str] = ()) -> Iterator[definitions_pb2.Definitions]:
+def export(
+    catalog: Catalog, project: str, tasks: Iterable[str] = (), switches: Callable[[str], Switches] = lambda _: {}
+) -> Iterator[definitions_pb2.Definitions]:
     """The named tasks, or else the whole project but for suspended tasks, which applying the export would resume."""
     rows: Iterable[Stored] = [catalog.stored["task"][name] for name in dict.fromkeys(tasks)] or (
         row
@@ -21,6 +24,9 @@ def export(catalog: Catalog, project: str, tasks: Iterable[str] = ()) -> Iterato
         if size >= PART_BYTES:
             yield part
             part, size = definitions_pb2.Definitions(project=project), 0
-        getattr(part, f"{row.kind}s").add().MergeFromString(row.body)
+        message = getattr(part, f"{row.kind}s").add()
+        message.MergeFromString(row.body)
+        if row.kind == "task" and (switched := switches(row.name)):
+            write_into(message, switched, catalog.tasks[row.name])
         size += len(row.body)
     yield part

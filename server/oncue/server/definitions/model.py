@@ -210,6 +210,7 @@ class Options:
     held_secrets: Container[tuple[str, str]] = ()  # by project and name: in use, though perhaps by no definition
     users: Container[str] | None = None  # None lets any name pass
     runs_made: Callable[[str], Mapping[str, int]] = lambda _: {}  # by a task's triggers, under their identities
+    switches: Callable[[str], Mapping[str, bool]] = lambda _: {}  # of a task, where an operator has overridden it
 
 
 @dataclass(slots=True)

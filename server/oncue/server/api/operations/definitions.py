@@ -7,12 +7,14 @@ from contextlib import nullcontext
 
 from oncue.server import definitions
 from oncue.server.access import ADMIN, EDITOR, VIEWER, Caller
+from oncue.server.api.operations import last_applied
 from oncue.server.api.operations.registry import operation
 from oncue.server.definitions import Author, Catalog, Options, Plan, Stored
 from oncue.server.definitions.model import KINDS, Kind
 from oncue.server.definitions.planning.planner import Planning
 from oncue.server.definitions.validation.names import quote, suggestion
 from oncue.server.engine import apply as installing
+from oncue.server.engine.state import State
 from oncue.server.errors import Invalid, NotFound, OverLimit, WrongState
 from oncue.server.notify import notifier
 from oncue.server.runtime import memory
@@ -67,7 +69,9 @@ async def apply_definitions(
     With `partial` they are not a whole file, so nothing counts as missing from them.
     """
     caller.require(EDITOR, request.definitions.project or "default")
+    fingerprint = await last_applied.fingerprint(request) if request.owner and not partial else ""
     async with core.definitions_lock:
+        keeping = request.keep_edits and await last_applied.matches(core, request.owner, fingerprint)
         state = core.begin()
         options = Options(
             state.now,
@@ -80,13 +84,19 @@ async def apply_definitions(
             held_secrets=_held_secrets(core),
             users=core.access.users,
             runs_made=lambda name: {one.definition.identity: one.runs for one in state.tasks[name].triggers},
+            switches=functools.partial(_switches, state),
         )
         plan = await _work_out(definitions.plan(state.catalog, request.definitions, options))
+        if keeping:
+            last_applied.list_as_kept(plan)
+            return plan
         await notifier.check_addresses(core, plan)
         with core.command() as state:
             installing.check_removal(state, plan.revision)
             if not request.dry_run and not plan.failed:
                 _install(core, plan)
+                if fingerprint:
+                    last_applied.record(core, request.owner, fingerprint)
                 if summary := _summarize(plan):
                     core.audit(caller, plan.project, "apply", summary)
                 if also:
@@ -137,8 +147,16 @@ async def export(core: Core, caller: Caller, request: pb.ExportRequest) -> Async
     if request.project and project not in (in_use := _projects(catalog) | {"default"}):
         hint = suggestion(project, (other for other in in_use if caller.may(VIEWER, other)))
         raise NotFound(f"nothing is defined in the project {quote(project)}{hint}")
-    for part in definitions.export(catalog, project, request.tasks):
+    for part in definitions.export(catalog, project, request.tasks, functools.partial(_switches, core.state)):
         yield part
+
+
+def _switches(state: State, name: str) -> dict[str, bool]:
+    task = state.tasks.get(name)
+    if task is None:
+        return {}
+    found = {t.definition.name: t.enabled for t in task.every_trigger() if t.enabled != t.definition.enabled}
+    return found if task.enabled == task.definition.enabled else found | {"": task.enabled}
 
 
 def _projects(catalog: Catalog) -> set[str]:
@@ -202,5 +220,8 @@ def _install(core: Core, plan: Plan) -> None:
 
 def _summarize(plan: Plan) -> str:
     made = [change for change in plan.changes if change.action != "missing"]
-    said = ", ".join(f"{change.action} {change.kind} {change.name}" for change in made[:CHANGES_AUDITED])
+    said = ", ".join(
+        f"{change.action} {change.kind} {change.name}" + (f" ({'; '.join(change.notes)[:300]})" if change.notes else "")
+        for change in made[:CHANGES_AUDITED]
+    )
     return f"{said} and {len(made) - CHANGES_AUDITED:,} more" if len(made) > CHANGES_AUDITED else said

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from oncue.server.definitions.firings import next_firings
 from oncue.server.definitions.model import MESSAGES, MISSED_AFTER, Options, Path, Stored, TaskDef, TriggerDef
+from oncue.server.definitions.switches import Switches, as_switched, predecessors
 from oncue.server.definitions.validation.scope import Scope
 from oncue.server.schedules import Timetable, show_time
 from oncue.server.times import stamp
@@ -28,7 +29,7 @@ def with_members(task: TaskDef | None) -> Iterator[TriggerDef]:
         yield from trigger.members
 
 
-def consequences(old: TaskDef | None, new: TaskDef) -> Iterator[str]:
+def consequences(old: TaskDef | None, new: TaskDef, switches: Switches) -> Iterator[str]:
     if old is None:
         return
     if old.run_as != new.run_as:
@@ -38,6 +39,16 @@ def consequences(old: TaskDef | None, new: TaskDef) -> Iterator[str]:
     for trigger in new.triggers:
         if trigger.name in names and trigger.identity not in known and not trigger.upstream:
             yield f"the trigger {trigger.name} starts afresh"
+    continued = set(predecessors(old.triggers, new.triggers))
+    for position, trigger in enumerate(old.triggers):
+        if position not in continued:
+            yield f"the trigger {trigger.name} is removed"
+    switched = as_switched(old, new, switches)
+    if new.enabled and not switched.enabled:
+        yield "the task stays switched off"
+    for written, actual in zip(with_members(new), with_members(switched), strict=True):
+        if written.enabled and not actual.enabled:
+            yield f"the trigger {written.name} stays switched off"
 
 
 def add_firings(

@@ -6,6 +6,7 @@ from itertools import islice
 from oncue.server.definitions.model import KINDS, Catalog, Kind, Options, Path, Plan, Reference, Revision, Stored
 from oncue.server.definitions.planning.changes import add_firings, consequences
 from oncue.server.definitions.planning.drafts import Draft
+from oncue.server.definitions.switches import as_switched
 from oncue.server.definitions.validation.scope import Scope
 from oncue.v1.definition_service_pb2 import ApplyResponse
 from oncue.v1.values_pb2 import Problem
@@ -60,7 +61,11 @@ class Proposal:
             return
         old, new = self.old.tasks.get(row.name), self.new.tasks.get(row.name)
         if old and new:
-            change.notes.extend(consequences(old, new))
+            switches = self.options.switches(row.name)
+            change.notes.extend(consequences(old, new, switches))
+            old, new = as_switched(old, old, switches), as_switched(old, new, switches)
+        elif old:
+            old = as_switched(old, old, self.options.switches(row.name))
         if self._forecasts < MAX_FORECASTS and any(task and task.triggers for task in (old, new)):
             self._forecasts += 1
             self.effort += 200
