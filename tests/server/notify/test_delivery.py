@@ -166,5 +166,5 @@ def test_a_retry_goes_only_to_the_targets_that_lack_the_message(shared):
         address = f"ntfy://127.0.0.1:{web.server_port}/good/flaky?mode=private&cto=60&rto=60"
         shared.apply(f'tasks: {{two-topics: {{notify: [{{to: "{address}"}}]}}}}')
         shared.run("two-topics")
-        wait_until(lambda: topics.count("flaky") == 2 and "notification" not in why(shared, "two-topics"))
+        wait_until(lambda: topics.count("flaky") == 2 and "two-topics/notify again" in shared.server.log)
     assert sorted(topics) == ["flaky", "flaky", "good"]

@@ -25,7 +25,7 @@ def refuse_unknown_fields(request: Message, data: bytes) -> None:
 
 
 def _places(message: Message, path: str) -> Iterator[str]:
-    for unknown in UnknownFieldSet(message):
+    for unknown in UnknownFieldSet(message):  # type: ignore[attr-defined]  # the stubs omit iteration
         yield f"{path or 'the request'} has a field (number {unknown.field_number} of {message.DESCRIPTOR.name})"
     for field, value in message.ListFields():
         if field.message_type is None:
