@@ -23,7 +23,10 @@ def test_every_literal_becomes_a_secret_named_after_its_place(shelf):
         "task/report/all/event": "hush-9",
     }
     assert "hush" not in repr(plan) + shelf.export("sales")
-    assert shelf.catalog.connections[shelf.task("load").triggers[1].watch.connection].url == "https://me@feed.invalid/v"
+    assert (
+        shelf.catalog.connections[shelf.task("sales/load").triggers[1].watch.connection].url
+        == "https://me@feed.invalid/v"
+    )
 
 
 def test_a_changed_literal_is_a_change(shelf):
@@ -78,7 +81,7 @@ tasks:
         "task/t/env/db": "mysql://me:hush-3@db/x",
         "connection/task/t/watch/api_key": "hush+4",
     }
-    assert shelf.catalog.connections["task/t/watch"].url == "https://h/v?a=%24&code=US"
+    assert shelf.catalog.connections["default/task/t/watch"].url == "https://h/v?a=%24&code=US"
     assert "hush" not in repr(plan) + shelf.export()
     assert not shelf.plan(shelf.export()).changes
 

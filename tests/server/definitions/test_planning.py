@@ -66,7 +66,7 @@ def test_what_is_missing_is_listed_and_pruned_only_within_the_project(shelf):
     assert actions(shelf.apply("tasks: {b: {run: b}}")) == {"task a": "missing"}
     plan = shelf.apply("tasks: {b: {run: b}}", prune=True)
     assert (actions(plan), plan.revision.deleted_tasks) == ({"task a": "deleted"}, ["a"])
-    assert (set(shelf.catalog.tasks), shelf.catalog.trigger_count) == ({"b", "c"}, 0)
+    assert (set(shelf.catalog.tasks), shelf.catalog.trigger_count) == ({"b", "other/c"}, 0)
 
 
 def test_pruning_what_the_file_still_uses_is_refused_at_the_reference(shelf):
@@ -89,12 +89,14 @@ def test_pruning_what_the_file_still_uses_is_refused_at_the_reference(shelf):
 )
 def test_nothing_can_be_deleted_while_something_refers_to_it(shelf, kind, name):
     shelf.apply(FULL)
-    assert errors(shelf.plan_deletion(kind, name))[""].startswith(f"the {kind} '{name}' cannot be deleted: the ")
+    assert errors(shelf.plan_deletion(kind, name if kind == "queue" else f"sales/{name}"))[""].startswith(
+        f"the {kind} '{name}' cannot be deleted: the "
+    )
 
 
 def test_tasks_that_refer_to_each_other_can_be_deleted_together(shelf):
     shelf.apply(FULL)
-    shelf.delete("task", "extract", "load", "report")
+    shelf.delete("task", "sales/extract", "sales/load", "sales/report")
     assert shelf.catalog.tasks == {}
 
 
@@ -120,8 +122,8 @@ def test_an_owners_absent_tasks_are_suspended_and_resumed(shelf):
 def test_an_owners_file_may_change_its_project(shelf):
     shelf.apply(TWO, owner="up")
     plan = shelf.apply("project: new\ntasks: {b: {run: b}}", owner="up")
-    assert actions(plan) == {"task a": "suspended", "task b": "changed"}
-    assert shelf.task("b").project == "new"
+    assert actions(plan) == {"task default/a": "suspended", "task default/b": "suspended", "task b": "added"}
+    assert shelf.task("new/b").project == "new"
 
 
 def test_versions_guard_an_edit(shelf):

@@ -48,7 +48,11 @@ def test_only_a_file_that_names_no_zone_follows_the_servers():
 
 def test_triggers_have_names_and_summaries():
     shelf = applied(FULL)
-    said = {each.name: each.summary for name in ("extract", "load", "report") for each in shelf.task(name).triggers}
+    said = {
+        each.name: each.summary
+        for name in ("extract", "load", "report")
+        for each in shelf.task(f"sales/{name}").triggers
+    }
     assert said.pop("schedule").endswith(", if stale gives a row")
     assert said.pop("all").startswith("when, within 6 h, load completes, the event fx is fired with its password and ")
     assert said == {
@@ -58,7 +62,7 @@ def test_triggers_have_names_and_summaries():
         "after": "after extract completes",
         "watch": "when $.version rises in https://feed.invalid/v (read every 30 s)",
     }
-    assert [member.name for member in shelf.task("report").triggers[0].members] == [
+    assert [member.name for member in shelf.task("sales/report").triggers[0].members] == [
         "all/after",
         "all/event",
         "all/orders",
@@ -139,18 +143,18 @@ def test_a_restart_loads_what_was_applied():
 
 def test_stored_faults_cost_only_the_faulty_part_and_applying_mends_them(caplog):
     shelf = applied(FULL)
-    calendar, task = shelf.rows["calendar", "office"], shelf.rows["task", "report"]
+    calendar, task = shelf.rows["calendar", "sales/office"], shelf.rows["task", "sales/report"]
     calendar.body, task.body = calendar.body.replace(b"DE", b"XX"), b"\xff\xff"
     with caplog.at_level(logging.ERROR):
         shelf.restart()
-    assert [trigger.name for trigger in shelf.task("extract").triggers] == ["event", "orders", "deploy"]
-    assert all(name in caplog.text for name in ("calendar office", "task extract", "task report"))
+    assert [trigger.name for trigger in shelf.task("sales/extract").triggers] == ["event", "orders", "deploy"]
+    assert all(name in caplog.text for name in ("calendar sales/office", "task sales/extract", "task sales/report"))
     assert actions(shelf.apply(FULL)) == {
         "calendar office": "changed",
         "task extract": "changed",
         "task report": "added",
     }
-    assert len(shelf.task("extract").triggers) == 4
+    assert len(shelf.task("sales/extract").triggers) == 4
 
 
 @pytest.mark.parametrize(

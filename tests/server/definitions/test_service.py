@@ -44,7 +44,7 @@ def test_pruning_and_deleting_wait_for_unfinished_runs_and_references(cluster):
     assert actions(cluster.apply(kept)) == {"task c1": "missing"}
     with pytest.raises(RefusedError, match=f"run {run.id}"):
         cluster.apply(kept, prune=True)
-    with pytest.raises(RefusedError, match="the task 'c1' refers to it"):
+    with pytest.raises(RefusedError, match="the task 'c/c1' refers to it"):
         cluster.client.delete("queue", "c")
     cluster.client.cancel(run.id)
     assert actions(cluster.apply(kept, prune=True)) == {"task c1": "deleted"}

@@ -25,6 +25,8 @@ class Caller:
     token_id: str = ""
     roles: Mapping[str, int] = field(default_factory=dict)  # by project
     queues: frozenset[str] | None = None  # set for an agent's token, which has no roles
+    project: str = ""  # the one in which this call's bare names are looked up; without it, any that the caller sees
+    prefers_default: bool = False  # a bare name that several projects have is the default one's, as in a console link
 
     @property
     def is_admin(self) -> bool:
@@ -51,7 +53,7 @@ class Caller:
         self.require(ADMIN, ALL_PROJECTS)
 
     def _refusal(self, role: int, where: str) -> Denied | Unauthenticated:
-        if self is ANONYMOUS:
+        if not self.user and self.queues is None:
             return Unauthenticated(NO_TOKEN)
         who = f'user "{self.user}"' if self.queues is None else "an agent's token"
         return Denied(f"this needs the {role_name(role)} role in {where}, which {who} does not have")

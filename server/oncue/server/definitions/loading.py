@@ -29,6 +29,7 @@ def load(timezone: str, rows: Iterable[Stored]) -> Catalog:
         row.applied_by = texts.setdefault(row.applied_by, row.applied_by)
         row.suspended = bool(row.suspended)
         catalog.stored[row.kind][row.name] = row
+        catalog.projects.add(row.project)
 
     scope = Scope(catalog)
     for kind in KINDS:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from oncue.server.errors import Invalid, Refusal
+from oncue.server.names import full_name
 from oncue.server.schedules import Timetable
 from oncue.server.times import MINUTE, SECOND
 from oncue.v1 import (
@@ -22,7 +23,7 @@ from oncue.v1 import (
 Kind = Literal["task", "queue", "trigger", "connection", "dataset", "calendar"]
 TriggerKind = Literal["schedule", "after", "after_failure", "event", "all", "watch"]
 Overlap = Literal["", "skip", "wait", "allow", "replace"]
-Reference = tuple[str, str]  # a Kind or "secret", and a name
+Reference = tuple[str, str]  # a Kind and a full name, or "secret" and a secret's name
 Path = tuple[str | int, ...]  # keys and list positions in a task file
 
 # Each may refer only to those before it, and tasks to each other.
@@ -39,12 +40,17 @@ MIN_LEASE = 5 * SECOND
 MISSED_AFTER = MINUTE  # an instant that is noticed later than this has been missed
 
 
+def key_of(kind: str, project: str, name: str) -> str:
+    """The key of a project's definition in the catalog: its full name, but for queues, which all projects share."""
+    return name if kind == "queue" else full_name(project, name)
+
+
 @dataclass(slots=True)
 class Stored:
     """A definition as written, with its file's `defaults` and `timezone` folded in and its credentials taken out."""
 
     kind: Kind
-    name: str
+    name: str  # the full name; the body has the bare one
     project: str
     version: int
     applied_by: str
@@ -80,7 +86,7 @@ class TriggerDef:
     timetable: Timetable | None = None
     conditions: tuple[dataset_pb2.Condition, ...] = ()
     only: Callable[[int], bool] | None = None
-    upstream: str = ""
+    upstream: str = ""  # a full name
     event: str = ""
     password: str = ""  # a secret's name
     members: tuple["TriggerDef", ...] = ()
@@ -95,7 +101,7 @@ class TriggerDef:
 
 @dataclass(slots=True)
 class TaskDef:
-    name: str  # "" for a one-off run
+    name: str  # the full name, or "" for a one-off run
     project: str
     body: bytes
     title: str
@@ -144,7 +150,7 @@ def default_queue() -> QueueDef:
 
 @dataclass(slots=True)
 class Catalog:
-    """Every definition on a server. It never changes: a plan brings the next one."""
+    """Every definition on a server, by full name. It never changes: a plan brings the next one."""
 
     timezone: str
     stored: dict[Kind, dict[str, Stored]] = field(default_factory=lambda: {kind: {} for kind in KINDS})
@@ -155,6 +161,7 @@ class Catalog:
     datasets: dict[str, dataset_pb2.Dataset] = field(default_factory=dict)  # each with its timezone set
     calendars: dict[str, schedule_pb2.Calendar] = field(default_factory=dict)
     trigger_count: int = 0
+    projects: set[str] = field(default_factory=set, compare=False)  # each that has had a definition in this term
     one_offs: dict[tuple[bytes, str, str], TaskDef] = field(default_factory=dict, compare=False)  # a cache
 
     def copy(self) -> "Catalog":
@@ -168,6 +175,7 @@ class Catalog:
             self.datasets.copy(),
             self.calendars.copy(),
             self.trigger_count,
+            self.projects.copy(),
         )
 
 
@@ -209,6 +217,7 @@ class Options:
     secret: Callable[[str, str], str | None] | None = None  # by project and name; None lets any name pass
     held_secrets: Container[tuple[str, str]] = ()  # by project and name: in use, though perhaps by no definition
     users: Container[str] | None = None  # None lets any name pass
+    is_served: Callable[[str], bool] = lambda _: False  # whether an agent would take work from a new queue of this name
     runs_made: Callable[[str], Mapping[str, int]] = lambda _: {}  # by a task's triggers, under their identities
     switches: Callable[[str], Mapping[str, bool]] = lambda _: {}  # of a task, where an operator has overridden it
 

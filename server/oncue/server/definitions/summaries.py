@@ -6,6 +6,7 @@ from textwrap import shorten
 
 from oncue.server.definitions import urls
 from oncue.server.definitions.model import TriggerDef, WatchDef
+from oncue.server.names import bare_name
 from oncue.server.schedules import show_span
 from oncue.v1 import dataset_pb2, values_pb2
 
@@ -45,8 +46,9 @@ def _change(watch: WatchDef, connection_url: str) -> str:
     kind = watch.message.WhichOneof("source") or ""
     source = getattr(watch.message, kind)
     url = getattr(source, "url", "")
-    if watch.connection and "/" not in watch.connection:
-        place = f"{urls.shown(url)} on {watch.connection}" if url else watch.connection
+    connection = bare_name(watch.connection)
+    if connection and "/" not in connection:
+        place = f"{urls.shown(url)} on {connection}" if url else connection
     else:
         place = urls.shown(url or connection_url)
     match kind:

@@ -23,7 +23,7 @@ MAX_VISITED = 30  # tasks upstream
 
 
 async def explain_run(records: Records, run: run_pb2.Run) -> list[str]:
-    task = records.state.tasks.get(run.task)
+    task = records.state.tasks.get(views.task_of(run))
     timezone = task.definition.timezone if task else records.state.catalog.timezone
     said = await outcome(records, run, timezone)
     for attempt in await records.read(partial(history.attempts_of, run_id=run.id)):
@@ -49,9 +49,9 @@ async def outcome(records: Records, run: run_pb2.Run, timezone: str) -> list[str
 
 async def explain_deleted(records: Records, last: run_pb2.Run) -> list[str]:
     timezone = records.state.catalog.timezone
-    query = partial(history.newest_decisions, task=last.task, project=last.project, limit=MAX_DECISIONS)
+    query = partial(history.newest_decisions, task=views.task_of(last), project=last.project, limit=MAX_DECISIONS)
     later = [row for row in await records.read(query) if row.last_at > last.created_at.ToMicroseconds()]
-    said = [f"{last.task} has been deleted, so it fires no more.", sentences.standing(last, timezone)]
+    said = [f"{views.task_of(last)} has been deleted, so it fires no more.", sentences.standing(last, timezone)]
     return said + [sentences.decision(row, timezone) for row in reversed(later)]
 
 

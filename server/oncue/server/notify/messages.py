@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from oncue.server.engine.alerts import notices
 from oncue.server.engine.state import COMPLETED, Notice, Outbox, State, Task
 from oncue.server.explain.sentences import capital, printable
+from oncue.server.names import bare_name
 from oncue.server.notify.digests import Message
 from oncue.server.schedules import show_time
 from oncue.server.store import history
@@ -108,7 +109,7 @@ def _single(state: State, outbox: Outbox, notice: Notice) -> tuple[str, str]:
     title = printable(notice.title)[:MAX_TITLE_LENGTH] + ("" if only_notifies else f" {VERBS[notice.word]}")
     lines = [f"{notice.text}.", f"Time: {show_time(notice.at, timezone)}"]
     if outbox.task:
-        lines.append(f"Task: {outbox.task}, of project {outbox.project}")
+        lines.append(f"Task: {bare_name(outbox.task)}, of project {outbox.project}")
     if task and (description := task.definition.message().description):
         lines.insert(0, description)
     if (total := sum(notice.counts.values())) > 1:

@@ -11,6 +11,7 @@ from oncue.server.engine.queues import lanes
 from oncue.server.engine.runs import leases
 from oncue.server.engine.state import Queue, Run, State, Trigger, Watch
 from oncue.server.errors import OverLimit
+from oncue.server.names import bare_name, full_name
 from oncue.v1 import agent_service_pb2, connection_pb2, job_pb2, task_pb2, values_pb2
 
 # A definition is small even when it names one large secret thousands of times, so the limit is on what that comes to.
@@ -117,7 +118,7 @@ def _job(
     state: State, access: Access, definition: TaskDef, message: task_pb2.Task, queue: Queue, datasets: list[str] | None
 ) -> job_pb2.Job:
     job = job_pb2.Job(
-        task=definition.name,
+        task=bare_name(definition.name),
         folder=queue.definition.folder,
         user=definition.user,
         cwd=message.cwd,
@@ -129,19 +130,19 @@ def _job(
     for name, text in message.env.items():
         job.env[name] = texts.reveal(text)
     if datasets is not None:
-        _fill_datasets(state, texts, job, datasets)
+        _fill_datasets(state, texts, job, definition.project, datasets)
         _fill_grants(access, job, definition)
     job.secrets.extend(texts.secrets.values())
     return job
 
 
-def _fill_datasets(state: State, texts: _Texts, job: job_pb2.Job, names: Iterable[str]) -> None:
+def _fill_datasets(state: State, texts: _Texts, job: job_pb2.Job, project: str, names: Iterable[str]) -> None:
     data = job.data
     for name in names:
-        dataset = state.catalog.datasets[name]
+        dataset = state.catalog.datasets[full_name(project, name)]
         data.datasets[name].CopyFrom(dataset)
         if dataset.connection not in data.connections:
-            _fill_connection(state, texts, data.connections[dataset.connection], dataset.connection)
+            _fill_connection(state, texts, data.connections[dataset.connection], full_name(project, dataset.connection))
 
 
 def _fill_grants(access: Access, job: job_pb2.Job, definition: TaskDef) -> None:

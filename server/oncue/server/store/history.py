@@ -60,6 +60,18 @@ def newest_runs(
     ]
 
 
+def projects_with_runs(connection: Connection) -> list[str]:
+    """One step of the index for each project, where DISTINCT would read every run."""
+    found = [""]
+    while project := connection.scalar(select(func.min(runs.c.project)).where(runs.c.project > found[-1])):
+        found.append(project)
+    return found[1:]
+
+
+def tasks_with_runs(connection: Connection, names: Sequence[str]) -> list[str]:
+    return [name for name in names if connection.scalar(select(runs.c.id).where(runs.c.task == name).limit(1))]
+
+
 def first_id_since(connection: Connection, moment: int) -> int:
     """The id from which runs were made at or after a moment. Ids rise with time, so it is found by halving."""
     low, high = 1, (connection.scalar(select(func.max(runs.c.id))) or 0) + 1
@@ -133,7 +145,6 @@ def copy_attachments(connection: Connection, old_id: int, new_id: int, names: Se
 
 
 def _decisions_of(task: str, project: str) -> Select[Any]:
-    # Another project may have had a task of this name.
     return select(decisions).where(decisions.c.task == task, decisions.c.project == project)
 
 

@@ -15,6 +15,7 @@ from prometheus_client.registry import Collector
 from oncue.server.engine.persistence.saving import Batch
 from oncue.server.engine.queues import lanes
 from oncue.server.engine.state import FAILED, FINAL, LOST, OPEN, WORDS, Agent, Queue, Run, State, Task, Watch
+from oncue.server.names import bare_name
 from oncue.server.runtime.core import Core
 from oncue.server.telemetry.exposition import Page, label
 from oncue.server.times import SECOND
@@ -140,7 +141,7 @@ def _is_seen(thing: Queue | Task | Watch, projects: frozenset[str]) -> bool:
 
 def _read_task(page: Page, task: Task) -> None:
     definition = task.definition
-    labels = f"{label('project', definition.project)},{label('task', definition.name)}"
+    labels = f"{label('project', definition.project)},{label('task', bare_name(definition.name))}"
     if task.last.success_at:
         page.add("task_last_success_timestamp_seconds", labels, task.last.success_at / SECOND)
     if task.last.status in (FAILED, LOST):

@@ -11,6 +11,7 @@ from oncue.server.api.operations.registry import operation
 from oncue.server.definitions import users_of
 from oncue.server.definitions.validation.names import name_fault
 from oncue.server.errors import Invalid, NotFound, OverLimit, WrongState
+from oncue.server.names import bare_name
 from oncue.server.runtime.core import Core
 from oncue.server.store import tables
 from oncue.v1 import access_service_pb2 as pb
@@ -132,7 +133,7 @@ async def revoke_token(core: Core, caller: Caller, request: pb.NameRequest) -> p
 
 @operation("SetSecret")
 async def set_secret(core: Core, caller: Caller, request: pb.SetSecretRequest) -> pb.SetSecretResponse:
-    project = request.project or "default"
+    project = request.project or caller.project or "default"
     caller.require(EDITOR, project)
     _check_name("project", project)
     _check_name("secret", request.name)
@@ -155,12 +156,12 @@ async def set_secret(core: Core, caller: Caller, request: pb.SetSecretRequest) -
 
 @operation("ListSecrets")
 async def list_secrets(core: Core, caller: Caller, request: pb.ListSecretsRequest) -> pb.ListSecretsResponse:
-    if request.project:
-        caller.require(EDITOR, request.project)
+    if wanted := request.project or caller.project:
+        caller.require(EDITOR, wanted)
     caller.require_anywhere(EDITOR)
     response = pb.ListSecretsResponse()
     for (project, name), set_at in sorted(core.access.set_at.items()):
-        if request.project in ("", project) and caller.may(EDITOR, project):
+        if wanted in ("", project) and caller.may(EDITOR, project):
             response.secrets.add(project=project, name=name).set_at.FromMicroseconds(set_at)
     await core.commit()
     return response
@@ -168,14 +169,15 @@ async def list_secrets(core: Core, caller: Caller, request: pb.ListSecretsReques
 
 @operation("DeleteSecret")
 async def delete_secret(core: Core, caller: Caller, request: pb.DeleteSecretRequest) -> pb.Done:
-    project = request.project or "default"
+    project = request.project or caller.project or "default"
     caller.require(EDITOR, project)
     async with core.definitions_lock:  # an apply that is being planned may count on the secret
         state = core.begin()
         if (project, request.name) not in core.access.set_at:
             raise NotFound(f'project "{project}" has no secret "{request.name}"')
         for stored in users_of(state.catalog, "secret", request.name, project):
-            raise WrongState(f'secret "{request.name}" cannot be deleted: {stored.kind} "{stored.name}" uses it')
+            user = f'{stored.kind} "{bare_name(stored.name)}"'
+            raise WrongState(f'secret "{request.name}" cannot be deleted: {user} uses it')
         core.access.delete_secret(core.changes, project, request.name)
         core.audit(caller, project, "delete secret", request.name)
         core.refresh_jobs()

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from dataclasses import replace
 
 import grpc
 
@@ -54,4 +55,4 @@ async def batches(
         if any(call.fire.password for call in request.calls):
             raise Invalid("a password cannot be sent on this stream, since guesses are slowed call by call")
         # Losing a role ends the stream, but gaining one does not.
-        yield await batch(core, core.access.caller_for_token(caller.token_id), request)
+        yield await batch(core, replace(core.access.caller_for_token(caller.token_id), project=caller.project), request)

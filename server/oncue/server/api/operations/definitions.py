@@ -2,12 +2,13 @@
 
 import asyncio
 import functools
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import nullcontext
+from dataclasses import replace
 
 from oncue.server import definitions
 from oncue.server.access import ADMIN, EDITOR, VIEWER, Caller
-from oncue.server.api.operations import last_applied
+from oncue.server.api.operations import last_applied, lookups
 from oncue.server.api.operations.registry import operation
 from oncue.server.definitions import Author, Catalog, Options, Plan, Stored
 from oncue.server.definitions.model import KINDS, Kind
@@ -16,6 +17,7 @@ from oncue.server.definitions.validation.names import quote, suggestion
 from oncue.server.engine import apply as installing
 from oncue.server.engine.state import State
 from oncue.server.errors import Invalid, NotFound, OverLimit, WrongState
+from oncue.server.names import bare_name
 from oncue.server.notify import notifier
 from oncue.server.runtime import memory
 from oncue.server.runtime.core import Core
@@ -83,6 +85,7 @@ async def apply_definitions(
             secret=core.access.secret,
             held_secrets=_held_secrets(core),
             users=core.access.users,
+            is_served=functools.partial(_is_served, core, caller),
             runs_made=lambda name: {one.definition.identity: one.runs for one in state.tasks[name].triggers},
             switches=functools.partial(_switches, state),
         )
@@ -117,7 +120,7 @@ async def delete(core: Core, caller: Caller, request: pb.DeleteRequest) -> pb.De
         raise Invalid(f"name a {kind} to delete")
     async with core.definitions_lock:
         state = core.begin()
-        rows = [_find(state.catalog, caller, kind, name) for name in dict.fromkeys(request.names)]
+        rows = _find_all(core, caller, kind, request.names)
         for row in rows:
             caller.require(EDITOR, row.project)
         options = Options(state.now, _author(caller), secret=core.access.secret, held_secrets=_held_secrets(core))
@@ -127,7 +130,7 @@ async def delete(core: Core, caller: Caller, request: pb.DeleteRequest) -> pb.De
             installing.check_removal(state, plan.revision)
             _install(core, plan)
             for row in rows:
-                core.audit(caller, row.project, "delete", f"{kind} {row.name}")
+                core.audit(caller, row.project, "delete", f"{kind} {bare_name(row.name)}")
     await core.commit()
     return pb.DeleteResponse()
 
@@ -136,18 +139,22 @@ async def delete(core: Core, caller: Caller, request: pb.DeleteRequest) -> pb.De
 async def export(core: Core, caller: Caller, request: pb.ExportRequest) -> AsyncIterator[Definitions]:
     caller.require_anywhere(VIEWER)
     catalog = core.state.catalog
+    caller = replace(caller, project=request.project or caller.project)
+    tasks = _find_all(core, caller, "task", request.tasks)
     await core.commit()
-    projects = {_find(catalog, caller, "task", name).project for name in request.tasks}
-    if request.project:
-        projects.add(request.project)
+    projects = {row.project for row in tasks}
+    if request.project or (caller.project and not tasks):
+        projects.add(caller.project)
     if len(projects) > 1:
         raise Invalid(f"an export holds one project, and these are of {' and '.join(sorted(projects))}")
     project = projects.pop() if projects else _only_project(catalog, caller)
     caller.require(VIEWER, project)
-    if request.project and project not in (in_use := _projects(catalog) | {"default"}):
+    if caller.project and project not in (in_use := _projects(catalog) | {"default"}):
         hint = suggestion(project, (other for other in in_use if caller.may(VIEWER, other)))
         raise NotFound(f"nothing is defined in the project {quote(project)}{hint}")
-    for part in definitions.export(catalog, project, request.tasks, functools.partial(_switches, core.state)):
+    for part in definitions.export(
+        catalog, project, [row.name for row in tasks], functools.partial(_switches, core.state)
+    ):
         yield part
 
 
@@ -170,13 +177,25 @@ def _only_project(catalog: Catalog, caller: Caller) -> str:
     return "default" if "default" in seen else min(seen)
 
 
-def _find(catalog: Catalog, caller: Caller, kind: Kind, name: str) -> Stored:
-    rows = catalog.stored[kind]
-    row = rows.get(name)
-    if row is None or not caller.may(VIEWER, row.project):
-        hint = suggestion(name, (other.name for other in rows.values() if caller.may(VIEWER, other.project)))
-        raise NotFound(f"there is no {kind} {quote(name)}{hint}")
-    return row
+def _find_all(core: Core, caller: Caller, kind: Kind, names: Iterable[str]) -> list[Stored]:
+    rows, found = core.state.catalog.stored[kind], {}
+    for name in names:
+        row = rows.get(name if kind == "queue" else lookups.resolve_name(core, caller, kind, name))
+        if row is None or not caller.may(VIEWER, row.project):
+            known = (bare_name(other.name) for other in rows.values() if caller.may(VIEWER, other.project))
+            raise NotFound(f"there is no {kind} {quote(name)}{suggestion(name, known)}")
+        found[row.name] = row
+    return list(found.values())
+
+
+def _is_served(core: Core, caller: Caller, queue: str) -> bool:
+    """Whether defining a queue of this name would let the caller run commands on a machine that is not yet theirs."""
+    state = core.state
+    if queue in state.claimed or any(queue in (agent.wanted or ()) for agent in state.agents.values()):
+        return True
+    # The agent of `oncue up` serves every queue that no token names, the default one among them.
+    serves_all = any(agent.wanted is None for agent in state.agents.values())
+    return serves_all and not lookups.may_use(caller, state.queues["default"], EDITOR)
 
 
 def _author(caller: Caller) -> Author:

@@ -1,10 +1,11 @@
 """Events that outside programs fire."""
 
 import asyncio
+from collections.abc import Collection, Iterable
 
 from oncue.server import views
 from oncue.server.access import OPERATOR, Caller
-from oncue.server.api.operations import inputs
+from oncue.server.api.operations import inputs, lookups
 from oncue.server.api.operations.registry import operation
 from oncue.server.api.operations.runs import until_finished
 from oncue.server.api.operations.starting import repeated_run
@@ -14,6 +15,7 @@ from oncue.server.engine.state import Trigger
 from oncue.server.engine.triggers import events
 from oncue.server.engine.watches import watermarks
 from oncue.server.errors import Denied, OverLimit
+from oncue.server.names import bare_name, full_name, project_of
 from oncue.server.runtime import idempotency
 from oncue.server.runtime.core import Core
 from oncue.server.times import SECOND
@@ -35,15 +37,15 @@ async def fire(core: Core, caller: Caller, request: pb.FireRequest) -> pb.FireRe
 
 async def begin_fire(core: Core, caller: Caller, request: pb.FireRequest) -> pb.FireResponse:
     """All but the commit, which a batch shares, and the wait."""
-    triggers = _opened(core, caller, request)
+    name, triggers = bare_name(request.name), _opened(core, caller, request)
     if request.unless_password and not request.password:
-        if not triggers or any(one.definition.password for one in core.state.listeners[request.name]):
+        if not triggers or any(one.definition.password for one in _listeners(core, name, _projects(triggers))):
             raise Denied(REFUSED)  # nothing was guessed, so nothing is slowed
     elif not triggers:
-        await core.access.slow_guess(request.name)
+        await core.access.slow_guess(name)
         raise Denied(REFUSED)
-    projects = sorted({trigger.task.definition.project for trigger in triggers})
-    key = idempotency.scoped(request.key, f"fire {request.name} {projects}")
+    projects = sorted(_projects(triggers))
+    key = idempotency.scoped(request.key, f"fire {name} {projects}")
     if earlier := await idempotency.earlier_answer(core, key, request.key_is_new):
         runs = [await repeated_run(core, run_id) for run_id in earlier["runs"]]
         return pb.FireResponse(runs=runs, no_runs=earlier["no_runs"])
@@ -62,7 +64,7 @@ async def begin_fire(core: Core, caller: Caller, request: pb.FireRequest) -> pb.
         made = [outcome.run for _, outcome in outcomes if outcome.run]
         no_runs = [
             {
-                "task": task.definition.name,
+                "task": bare_name(task.definition.name),
                 "reason": outcome.reason,
                 "refused": outcome.refused,
                 "no_room": outcome.refused and bool(firing.lack_of_room(state, [task])),
@@ -73,7 +75,7 @@ async def begin_fire(core: Core, caller: Caller, request: pb.FireRequest) -> pb.
         if not all(outcome.refused for _, outcome in outcomes):
             core.keys.put(state, key, {"runs": [run.id for run in made], "no_runs": no_runs})
             for project in projects if not request.password else ():
-                core.audit(caller, project, "fire", request.name)
+                core.audit(caller, project, "fire", name)
         loop.settle(state)
     return pb.FireResponse(runs=[views.live_run(state, run) for run in made], no_runs=no_runs)  # type: ignore[arg-type]
 
@@ -87,10 +89,32 @@ async def wait_for_runs(core: Core, request: pb.FireRequest, response: pb.FireRe
 
 
 def _opened(core: Core, caller: Caller, request: pb.FireRequest) -> list[Trigger]:
-    def opens(trigger: Trigger) -> bool:
-        project, secret = trigger.task.definition.project, trigger.definition.password
-        return (
-            core.access.password_matches(project, secret, request.password) if secret else caller.may(OPERATOR, project)
-        )
+    """The triggers that a call fires. Another project's trigger of the same name must not get its payload."""
+    name = bare_name(request.name)
+    named = project_of(request.name) if "/" in request.name else caller.project
+    listeners = _listeners(core, name, [named] if named else None)
 
-    return [trigger for trigger in core.state.listeners.get(request.name, ()) if opens(trigger)]
+    def has_password(trigger: Trigger) -> bool:
+        project, secret = trigger.task.definition.project, trigger.definition.password
+        return bool(secret) and core.access.password_matches(project, secret, request.password)
+
+    def takes_token(trigger: Trigger) -> bool:
+        return not trigger.definition.password and caller.may(OPERATOR, trigger.task.definition.project)
+
+    unlocked = set(filter(has_password, listeners)) if request.password else set()
+    if not (projects := _projects(unlocked)):
+        # Triggers with a password count too, or a missing or wrong one would send the event to a namesake.
+        own = [full_name(project, name) for project in _projects(listeners) if caller.may(OPERATOR, project)]
+        projects = {project_of(lookups.only_match(caller, "event", own))} if any(map(takes_token, listeners)) else set()
+    return [
+        one for one in listeners if one in unlocked or (one.task.definition.project in projects and takes_token(one))
+    ]
+
+
+def _listeners(core: Core, name: str, projects: Collection[str] | None) -> list[Trigger]:
+    every = core.state.listeners.get(name, ())
+    return [trigger for trigger in every if projects is None or trigger.task.definition.project in projects]
+
+
+def _projects(triggers: Iterable[Trigger]) -> set[str]:
+    return {trigger.task.definition.project for trigger in triggers}

@@ -10,10 +10,12 @@ from oncue.server.api.operations.tasks import visible_tasks
 from oncue.server.engine.state import Task
 from oncue.server.engine.triggers import scheduled
 from oncue.server.errors import Invalid
+from oncue.server.names import bare_name, full_name
 from oncue.server.runtime.core import Core
 from oncue.server.schedules import ScheduleError, compile_schedule, summarize
 from oncue.server.times import stamp
 from oncue.v1 import task_service_pb2 as pb
+from oncue.v1.schedule_pb2 import Calendar
 
 DEFAULT_COUNT = 5
 MOST_COUNT = 1000
@@ -33,7 +35,7 @@ async def next_firings(core: Core, caller: Caller, request: pb.NextFiringsReques
     async for tasks in lookups.in_slices(core.state.tasks.values()):
         names += [
             task.definition.name
-            for task in visible_tasks(caller, tasks)
+            for task in visible_tasks(caller, tasks, caller.project)
             if task.definition.name > request.page_token and any(t.definition.timetable for t in task.triggers)
         ]
         names = heapq.nsmallest(size + 1, names)
@@ -55,7 +57,13 @@ def _of_task(task: Task, after: int, count: int) -> pb.Firings:
             elif trigger.next_at > after:
                 times.add(trigger.next_at)
     stamps = map(stamp, sorted(times)[:count])
-    return pb.Firings(task=task.definition.name, timezone=task.definition.timezone, times=stamps, summaries=summaries)
+    return pb.Firings(
+        task=bare_name(task.definition.name),
+        project=task.definition.project,
+        timezone=task.definition.timezone,
+        times=stamps,
+        summaries=summaries,
+    )
 
 
 @operation("PreviewSchedule")
@@ -66,10 +74,10 @@ async def preview_schedule(
     state, count = core.advance(), _count(request.count)
     task = lookups.find_task(core, caller, request.task, VIEWER) if request.task else None
     timezone = task.definition.timezone if task else state.catalog.timezone
+    name = bare_name(request.task)
+    calendars = _calendars(core, caller, task, request.schedule.calendar)
     try:
-        table = compile_schedule(
-            request.schedule, timezone=timezone, calendars=state.catalog.calendars, task=request.task
-        )
+        table = compile_schedule(request.schedule, timezone=timezone, calendars=calendars, task=name)
     except ScheduleError as error:
         raise Invalid(f"{error.key}: {error.message}" if error.key else error.message) from None
     if table.pause is None:
@@ -77,8 +85,16 @@ async def preview_schedule(
     else:
         times = [first] if (first := table.earliest(state.now)) else []
     summaries = [summarize(request.schedule)]
-    firings = pb.Firings(task=request.task, timezone=table.timezone, times=map(stamp, times), summaries=summaries)
+    firings = pb.Firings(task=name, timezone=table.timezone, times=map(stamp, times), summaries=summaries)
     return pb.PreviewScheduleResponse(firings=firings)
+
+
+def _calendars(core: Core, caller: Caller, task: Task | None, name: str) -> dict[str, Calendar]:
+    """The calendar that the schedule would have in the task's file."""
+    stored = core.state.catalog.calendars
+    own = full_name(task.definition.project, name) if task else ""
+    key = own if own in stored else lookups.resolve_name(core, caller, "calendar", name)
+    return {name: stored[key]} if key in stored else {}
 
 
 def _count(asked: int) -> int:

@@ -2,15 +2,18 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
 from oncue.server import views
 from oncue.server.access import ADMIN, VIEWER, Caller
+from oncue.server.definitions.model import Kind
 from oncue.server.definitions.validation.names import nearest
 from oncue.server.engine.changes import RunRow
 from oncue.server.engine.state import Queue, Task, Trigger
 from oncue.server.errors import Invalid, NotFound, OverLimit
+from oncue.server.names import DEFAULT_PROJECT, absolute_name, bare_name, full_name, project_of, relative_name
 from oncue.server.runtime.core import Core
 from oncue.server.store import history
 from oncue.v1 import run_pb2
@@ -25,14 +28,69 @@ SLICE = 4000
 
 
 def find_task(core: Core, caller: Caller, name: str, role: int) -> Task:
-    task = core.state.tasks.get(name)
-    if task and caller.may(role, task.definition.project):
-        return task
-    if task and caller.may(VIEWER, task.definition.project):
+    if task := core.state.tasks.get(resolve_name(core, caller, "task", name)):
         caller.require(role, task.definition.project)
+        return task
     caller.require_anywhere(role)
-    tasks = islice(core.state.tasks.items(), NAMES_COMPARED)
-    raise _unknown("task", name, (other for other, task in tasks if caller.may(VIEWER, task.definition.project)))
+    raise unknown_name(core, caller, "task", name)
+
+
+def resolve_name(core: Core, caller: Caller, kind: Kind, name: str) -> str:
+    """The full name of the definition that the caller means, or "" if they may see none of that name."""
+    catalog = core.state.catalog
+    rows = catalog.stored[kind]
+    return only_match(caller, kind, [key for key in _meanings(caller, kind, name, catalog.projects) if key in rows])
+
+
+def _meanings(caller: Caller, kind: Kind, name: str, projects: Iterable[str]) -> list[str]:
+    if "/" in name:
+        # A connection's bare name may hold a slash too.
+        meanings = [absolute_name(DEFAULT_PROJECT, name)]
+        if kind == "connection":
+            meanings += [full_name(project, name) for project in ([caller.project] if caller.project else projects)]
+        return [key for key in meanings if caller.may(VIEWER, project_of(key))]
+    if caller.project:
+        projects = [caller.project]
+    return [full_name(project, name) for project in projects if caller.may(VIEWER, project)]
+
+
+def only_match(caller: Caller, kind: str, matches: Sequence[str]) -> str:
+    """Refuses a bare name that several projects have."""
+    if len(matches) < 2:
+        return matches[0] if matches else ""
+    name = bare_name(matches[0])
+    if caller.prefers_default and name in matches:
+        return name
+    choices = ", ".join(sorted(relative_name("", key) for key in matches))
+    raise Invalid(f'several projects have the {kind} "{name}"; name one of {choices}, or give --project')
+
+
+async def resolve_past_task(core: Core, caller: Caller, name: str) -> str:
+    """Like `resolve_name`, but also for a deleted task whose runs are kept. An unknown name matches no run."""
+    if not name or (found := resolve_name(core, caller, "task", name)):
+        return name and found
+    meanings = _meanings(caller, "task", name, await core.read(history.projects_with_runs))
+    with_runs = await core.read(partial(history.tasks_with_runs, names=meanings))
+    return only_match(caller, "task", with_runs) or f"/{name}"
+
+
+def chosen_projects(caller: Caller, role: int, task: str = "") -> frozenset[str] | None:
+    """The projects that a list or a purge covers: `--project` narrows it, unless it names a task. None is all."""
+    if caller.project and not task:
+        return frozenset([caller.project] if caller.may(role, caller.project) else [])
+    return caller.projects(role)
+
+
+def unknown_name(core: Core, caller: Caller, kind: Kind, name: str) -> NotFound:
+    rows = islice(core.state.catalog.stored[kind].values(), NAMES_COMPARED)
+    known = (row for row in rows if caller.may(VIEWER, row.project))
+    # A suggestion must work as it stands, so it has its project wherever a bare name would not find it.
+    is_bare = "/" not in name
+    names = (
+        bare_name(row.name) if is_bare and caller.project in ("", row.project) else relative_name("", row.name)
+        for row in known
+    )
+    return _unknown(kind, name, names)
 
 
 def find_trigger(task: Task, name: str, kinds: Sequence[str] = ()) -> Trigger:

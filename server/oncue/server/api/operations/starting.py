@@ -13,6 +13,7 @@ from oncue.server.engine.details import NO_DETAILS, Details
 from oncue.server.engine.runs import commands, firing
 from oncue.server.engine.state import Run, State, Task
 from oncue.server.errors import Denied, Invalid, NotFound, OverLimit, Refusal, WrongState
+from oncue.server.names import bare_name
 from oncue.server.runtime import idempotency
 from oncue.server.runtime.core import Core
 from oncue.server.store import history
@@ -32,7 +33,7 @@ async def run_task(core: Core, caller: Caller, request: pb.RunTaskRequest) -> ru
 async def begin_run_task(core: Core, caller: Caller, request: pb.RunTaskRequest) -> run_pb2.Run:
     """All but the commit, which a batch shares."""
     project = lookups.find_task(core, caller, request.task, OPERATOR).definition.project
-    key = idempotency.scoped(request.key, f"run {project} {request.task}")
+    key = idempotency.scoped(request.key, f"run {project} {bare_name(request.task)}")
     if earlier := await idempotency.earlier_answer(core, key, request.key_is_new):
         return await repeated_run(core, earlier)
     task, due_at, details = _check(core, caller, request)
@@ -153,7 +154,7 @@ def _retry(core: Core, caller: Caller, task: Task, old: RunRow) -> Run:
 @operation("Backfill")
 async def backfill(core: Core, caller: Caller, request: pb.BackfillRequest) -> pb.BackfillResponse:
     project = lookups.find_task(core, caller, request.task, OPERATOR).definition.project
-    key = idempotency.scoped(request.key, f"backfill {project} {request.task}")
+    key = idempotency.scoped(request.key, f"backfill {project} {bare_name(request.task)}")
     instants = await idempotency.earlier_answer(core, key, request.key_is_new)
     if instants is None:
         task = lookups.find_task(core, caller, request.task, OPERATOR)

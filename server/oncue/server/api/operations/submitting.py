@@ -16,6 +16,7 @@ from oncue.server.engine.details import Details, shared_details
 from oncue.server.engine.runs import firing, lifecycle
 from oncue.server.engine.state import HELD, READY
 from oncue.server.errors import Denied, Invalid, OverLimit, WrongState
+from oncue.server.names import full_name
 from oncue.server.runtime import idempotency
 from oncue.server.runtime.core import Core
 from oncue.server.times import SECOND
@@ -38,13 +39,13 @@ async def begin_submit(core: Core, caller: Caller, request: pb.SubmitRequest) ->
     key = idempotency.scoped(request.key, f"submit {project}")
     if earlier := await idempotency.earlier_answer(core, key, request.key_is_new):
         if isinstance(earlier, str):
-            return pb.SubmitResponse(task=earlier)
+            return pb.SubmitResponse(task=earlier, project=project)
         return pb.SubmitResponse(run=await repeated_run(core, earlier))
     message, details = _job(request), _details(request)
     priority = inputs.priority(request.priority) if request.HasField("priority") else 0
     definition = one_off(core.state.catalog, message, project=project, run_as=caller.user)
     if request.HasField("repeat"):
-        return pb.SubmitResponse(task=await _make_task(core, caller, request, definition, key))
+        return pb.SubmitResponse(task=await _make_task(core, caller, request, definition, key), project=project)
     job = one_offs.written(message)
     task = one_offs.task_of(core.state, job, project, caller.user)
     with core.command() as state:
@@ -70,7 +71,9 @@ def _project(core: Core, caller: Caller, request: pb.SubmitRequest) -> str:
     if not lookups.may_use(caller, queue, VIEWER):
         raise Denied("queue default does not admit your projects: name a queue that does")
     admitted = (queue.definition.project, *sorted(queue.definition.projects))
-    project = request.project or next((each for each in admitted if caller.may(EDITOR, each)), admitted[0])
+    project = (
+        request.project or caller.project or next((each for each in admitted if caller.may(EDITOR, each)), admitted[0])
+    )
     caller.require(EDITOR, project)
     if not lookups.admits(caller, queue, project):
         raise Denied(f'queue {queue.definition.name} does not admit project "{project}"')
@@ -106,7 +109,7 @@ async def _make_task(core: Core, caller: Caller, request: pb.SubmitRequest, once
     letters = unicodedata.normalize("NFKD", task.title.casefold()).encode("ascii", "ignore").decode()
     stem = re.sub(r"[^a-z0-9]+", "-", letters).strip("-")[:40].strip("-") or "task"
     names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    task.name = next(name for name in names if name not in state.tasks)
+    task.name = next(name for name in names if full_name(once.project, name) not in state.tasks)
     task.trigger_path = request.trigger_path
     task.params.update(request.params)
     if request.HasField("priority"):

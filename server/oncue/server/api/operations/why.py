@@ -38,6 +38,7 @@ async def why(core: Core, caller: Caller, request: pb.WhyRequest) -> pb.WhyRespo
 
 
 async def _last_run_if_deleted(core: Core, caller: Caller, name: str) -> RunRow | None:
+    name = await lookups.resolve_past_task(core, caller, name)
     if name in core.state.tasks:
         return None
     rows = await core.read(partial(history.newest_runs, task=name, projects=caller.projects(VIEWER), limit=1))

@@ -6,6 +6,7 @@ from oncue.server.definitions.firings import next_firings
 from oncue.server.definitions.model import MESSAGES, MISSED_AFTER, Options, Path, Stored, TaskDef, TriggerDef
 from oncue.server.definitions.switches import Switches, as_switched, predecessors
 from oncue.server.definitions.validation.scope import Scope
+from oncue.server.names import bare_name
 from oncue.server.schedules import Timetable, show_time
 from oncue.server.times import stamp
 from oncue.v1 import definition_service_pb2, source_pb2
@@ -89,7 +90,7 @@ def warn_of_new_triggers(scope: Scope, old: TaskDef | None, new: TaskDef) -> Non
                 if doubt := scope.resolved[key]:
                     scope.warn(path, doubt)
             elif part.watch and part.watch.message.initial == source_pb2.Watch.INITIAL_FIRE:
-                scope.warn(path, f"with `initial: fire`, the first reading will start {new.name}")
+                scope.warn(path, f"with `initial: fire`, the first reading will start {bare_name(new.name)}")
 
 
 def _doubt(timetable: Timetable, now: int) -> str:

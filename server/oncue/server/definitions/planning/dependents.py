@@ -7,6 +7,7 @@ from oncue.server.definitions.planning.drafts import Draft
 from oncue.server.definitions.planning.proposal import Proposal
 from oncue.server.definitions.validation.names import quote
 from oncue.server.definitions.validation.resolving import resolve
+from oncue.server.names import bare_name
 
 # A change of one of these can change which rows a task reads or writes.
 STEERING = ("connection", "dataset", "trigger")
@@ -17,10 +18,10 @@ def resolve_dependent(proposal: Proposal, row: Stored, draft: Draft | None = Non
     scope, kind, name = proposal.scope, row.kind, row.name
     causes = [reference for reference in row.uses if reference in proposal.moved]
     visible = proposal.author.views(row.project)
-    who = f"the {kind} {quote(name)}" if visible else f"a {kind} of another project"
+    who = f"the {kind} {quote(proposal.shown(row))}" if visible else f"a {kind} of another project"
     if gone := [cause for cause in causes if cause in scope.doomed]:
         for gone_kind, gone_name in gone:
-            proposal.report((), f"the {gone_kind} {quote(gone_name)} cannot be deleted: {who} refers to it")
+            proposal.report((), f"the {gone_kind} {quote(bare_name(gone_name))} cannot be deleted: {who} refers to it")
         return False
 
     row = proposal.new.stored[kind][name] = replace(row)
@@ -43,7 +44,9 @@ def resolve_dependent(proposal: Proposal, row: Stored, draft: Draft | None = Non
         return False
     if any(cause_kind in STEERING for cause_kind, _ in causes) and any(used == "dataset" for used, _ in row.uses):
         _hand_over(proposal, row, causes)
-    proposal.note(row, "changed", [f"uses the {cause_kind} {cause_name}" for cause_kind, cause_name in causes])
+    proposal.note(
+        row, "changed", [f"uses the {cause_kind} {bare_name(cause_name)}" for cause_kind, cause_name in causes]
+    )
     return True
 
 
@@ -53,7 +56,8 @@ def _hand_over(proposal: Proposal, row: Stored, causes: list[Reference]) -> None
     if task.run_as == author.user or author.administers(row.project):
         return
     if task.message().run_as:
-        said = f"only an admin may change this, because the task {quote(row.name)} uses it as {quote(task.run_as)}"
+        who = f"the task {quote(proposal.shown(row))}"
+        said = f"only an admin may change this, because {who} uses it as {quote(task.run_as)}"
         proposal.report(_place(proposal, causes), said)
     else:
         task.run_as = row.applied_by = author.user

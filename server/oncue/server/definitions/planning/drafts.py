@@ -7,6 +7,7 @@ from typing import Any
 from oncue.server.definitions.model import KINDS, MESSAGES, Kind, Path
 from oncue.server.definitions.planning.credentials import extract_credentials
 from oncue.server.definitions.planning.folding import fold_defaults, fold_zone
+from oncue.server.definitions.planning.references import ForeignNames
 from oncue.server.definitions.validation.names import name_fault
 from oncue.v1 import definitions_pb2
 
@@ -39,7 +40,7 @@ class Draft:
         return (f"{self.kind}s", self.name, *path)
 
 
-def drafts(definitions: definitions_pb2.Definitions, timezone: str) -> Iterator[Draft]:
+def drafts(definitions: definitions_pb2.Definitions, timezone: str, foreign: ForeignNames) -> Iterator[Draft]:
     defaults = definitions.defaults if definitions.defaults.ListFields() else None
     key_sets: dict[Container[Any], Container[Any]] = {}
     for kind in KINDS:
@@ -48,7 +49,9 @@ def drafts(definitions: definitions_pb2.Definitions, timezone: str) -> Iterator[
             message.CopyFrom(given)
             inherited = fold_defaults(message, defaults) if defaults and kind == "task" else ()
             fold_zone(kind, message, timezone)
-            yield from _draft(Draft(kind, message.name, b"", key_sets.setdefault(inherited, inherited)), message)
+            draft = Draft(kind, message.name, b"", key_sets.setdefault(inherited, inherited))
+            draft.errors = foreign.qualify(kind, message)
+            yield from _draft(draft, message)
 
 
 def _draft(draft: Draft, message: Any) -> Iterator[Draft]:
@@ -59,7 +62,7 @@ def _draft(draft: Draft, message: Any) -> Iterator[Draft]:
     draft.body = message.SerializeToString(deterministic=True)
     if fault := name_fault(draft.kind, draft.name):
         found.errors.append(((), fault))
-    draft.secrets, draft.errors = found.secrets or None, found.errors or None
+    draft.secrets, draft.errors = found.secrets or None, [*(draft.errors or ()), *found.errors] or None
     yield draft
     for path, connection in found.connections:
         yield from _draft(Draft("connection", connection.name, b"", origin=draft.locate(path)), connection)

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator
 from oncue.server.definitions.model import KINDS
 from oncue.server.definitions.planning.absent import delete
 from oncue.server.definitions.planning.proposal import Proposal
+from oncue.server.names import bare_name
 from oncue.v1.definition_service_pb2 import Change
 
 PLACES = ("task/", "trigger/", "connection/")
@@ -22,9 +23,13 @@ def delete_leftovers(proposal: Proposal) -> Iterator[None]:
             plan.changes.append(Change(kind="secret", name=name, action="deleted"))
         proposal.effort += 20
         yield
-    if gone := {row.name for row in plan.deletes if row.kind == "connection"}:
+    if gone := {proposal.shown(row) for row in plan.deletes if row.kind == "connection"}:
         kept = [c for c in plan.changes if not (c.action == "missing" and c.kind == "connection" and c.name in gone)]
         plan.changes[:] = kept
+
+
+def _is_generated(kind: str, name: str) -> bool:
+    return (name if kind == "secret" else bare_name(name)).startswith(PLACES)
 
 
 def _let_go(proposal: Proposal, kind: str) -> Generator[None, None, list[tuple[str, str]]]:
@@ -34,7 +39,7 @@ def _let_go(proposal: Proposal, kind: str) -> Generator[None, None, list[tuple[s
         for row in batch:
             if old := proposal.old.stored[row.kind].get(row.name):
                 found |= {
-                    (old.project, name): None for used, name in old.uses if used == kind and name.startswith(PLACES)
+                    (old.project, name): None for used, name in old.uses if used == kind and _is_generated(kind, name)
                 }
         yield
     for user_kind in KINDS:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from oncue.server.definitions.model import TaskDef
 from oncue.server.definitions.planning.proposal import Proposal
+from oncue.server.names import relative_name
 
 MAX_SHOWN = 12
 
@@ -18,7 +19,10 @@ def refuse_loops(proposal: Proposal) -> Iterator[None]:
             if not loop:
                 continue
             draft = next(filter(None, map(proposal.drafts["task"].get, loop)), None)
-            names = [name if proposal.author.views(tasks[name].project) else "(hidden)" for name in loop]
+            names = [
+                relative_name(proposal.project, name) if proposal.author.views(tasks[name].project) else "(hidden)"
+                for name in loop
+            ]
             if key == "needs":
                 said = f"these tasks need each other, so none could run: {_show(names, ' needs ')}"
             else:

@@ -19,6 +19,7 @@ from oncue.server.definitions.planning.staging import stage
 from oncue.server.definitions.validation.names import name_fault, quote
 from oncue.server.definitions.validation.resolving import put_task, resolve
 from oncue.server.errors import Stale
+from oncue.server.names import full_name
 from oncue.v1.definitions_pb2 import Definitions
 
 MAX_TRIGGERS = 1_000_000
@@ -29,23 +30,28 @@ Planning = Generator[None, None, Plan]
 
 def plan(catalog: Catalog, definitions: Definitions, options: Options) -> Planning:
     """Raises Stale if a task's version is not the one expected."""
+    project = definitions.project or "default"
     for name, version in options.task_versions.items():
-        row = catalog.stored["task"].get(name)
+        row = catalog.stored["task"].get(full_name(project, name))
         if (row.version if row else 0) != version:
             what = "already exists" if not version else "was changed meanwhile" if row else "was deleted meanwhile"
             raise Stale(f"the task {quote(name)} {what}")
-    proposal = Proposal(catalog, definitions.project or "default", options)
+    proposal = Proposal(catalog, project, options)
     return (yield from _in_slices(proposal, _apply(proposal, definitions)))
 
 
 def plan_deletion(catalog: Catalog, rows: Iterable[Stored], options: Options) -> Planning:
-    proposal = Proposal(catalog, "", options)
+    proposal = Proposal(catalog, "default", options)
     return (yield from _in_slices(proposal, _delete(proposal, rows)))
 
 
 def check(definitions: Definitions, *, timezone: str, now: int) -> Plan:
-    """Plans for an empty server on which every secret and user exists."""
-    return finish(plan(Catalog(timezone), definitions, Options(now)))
+    """Plans for an empty server on which every secret and user exists.
+
+    With no other project to tell it from, the file's stands in as the default one, so that all names stay bare.
+    """
+    proposal = Proposal(Catalog(timezone), "default", Options(now))
+    return finish(_in_slices(proposal, _apply(proposal, definitions)))
 
 
 def finish(planning: Planning) -> Plan:
@@ -69,7 +75,7 @@ def _in_slices(proposal: Proposal, steps: Iterator[None]) -> Planning:
 
 
 def _apply(proposal: Proposal, definitions: Definitions) -> Iterator[None]:
-    if fault := name_fault("project", proposal.project):
+    if fault := name_fault("project", definitions.project or "default"):
         proposal.report(("project",), fault)
     if "\0" in proposal.options.owner:
         proposal.report((), "the owner cannot hold a NUL character")
@@ -91,7 +97,7 @@ def _apply(proposal: Proposal, definitions: Definitions) -> Iterator[None]:
 
 def _count_triggers(proposal: Proposal, definitions: Definitions) -> Iterator[None]:
     total = 0
-    for count in triggers_of_each_task(proposal.old, definitions):
+    for count in triggers_of_each_task(proposal.old, proposal.project, definitions):
         total += count
         _check_triggers(total)
         proposal.effort += 2 + count
@@ -139,7 +145,7 @@ def _resolve_edited(proposal: Proposal, row: Stored, draft: Draft) -> None:
     if row.kind == "task":
         proposal.touched[name] = None
         warn_of_new_triggers(scope, proposal.old.tasks.get(name), proposal.new.tasks[name])
-        if name.isdecimal():
+        if draft.name.isdecimal():
             scope.warn((), "commands that take a task or a run will read this name as a run's id")
     elif row.kind == "queue":
         queue, before = proposal.new.queues[name], proposal.old.queues.get(name)

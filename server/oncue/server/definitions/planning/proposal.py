@@ -8,6 +8,7 @@ from oncue.server.definitions.planning.changes import add_firings, consequences
 from oncue.server.definitions.planning.drafts import Draft
 from oncue.server.definitions.switches import as_switched
 from oncue.server.definitions.validation.scope import Scope
+from oncue.server.names import relative_name
 from oncue.v1.definition_service_pb2 import ApplyResponse
 from oncue.v1.values_pb2 import Problem
 
@@ -22,7 +23,7 @@ class Proposal:
         self.project, self.options, self.author = project, options, options.author
         self.plan = Plan(project, Revision(self.new))
         self.scope = Scope(self.new, options)
-        self.drafts: dict[Kind, dict[str, Draft]] = {kind: {} for kind in KINDS}
+        self.drafts: dict[Kind, dict[str, Draft]] = {kind: {} for kind in KINDS}  # by full name
         self.moved: set[Reference] = set()  # what others may refer to, and is no longer as it was
         self.touched: dict[str, None] = {}  # the tasks of which the engine must hear
         # With no clock to read, work is counted in rough microseconds.
@@ -51,10 +52,15 @@ class Proposal:
 
     def write(self, row: Stored) -> None:
         self.new.stored[row.kind][row.name] = row
+        self.new.projects.add(row.project)
         self.plan.writes.append(row)
 
+    def shown(self, row: Stored) -> str:
+        """A definition's name as this file would write it."""
+        return row.name if row.kind == "queue" else relative_name(self.project, row.name)
+
     def note(self, row: Stored, action: str, notes: Iterable[str] = ()) -> None:
-        change = self._changes.add(kind=row.kind, name=row.name, action=action, notes=notes)
+        change = self._changes.add(kind=row.kind, name=self.shown(row), action=action, notes=notes)
         self.plan.changes.append(change)
         self.effort += 5
         if row.kind != "task" or action == "missing":

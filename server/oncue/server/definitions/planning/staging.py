@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from oncue.server.definitions.model import Stored
+from oncue.server.definitions.model import Stored, key_of
 from oncue.server.definitions.planning.changes import differing_keys
 from oncue.server.definitions.planning.drafts import Draft, TooLarge, drafts
 from oncue.server.definitions.planning.proposal import Proposal
+from oncue.server.definitions.planning.references import ForeignNames
 from oncue.server.definitions.validation.names import quote
 from oncue.v1.definition_service_pb2 import Change
 from oncue.v1.definitions_pb2 import Definitions
@@ -20,7 +21,7 @@ def stage(proposal: Proposal, definitions: Definitions) -> Iterator[None]:
         proposal.report(*scope.findings[-1])
         timezone = ""
     size = 0
-    for draft in drafts(definitions, timezone):
+    for draft in drafts(definitions, timezone, ForeignNames(proposal.old, definitions, proposal.options)):
         size += len(draft.body) + sum(map(len, (draft.secrets or {}).values()))
         if size > MAX_FOLDED_BYTES:
             raise TooLarge(
@@ -32,17 +33,20 @@ def stage(proposal: Proposal, definitions: Definitions) -> Iterator[None]:
 
 
 def _enter(proposal: Proposal, draft: Draft) -> None:
-    kind, name, project, owner = draft.kind, draft.name, proposal.project, proposal.options.owner
+    kind, project, owner = draft.kind, proposal.project, proposal.options.owner
+    name = key_of(kind, project, draft.name)
     for path, message in draft.errors or ():
         proposal.report(draft.locate(path), message)
     if name in proposal.drafts[kind]:
-        proposal.report(draft.locate(()), f"the {kind} {quote(name)} is defined twice")
+        proposal.report(draft.locate(()), f"the {kind} {quote(draft.name)} is defined twice")
         return
     proposal.drafts[kind][name] = draft
     old = proposal.old.stored[kind].get(name)
     new_secrets = _stage_secrets(proposal, draft)
     if old and old.project != project:
-        _move(proposal, old, draft)
+        _move_queue(proposal, old, draft)
+    elif kind == "queue" and name not in proposal.old.queues:
+        _check_new_queue(proposal, draft)
     elif old and not (old.suspended or new_secrets or differing_keys(old, draft.body)):
         if owner and old.owner != owner:
             proposal.write(replace(old, owner=owner))
@@ -56,14 +60,23 @@ def _enter(proposal: Proposal, draft: Draft) -> None:
         proposal.moved.add((kind, name))
 
 
-def _move(proposal: Proposal, old: Stored, draft: Draft) -> None:
-    """A set keeps what is its own when its file changes `project`. Nothing else may take over a name."""
+def _check_new_queue(proposal: Proposal, draft: Draft) -> None:
+    """Whoever defines a queue can run commands on the machines that serve it."""
+    if not proposal.author.is_admin and proposal.options.is_served(draft.name):
+        message = f"an agent or its token is waiting for the queue {quote(draft.name)}, so only an admin may define it"
+        proposal.report(draft.locate(()), message)
+
+
+def _move_queue(proposal: Proposal, old: Stored, draft: Draft) -> None:
+    """A queue follows the file that owns it to another project. Nothing else may take over its name."""
     author, owner = proposal.author, proposal.options.owner
     if owner and old.owner == owner and author.edits(old.project):
         proposal.moved.add((old.kind, old.name))
     else:
         whose = f"the project {quote(old.project)}" if author.views(old.project) else "another project"
-        proposal.report(draft.locate(()), f"the {old.kind} {quote(old.name)} belongs to {whose}, and names are global")
+        proposal.report(
+            draft.locate(()), f"the {old.kind} {quote(old.name)} belongs to {whose}; queues are server-wide"
+        )
 
 
 def _stage_secrets(proposal: Proposal, draft: Draft) -> bool:

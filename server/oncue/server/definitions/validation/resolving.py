@@ -33,21 +33,21 @@ def resolve(scope: Scope, row: Stored) -> None:
             catalog.datasets[name] = message
         case "trigger":
             check_shared_trigger(scope, message)
-            _put_if_sound(scope, catalog.triggers, message)
+            _put_if_sound(scope, catalog.triggers, name, message)
         case "calendar":
             try:
                 check_calendar(message)
             except ScheduleError as error:
                 scope.schedule_error((), error)
-            _put_if_sound(scope, catalog.calendars, message)
+            _put_if_sound(scope, catalog.calendars, name, message)
     row.uses = scope.use_list()
 
 
-def _put_if_sound(scope: Scope, table: dict[str, Any], message: Any) -> None:
+def _put_if_sound(scope: Scope, table: dict[str, Any], name: str, message: Any) -> None:
     if scope.faults:
-        table.pop(message.name, None)
+        table.pop(name, None)
     else:
-        table[message.name] = message
+        table[name] = message
 
 
 def put_task(catalog: Catalog, task: TaskDef) -> None:

@@ -7,13 +7,26 @@ from typing import Any
 from google.protobuf.duration_pb2 import Duration
 from google.protobuf.message import Message
 
-from oncue.server.definitions.model import KINDS, MIN_LEASE, Author, Catalog, Kind, Options, Path, Reference, Stored
+from oncue.server.definitions.model import (
+    KINDS,
+    MIN_LEASE,
+    Author,
+    Catalog,
+    Kind,
+    Options,
+    Path,
+    Reference,
+    Stored,
+    key_of,
+)
 from oncue.server.definitions.validation.names import name_fault, quote, suggestion
+from oncue.server.names import absolute_name, relative_name
 from oncue.server.schedules import ScheduleError, show_span, zone
 from oncue.server.times import DAY, SECOND
-from oncue.v1 import values_pb2
+from oncue.v1 import schedule_pb2, values_pb2
 
 TRUSTED = Author()
+SHARED_KINDS = ("task", "calendar")  # what a definition may refer to in another project
 MAX_SPAN = 100 * 366 * DAY
 MAX_SUGGESTIONS = 50  # each looks at every name
 
@@ -79,24 +92,37 @@ class Scope:
         self._suggestions_left -= 1
         return suggestion(name, known) if self._suggestions_left >= 0 else ""
 
+    def key(self, kind: Kind, name: str) -> str:
+        """The full name of what this definition refers to. Only a task or a calendar can be another project's."""
+        return absolute_name(self.project, name) if kind in SHARED_KINDS else key_of(kind, self.project, name)
+
     def find(self, path: Path, kind: Kind, name: str) -> Stored | None:
-        """Follows a reference, reporting one that leads nowhere or out of reach."""
-        self.uses[kind, name] = None
-        rows = self.catalog.stored[kind]
-        found = rows.get(name)
-        if found and self._in_reach(found):
+        """Follows a reference, reporting one that leads nowhere or to a project that the author may not see."""
+        key = self.key(kind, name)
+        self.uses[kind, key] = None
+        found = self.catalog.stored[kind].get(key)
+        if found and (found.project == self.project or self.author.views(found.project)):
             return found
-        if (kind, name) in self.doomed:
+        if (kind, key) in self.doomed:
             self.error(path, f"the {kind} {quote(name)} is not in this file, so pruning would delete it")
-        elif found and self.author.views(found.project):
-            self.error(path, f"the {kind} {quote(name)} belongs to the project {quote(found.project)}, not to this one")
         else:
-            hint = self.suggest(name, (other for other, row in rows.items() if self._in_reach(row)))
-            self.error(path, f"there is no {'shared trigger' if kind == 'trigger' else kind} {quote(name)}{hint}")
+            self.error(path, self._not_found(kind, name))
         return None
 
-    def _in_reach(self, row: Stored) -> bool:
-        return row.project == self.project or (row.kind in ("task", "calendar") and self.author.views(row.project))
+    def _not_found(self, kind: Kind, name: str) -> str:
+        rows = self.catalog.stored[kind]
+        seen = {project for project in self.catalog.projects if project == self.project or self.author.views(project)}
+        for project in sorted(seen):
+            if key_of(kind, project, name) in rows:
+                return f"the {kind} {quote(name)} belongs to the project {quote(project)}, not to this one"
+        usable = seen if kind in SHARED_KINDS else {self.project}
+        known = (relative_name(self.project, key) for key, row in rows.items() if row.project in usable)
+        return f"there is no {'shared trigger' if kind == 'trigger' else kind} {quote(name)}{self.suggest(name, known)}"
+
+    def calendars(self, name: str) -> dict[str, schedule_pb2.Calendar]:
+        """The calendar that a schedule names, if it is sound, as the schedule compiler takes it."""
+        calendar = self.catalog.calendars.get(self.key("calendar", name))
+        return {} if calendar is None else {name: calendar}
 
     def queue(self, path: Path, name: str) -> None:
         self.uses["queue", name] = None

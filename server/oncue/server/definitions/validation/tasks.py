@@ -57,7 +57,7 @@ def resolve_task(scope: Scope, task: task_pb2.Task, body: bytes, *, applied_by: 
     if "run_as" in given:
         _check_run_as(scope, task.run_as)
     if "needs" in given:
-        resolved.needs = tuple(dict.fromkeys(task.needs))
+        resolved.needs = tuple(dict.fromkeys(scope.key("task", needed) for needed in task.needs))
         for index, needed in enumerate(task.needs):
             scope.find(("needs", index), "task", needed)
     zone_is_sound = "timezone" not in given or scope.zone(("timezone",), task.timezone)

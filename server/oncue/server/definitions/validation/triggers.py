@@ -11,6 +11,7 @@ from oncue.server.definitions.validation.datasets import check_condition
 from oncue.server.definitions.validation.names import Numbering, quote
 from oncue.server.definitions.validation.scope import Scope
 from oncue.server.definitions.validation.watches import resolve_watch, source_identity
+from oncue.server.names import relative_name
 from oncue.server.schedules import ScheduleError, compile_day_filter, compile_schedule, summarize, summarize_day_filter
 from oncue.server.times import HOUR
 from oncue.v1 import dataset_pb2, trigger_pb2
@@ -52,7 +53,7 @@ def resolve_triggers(
             continue
         seen.add(name)
         kind = trigger.WhichOneof("kind")
-        if shared := kind == "shared" and scope.catalog.triggers.get(trigger.shared):
+        if shared := kind == "shared" and scope.catalog.triggers.get(scope.key("trigger", trigger.shared)):
             kind = shared.WhichOneof("kind")
         if parent and kind in ("schedule", "all"):
             scope.error(where, f"`{kind}` cannot be a member of `all`; use after, after_failure, event or watch")
@@ -114,7 +115,7 @@ def _digest(data: bytes) -> str:
 
 def _calendar_is_sound(scope: Scope, path: Path, name: str) -> bool:
     """A faulty calendar was reported where it is defined."""
-    return not name or (bool(scope.find((*path, "calendar"), "calendar", name)) and name in scope.catalog.calendars)
+    return not name or (bool(scope.find((*path, "calendar"), "calendar", name)) and scope.calendars(name) != {})
 
 
 def _schedule(scope: Scope, path: Path, trigger: trigger_pb2.Trigger, name: str, host: Host) -> TriggerDef | None:
@@ -126,11 +127,12 @@ def _schedule(scope: Scope, path: Path, trigger: trigger_pb2.Trigger, name: str,
         conditions.append(dataset_pb2.Condition.FromString(condition.SerializeToString()))
     if not _calendar_is_sound(scope, where, schedule.calendar):
         return None
-    key = ("schedule", schedule.SerializeToString(), host.timezone, host.task if schedule.HasField("spread") else "")
+    spread_by, project = host.task if schedule.HasField("spread") else "", schedule.calendar and scope.project
+    key = ("schedule", schedule.SerializeToString(), host.timezone, spread_by, project)
     if key not in scope.resolved:
         try:
             table = compile_schedule(
-                schedule, timezone=host.timezone, calendars=scope.catalog.calendars, task=host.task
+                schedule, timezone=host.timezone, calendars=scope.calendars(schedule.calendar), task=host.task
             )
         except ScheduleError as error:
             scope.schedule_error(where, error)
@@ -147,7 +149,7 @@ def _after(scope: Scope, path: Path, kind: TriggerKind, task: str, name: str) ->
     if found and found.suspended:
         scope.warn(path, f"the task {quote(task)} is suspended, so this will not fire")
     summary = f"after {task} {'completes' if kind == 'after' else 'fails'}"
-    return TriggerDef(name, kind, f"{kind}:{task}", True, summary, upstream=task)
+    return TriggerDef(name, kind, f"{kind}:{task}", True, summary, upstream=scope.key("task", task))
 
 
 def _event(scope: Scope, path: Path, event: trigger_pb2.Event, name: str, host: Host) -> TriggerDef:
@@ -171,8 +173,9 @@ def _all(scope: Scope, path: Path, trigger: trigger_pb2.Trigger, name: str, host
     if len(identities) < len(members):
         scope.error(where, "`all` lists the same member twice")
     for member in members:
-        if member.kind == "after" and f"after_failure:{member.upstream}" in identities:
-            scope.error(where, f"`all` can never hold both outcomes of {quote(member.upstream)} at once")
+        if member.kind == "after" and member.identity.replace("after", "after_failure", 1) in identities:
+            task = relative_name(scope.project, member.upstream)
+            scope.error(where, f"`all` can never hold both outcomes of {quote(task)} at once")
     within = scope.span(path, trigger, "within", DEFAULT_WITHIN)
     identity = "all:" + _digest("\n".join(sorted(identities)).encode())
     return TriggerDef(name, "all", identity, True, summarize_all(members, within), members=members, within=within)
@@ -184,18 +187,19 @@ def _watch(scope: Scope, path: Path, trigger: trigger_pb2.Trigger, name: str, ho
         return None
     if host.shared:
         watch.shared = name.replace("/", ":")  # so that it cannot be taken for a task's trigger
-        watch = scope.resolved.setdefault(("watch", name), watch)
+        watch = scope.resolved.setdefault(("watch", scope.project, name), watch)
     connection = scope.catalog.connections.get(watch.connection)
     summary = sys.intern(summarize_watch(watch, connection.url if connection else ""))
     return TriggerDef(name, "watch", "watch:" + _digest(source_identity(scope, watch)), True, summary, watch=watch)
 
 
 def _shared(scope: Scope, path: Path, shared: str, name: str, host: Host) -> TriggerDef | None:
-    if not scope.find(path, "trigger", shared) or shared not in scope.catalog.triggers:
+    row = scope.find(path, "trigger", shared)
+    if row is None or row.name not in scope.catalog.triggers:
         return None
     inner_host = _shared_host(scope, shared, host.task, host.day_zone)
     with scope.vouched():
-        found = resolve_trigger(scope, path, scope.catalog.triggers[shared], shared, inner_host)
+        found = resolve_trigger(scope, path, scope.catalog.triggers[row.name], shared, inner_host)
     if found and name != shared:
         found.name = name
         found.members = tuple(replace(member, name=name + member.name[len(shared) :]) for member in found.members)
@@ -207,7 +211,9 @@ def _limit_days(scope: Scope, path: Path, trigger: trigger_pb2.Trigger, found: T
         scope.faults += 1
         return
     try:
-        test = compile_day_filter(trigger.only, timezone=host.day_zone, calendars=scope.catalog.calendars)
+        test = compile_day_filter(
+            trigger.only, timezone=host.day_zone, calendars=scope.calendars(trigger.only.calendar)
+        )
     except ScheduleError as error:
         scope.schedule_error(path, error)
         return

@@ -49,7 +49,10 @@ def resolve_watch(scope: Scope, path: Path, watch: source_pb2.Watch, *, queue: s
     resolved.every.FromMicroseconds(scope.span(path, watch, "every", every, least=MIN_EVERY))
     resolved.timeout.FromMicroseconds(scope.span(path, watch, "timeout", DEFAULT_TIMEOUT))
     resolved.timezone = watch.timezone or timezone
-    return WatchDef("", scope.project, watch.queue or queue, resolved, getattr(source, "connection", ""))
+    connection = getattr(source, "connection", "")
+    return WatchDef(
+        "", scope.project, watch.queue or queue, resolved, connection and scope.key("connection", connection)
+    )
 
 
 def _check_source(scope: Scope, path: Path, kind: str, source: Any) -> None:
@@ -100,7 +103,10 @@ def _check_address(scope: Scope, path: Path, kind: str, source: Any) -> None:
         if not scope.find((*path, "connection"), "connection", source.connection):
             return
         if not urls.scheme(url):
-            url, where = scope.catalog.connections[source.connection].url, (*path, "connection")
+            url, where = (
+                scope.catalog.connections[scope.key("connection", source.connection)].url,
+                (*path, "connection"),
+            )
     elif not url:
         scope.error(path, f"`{kind}` needs `url` or `connection`")
     scheme, schemes = urls.scheme(url), SCHEMES.get(kind, urls.WEB)

@@ -1,6 +1,7 @@
 """Which agent reads which watch."""
 
 from oncue.server.engine.state import Agent, State, Trigger, Watch
+from oncue.server.names import bare_name
 from oncue.server.times import SECOND
 
 OUT_OF_CONTACT = 15 * SECOND
@@ -12,8 +13,8 @@ def watch_id(trigger: Trigger) -> str:
     """It holds the source's identity, so that a late reading of an old source cannot pass for the new one."""
     definition = trigger.definition
     assert definition.watch
-    name = definition.watch.shared or f"{trigger.task.definition.name}/{definition.name}"
-    return f"{name}#{definition.identity}"
+    name = definition.watch.shared or f"{bare_name(trigger.task.definition.name)}/{definition.name}"
+    return f"{name}#{definition.watch.project}:{definition.identity}"
 
 
 def subscribe(state: State, trigger: Trigger) -> None:
