@@ -1,9 +1,11 @@
-"""A visitor of the console that is no browser."""
+"""A visitor of the console that is no browser, and steps for one that is."""
 
 import html
 import re
+from urllib.parse import urljoin
 
 import httpx2
+from playwright.sync_api import expect
 
 
 class Visitor(httpx2.Client):
@@ -40,3 +42,25 @@ def words(answer):
 def token_of(cluster, user, role, project="*"):
     cluster.client.set_user(user, roles={project: role})
     return cluster.client.create_token(user=user).text
+
+
+def press(scope, name):
+    """Waits until the form has been answered, or has led to another page."""
+    button = scope.get_by_role("button", name=name, exact=True)
+    button.click()
+    expect(button.page.locator("form[aria-busy]")).to_have_count(0)
+    button.page.wait_for_load_state()
+
+
+def follow(scope, name):
+    """Waits for the new page's script too, which would miss what is typed before it has loaded."""
+    link = scope.get_by_role("link", name=name, exact=True)
+    address = urljoin(link.page.url, link.get_attribute("href"))
+    link.click()
+    link.page.wait_for_url(address)
+
+
+def save(page):
+    press(page, "Check with a dry run")
+    press(page, "Save")
+    expect(page.get_by_text("Saved.")).to_be_visible()

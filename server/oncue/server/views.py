@@ -9,7 +9,7 @@ from oncue.server.engine.chains import arrivals
 from oncue.server.engine.changes import RunRow
 from oncue.server.engine.details import Details, from_json
 from oncue.server.engine.persistence import saving
-from oncue.server.engine.state import WORDS, Agent, Queue, Run, State, Task, Trigger
+from oncue.server.engine.state import RUNNING, WORDS, Agent, Queue, Run, State, Task, Trigger
 from oncue.server.engine.watches import watermarks
 from oncue.server.explain.waiting import waiting_for
 from oncue.server.times import stamp
@@ -23,9 +23,15 @@ def live_run(state: State, run: Run) -> run_pb2.Run:
     message = stored_run(RunRow._make(saving.run_row(run)), run.details)
     if not run.finished_at:
         message.reason = waiting_for(state, run)
+        message.out_of_contact = _is_out_of_contact(state, run)
         if run.task.lane_key.path and "trigger_path" not in run.details:
             message.trigger_path = run.task.lane_key.path
     return message
+
+
+def _is_out_of_contact(state: State, run: Run) -> bool:
+    agent = state.agents.get(run.agent_id) if run.status == RUNNING else None
+    return agent is not None and (agent.silent or not agent.connected)
 
 
 def stored_run(row: RunRow, details: Details | None = None) -> run_pb2.Run:
@@ -53,14 +59,14 @@ def stored_run(row: RunRow, details: Details | None = None) -> run_pb2.Run:
     if row.job:
         job = one_offs.message_of(row.job)
         message.command = job.script or job.call or as_line(job.run)
-        message.args = as_line(job.args)
+        message.args, message.is_script = as_line(job.args), bool(job.script)
     if row.details:
         _add_details(message, details or from_json(row.details))
     return message
 
 
 def _add_details(message: run_pb2.Run, details: Details) -> None:
-    message.title = details.get("title", message.title)
+    message.title = details.get("title") or message.title
     message.params.update(details.get("params", {}))
     message.trigger_path = details.get("trigger_path", "")
     message.parent_id = details.get("parent", 0)
@@ -119,10 +125,16 @@ def task_info(state: State, task: Task) -> task_service_pb2.TaskInfo:
         last_success_at=stamp(task.last.success_at),
         running=task.running,
         waiting=len(task.runs) - task.running,
+        out_of_contact=_count_out_of_contact(state, task) if task.running else 0,
         late=task.late,
         needs=definition.needs,
         upstream=sorted({t.definition.upstream for t in task.every_trigger() if t.definition.upstream}),
     )
+
+
+def _count_out_of_contact(state: State, task: Task) -> int:
+    absent = (agent for agent in state.agents.values() if agent.silent or not agent.connected)
+    return sum(run.task is task for agent in absent for run in agent.runs.values())
 
 
 def trigger_info(state: State, trigger: Trigger) -> task_service_pb2.TriggerInfo:
@@ -132,6 +144,7 @@ def trigger_info(state: State, trigger: Trigger) -> task_service_pb2.TriggerInfo
         name=definition.name,
         kind=definition.kind,
         summary=definition.summary,
+        upstream=definition.upstream,
         enabled=trigger.enabled,
         next_at=stamp(trigger.next_at),
         runs=trigger.runs,

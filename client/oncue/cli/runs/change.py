@@ -53,14 +53,15 @@ def edit(ids: tuple[int, ...], version: int | None, as_json: bool, **changes: An
 @status_option
 @click.option("--older-than", type=LENGTH, help="Only those that finished longer ago than this.")
 @click.option("--all", is_flag=True, help="Every finished run.")
+@click.option("--dry-run", is_flag=True, help="Only count them.")
 @json_option
-def purge(ids: tuple[int, ...], as_json: bool, **filters: Any) -> None:
+def purge(ids: tuple[int, ...], dry_run: bool, as_json: bool, **filters: Any) -> None:
     """Delete finished runs with their output."""
     if not (ids or any(filters.values()) or filters["older_than"] is not None):
         raise click.UsageError("Say which runs to delete, or --all")
     with progress("Purging"):
-        purged = connect().purge(ids, **filters)
-    report({"purged": purged}, f"Purged {count(purged, 'run')}.", as_json)
+        purged = connect().purge(ids, dry_run=dry_run, **filters)
+    report({"purged": purged}, f"{'Would purge' if dry_run else 'Purged'} {count(purged, 'run')}.", as_json)
 
 
 def _print_runs(runs: list[Run], as_json: bool) -> None:

@@ -131,6 +131,7 @@ class RunCalls(Base):
         status: str | Sequence[str] = (),
         older_than: Seconds | None = None,
         all: bool = False,
+        dry_run: bool = False,
     ) -> int:
         """Delete the finished runs that match every argument given, with their output. Returns how many."""
         request = pb.PurgeRequest(
@@ -140,6 +141,7 @@ class RunCalls(Base):
             statuses=_statuses(status),
             older_than=duration(older_than),
             all=all,
+            dry_run=dry_run,
         )
         return (await self._call("RunService/Purge", request, pb.PurgeResponse)).purged
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from oncue.server.definitions.model import QueueDef, Revision, TaskDef, TriggerDef
+from oncue.server.definitions.switches import carried, predecessors
 from oncue.server.engine import timers
 from oncue.server.engine.dispatch import agents
 from oncue.server.engine.queues import lanes
@@ -128,31 +129,27 @@ def _change_task(state: State, task: Task, definition: TaskDef) -> None:
 def _carry_over(
     state: State, task: Task, parent: Trigger | None, old: tuple[Trigger, ...], new: tuple[TriggerDef, ...]
 ) -> tuple[Trigger, ...]:
-    """Pairs old triggers with new definitions by identity, so that renaming or reordering loses nothing."""
-    by_name = {trigger.definition.name: trigger for trigger in old}
-    found = {
-        definition.name: by_name.pop(definition.name)
-        for definition in new
-        if definition.name in by_name and by_name[definition.name].definition.identity == definition.identity
-    }
-    twins: dict[str, list[Trigger]] = {}
-    for spare in reversed(by_name.values()):
-        twins.setdefault(spare.definition.identity, []).append(spare)
-    for definition in new:
-        if definition.name not in found and twins.get(definition.identity):
-            found[definition.name] = by_name.pop(twins[definition.identity].pop().definition.name)
+    """A trigger keeps its state while its identity stays, and its switch through any edit."""
     triggers = []
-    for definition in new:
-        trigger = found.get(definition.name)
-        before = trigger or by_name.get(definition.name)
-        keeps_switch = before is not None and before.definition.enabled == definition.enabled
-        enabled = before.enabled if before and keeps_switch else definition.enabled
+    for definition, position in zip(new, predecessors([each.definition for each in old], new), strict=True):
+        before = None if position is None else old[position]
+        enabled = (
+            carried(before.enabled, before.definition.enabled, definition.enabled) if before else definition.enabled
+        )
         switched = before is not None and before.enabled != enabled
-        if trigger is None:
-            trigger = new_trigger(state, task, definition, parent)
-        else:
+        if before and before.definition.identity == definition.identity:
+            trigger = before
             trigger.definition = definition
             trigger.members = _carry_over(state, task, trigger, trigger.members, definition.members)
+        else:
+            trigger = new_trigger(state, task, definition, parent)
+            # An `all` with other members starts afresh, but a member that was switched off stays so.
+            was = before.members if before else ()
+            for member, place in zip(
+                trigger.members, predecessors([m.definition for m in was], definition.members), strict=True
+            ):
+                if place is not None:
+                    member.enabled = carried(was[place].enabled, was[place].definition.enabled, member.enabled)
         trigger.enabled = enabled
         if switched:
             index.note_switch(state, trigger, enabled, BY)

@@ -20,6 +20,16 @@ def waiting_for(state: State, run: Run) -> str:
     return f"waiting {cause}" + (f"; attempt {run.attempt} ended: {run.reason}" if run.attempt and run.reason else "")
 
 
+def is_in_line(state: State, run: Run) -> bool:
+    """Whether a ready run lacks only what the whole queue lacks: to be open, and a free slot."""
+    return run.not_before <= state.now and not _lacks_its_file(run) and not _for_its_task(state, run)
+
+
+def _lacks_its_file(run: Run) -> bool:
+    path = lanes.lane_key(run).path
+    return bool(path) and not any(agent.paths.get(path) for agent in run.queue.agents)
+
+
 def _for_its_task(state: State, run: Run) -> str:
     if run.task.definition.suspended:
         return f"for {run.task.definition.name} to be back in its file: it is suspended"
@@ -38,7 +48,7 @@ def _for_its_queue(state: State, run: Run) -> str:
     name = queue.definition.name
     if queue.state != OPEN:
         return f"for queue {name} to be opened: it is {'paused' if queue.state == PAUSED else 'disabled'}"
-    if key.path and queue.agents and not any(agent.paths.get(key.path) for agent in queue.agents):
+    if queue.agents and _lacks_its_file(run):
         return f"for the file {key.path}"
     if not lanes.has_room(queue):
         return f"for room in queue {name}, which runs {queue.definition.concurrency} at a time"

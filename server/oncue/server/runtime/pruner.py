@@ -42,6 +42,16 @@ class Filters(NamedTuple):
 
 async def purge(core: Core, filters: Filters) -> int:
     """Deletes finished runs with their attempts, output and attachments, and counts them. Their ids stay spent."""
+    return await _purge(core, _conditions(filters))
+
+
+async def count(core: "Core", filters: Filters) -> int:
+    """How many runs `purge` would delete."""
+    query = select(func.count()).select_from(tables.runs).where(*_conditions(filters), runs.finished_at != 0)
+    return await core.read(lambda connection: connection.scalar(query)) or 0
+
+
+def _conditions(filters: Filters) -> list[Filter]:
     where = history.run_filters(filters.task, filters.queue, filters.projects)
     if filters.ids:
         where.append(runs.id.in_(list(filters.ids)))
@@ -49,7 +59,7 @@ async def purge(core: Core, filters: Filters) -> int:
         where.append(runs.status.in_(list(filters.statuses)))
     if filters.finished_before is not None:
         where.append(runs.finished_at <= filters.finished_before)
-    return await _purge(core, where)
+    return where
 
 
 async def _purge(core: Core, filters: Sequence[Filter]) -> int:

@@ -1,26 +1,13 @@
 """An operator's day, in Chromium."""
 
 import re
-from urllib.parse import urljoin
 
 from playwright.sync_api import expect
 
-from tests.support.console import token_of
+from tests.support.console import follow, press, token_of
 from tests.support.waiting import wait_until
 
 HOSTILE = '<img src=x onerror="alert(1)"></pre></title><script>alert(2)</script>{{7*7}}'
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
-
-
-def follow(scope, name):
-    """Waits for the new page's script too, which would miss what is typed before it has loaded."""
-    link = scope.get_by_role("link", name=name, exact=True)
-    address = urljoin(link.page.url, link.get_attribute("href"))
-    link.click()
-    link.page.wait_for_url(address)
 
 
 def test_a_token_signs_in_and_leads_to_the_page_that_was_asked_for(page, module_cluster):

@@ -132,7 +132,8 @@ def test_a_queue_lists_runs_in_start_order_with_reasons_and_is_paused_and_purged
     assert [int(found) for found in re.findall(r'<tr data-id="(\d+)"', answer.text)] == ids[::-1]
     assert re.search("ready.*paused.*ready.*paused.*Held until", words(answer))
     client.cancel(ids[:2])
-    admin.send_form("/purge", queue="ordered")
+    counted = admin.send_form("/purge", queue="ordered")
+    admin.send_form("/purge", queue="ordered", step="purge", checked=field(counted, "checked"))
     assert "Purged 2 runs" in admin.get("/runs").text
     assert [run.id for run in client.runs(queue="ordered")] == ids[2:]
 

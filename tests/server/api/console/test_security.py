@@ -55,7 +55,7 @@ def test_only_the_servers_own_names_and_addresses_are_answered(admin):
 
 
 def test_every_answer_carries_the_policy(admin):
-    for path in ("/", "/sign-in", "/nowhere", "/tasks/nothing", "/static/console.js"):
+    for path in ("/", "/sign-in", "/nowhere", "/tasks/nothing", "/static/any/console.js"):
         headers = admin.get(path).headers
         assert "default-src 'none'" in headers["content-security-policy"]
         assert "frame-ancestors 'none'" in headers["content-security-policy"]

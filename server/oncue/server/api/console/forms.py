@@ -1,12 +1,11 @@
 """What was typed into a form, and what is wrong with it."""
 
-import secrets
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
 from oncue.server.api.http import web
-from oncue.server.errors import Invalid, Refusal, Stale, Unauthenticated
+from oncue.server.errors import Invalid, Refusal, Unauthenticated
 from oncue.taskfile import TaskFileError
 
 T = TypeVar("T")
@@ -20,7 +19,6 @@ class Form:
         self.errors: dict[str, str] = {}  # by field
         self.faults: list[str] = []  # of the form as a whole
         self.status = 200
-        self.stale = False
 
     def __getitem__(self, name: str) -> str:
         return self.values.get(name, "")
@@ -58,12 +56,8 @@ class Form:
             self.status = 400
             self.faults += error.errors
         except Refusal as refusal:
-            self.status, self.stale = web.status_of(refusal), isinstance(refusal, Stale)
+            self.status = web.status_of(refusal)
             self.faults += filter(None, [str(refusal)])
-
-
-def new_key() -> str:
-    return secrets.token_urlsafe(12)
 
 
 def number(text: str, what: str) -> int:

@@ -12,7 +12,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from markupsafe import Markup
 
 from oncue.server.access.callers import role_name
-from oncue.server.api.console.forms import new_key
+from oncue.server.api.console import versions
 from oncue.server.definitions.summaries import as_line
 from oncue.server.engine.state import WORDS
 from oncue.server.explain.sentences import capital
@@ -41,7 +41,14 @@ def task_state(task: TaskInfo) -> str:
     """The one word that matters most."""
     if not task.enabled:
         return "suspended" if task.suspended else "disabled"
-    return "running" if task.running else "late" if task.late else task.last_status or "never run"
+    idle = "waiting" if task.waiting else "never run"
+    if task.out_of_contact:
+        return "out of contact"
+    return "running" if task.running else "late" if task.late else task.last_status or idle
+
+
+def run_state(run: Run) -> str:
+    return "out of contact" if run.out_of_contact else WORDS[run.status]
 
 
 def duration(run: Run, now: int) -> int:
@@ -79,9 +86,14 @@ def _action(task: Task) -> str:
 
 
 @cache
+def _static_version() -> str:
+    files = sorted((FOLDER / "static").iterdir())
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:10]
+
+
 def _asset(name: str) -> str:
-    """Browsers keep a file for good, so its address changes with its content."""
-    return link("static", name, v=hashlib.sha256((FOLDER / "static" / name).read_bytes()).hexdigest()[:10])
+    """Browsers keep these files for good, so the folder's address changes with its content."""
+    return link("static", _static_version(), name)
 
 
 _environment = jinja2.Environment(
@@ -92,10 +104,11 @@ _environment = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_environment.globals.update(link=link, asset=_asset, new_key=new_key, QUEUE_STATES=QUEUE_STATES)
+_environment.globals.update(link=link, asset=_asset, versions=versions, QUEUE_STATES=QUEUE_STATES)
 _environment.filters.update(
     status=WORDS.__getitem__,
     task_state=task_state,
+    run_state=run_state,
     duration=duration,
     span=show_span,
     relative=_relative,

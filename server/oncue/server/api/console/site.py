@@ -17,6 +17,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from oncue.server.api.console import pages, rendering
 from oncue.server.api.console.forms import Form
+from oncue.server.api.console.repeats import Repeats
 from oncue.server.api.console.sessions import Cookies
 from oncue.server.api.console.visit import PAGES, Page, Visit
 from oncue.server.api.http import web
@@ -28,7 +29,7 @@ __all__ = ["Site", "pages"]
 
 log = logging.getLogger(__name__)
 
-MOST_FORM_BYTES = 1 << 20
+MAX_FORM_BYTES = 1 << 20
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
@@ -44,11 +45,14 @@ class Site:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._cookies = Cookies(node.keyring.key)
+        self._repeats = Repeats()
         settings = node.settings
         names = ("localhost", socket.gethostname(), split_address(settings.http)[0], *settings.tls_names)
         self._names = {name.lower() for name in names}
-        routes = [Route(page.path, partial(self._answer, page), methods=page.methods) for page in PAGES]
-        self._router = Router([*routes, Mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))])
+        routes = [Route(page.path, partial(self._serve, page), methods=page.methods) for page in PAGES]
+        self._router = Router(
+            [*routes, Mount("/static/{version}", StaticFiles(directory=Path(__file__).with_name("static")))]
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
@@ -78,17 +82,26 @@ class Site:
             return bool(ipaddress.ip_address(name))
         return name in self._names
 
+    async def _serve(self, page: Page, request: Request) -> Response:
+        response = await self._answer(page, request)
+        if response.status_code == 303 and "oncue-form" in request.headers:
+            # The page's script sent the form. It cannot see a redirect, and must go there itself.
+            return Response(
+                None, 204, {name: text for name, text in response.headers.items() if name != "content-length"}
+            )
+        return response
+
     async def _answer(self, page: Page, request: Request) -> Response:
         visit = Visit(request, self._cookies)
         try:
             await self._admit(page, visit)
             with visit.core.access.calls.guard(visit.caller):
-                return await page.handler(visit)
+                return await self._repeats.answer(visit, partial(page.handler, visit))
         except Unauthenticated:
             back = visit.came_from if visit.posted else visit.here
             return RedirectResponse(rendering.link("sign-in", back=back if back != "/" else ""), 303)
         except Standby:
-            return visit.page("standby.html", status=503)
+            return visit.page("server/standby.html", status=503)
         except Refusal as refusal:
             return _problem(visit, web.status_of(refusal), str(refusal))
         except Exception:
@@ -100,7 +113,7 @@ class Site:
         visit.query = Form(web.pairs(request.scope["query_string"]))
         if visit.posted:
             web.refuse_other_sites(request)
-            visit.form = Form(web.pairs(await web.read_body(request, MOST_FORM_BYTES, "a form is limited to 1 MiB")))
+            visit.form = Form(web.pairs(await web.read_body(request, MAX_FORM_BYTES, "a form is limited to 1 MiB")))
         visit.core = self._node.leading_core()
         if page.public:
             return

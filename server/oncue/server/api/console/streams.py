@@ -29,14 +29,18 @@ class Stream(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        whole = scope["method"] == "HEAD"
         with suppress(Refusal), self._visit.core.access.calls.guard(self._visit.caller):
-            if scope["method"] != "HEAD":
-                await web.while_connected(receive, self._pour(send))
-        await send({"type": "http.response.body"})
+            whole = whole or bool(await web.while_connected(receive, self._pour(send)))
+        # Without its last chunk the connection is dropped, and the browser reports the download as failed.
+        if whole or "content-disposition" not in self.headers:
+            await send({"type": "http.response.body"})
 
-    async def _pour(self, send: Send) -> None:
+    async def _pour(self, send: Send) -> bool:
+        """Says whether all was sent."""
         async with aclosing(self._pieces):
             async for piece in self._pieces:
                 if not self._visit.signed_in_as():
-                    return
+                    return False
                 await send({"type": "http.response.body", "body": piece, "more_body": True})
+        return True

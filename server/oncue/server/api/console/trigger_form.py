@@ -12,7 +12,7 @@ from oncue.v1.schedule_pb2 import Schedule
 from oncue.v1.trigger_pb2 import Trigger
 
 # Parsing runs on the server.
-MOST_YAML_BYTES = 256 << 10
+MAX_YAML_BYTES = 256 << 10
 
 DAYS = ("weekdays", "days", "months", "workdays", "calendar")
 LIMITS = ("start", "expire", "max_runs", "timezone")
@@ -27,7 +27,7 @@ REPEATS = {
     "once": ("once", "timezone", "missed"),
     "continuously": ("between", *DAYS, *LIMITS),
 }
-RARE = ("name", "description", "more", "restart", *(set(TIMED) - {"weekdays", "days", "months"}))
+RARE = ("name", "description", "more", "restart", *(set(TIMED) - {"weekdays", "days", "months", "timezone"}))
 UNITS = {"days": "d", "weeks": "w", "months": "mo"}
 REQUIRED = {"interval": "every", "cron": "cron", "once": "once"}
 NAMED = ("after", "after_failure", "shared")
@@ -35,13 +35,11 @@ BLANK = {
     "kind": "schedule",
     "repeat": "d",
     "count": "1",
-    "all": "- after: extract\n- event: {name: fx-rates}\n",
-    "watch": "file: /data/in/orders.csv\n",
 }
 
 
 def bounded(text: str) -> bytes:
-    if len(data := text.encode()) > MOST_YAML_BYTES:
+    if len(data := text.encode()) > MAX_YAML_BYTES:
         raise OverLimit("the console takes up to 256 KiB of YAML; use `oncue apply` for more")
     return data
 
@@ -55,8 +53,8 @@ def uses_rare_fields(form: Form) -> bool:
     return any(map(form.text, RARE)) or any(form.under("only.").values())
 
 
-def read(form: Form) -> Trigger:
-    """Marks the fields at fault, and raises, if the form is no trigger."""
+def read(form: Form, present: Trigger | None = None) -> Trigger:
+    """Marks the fields at fault, and raises, if the form is no trigger. `present` is the one being edited."""
     kind, data = form["kind"], _given(form, ("name", "description", "enabled"))
     if kind == "schedule":
         data["schedule"] = _schedule(form)
@@ -80,7 +78,15 @@ def read(form: Form) -> Trigger:
     for name in (*({kind} & {"all", "watch"}), "more"):
         _merge_yaml(form, name, trigger)
     form.check()
-    return trigger
+    # The form always says how often, but a schedule that left `every: 1d` unsaid goes on doing so.
+    if (
+        present is not None
+        and _explicit(present) != present
+        and trigger.schedule.every.days == 1
+        and trigger.schedule.at
+    ):
+        trigger.schedule.ClearField("every")
+    return present if present is not None and _explicit(present) == _explicit(trigger) else trigger
 
 
 def fill(trigger: Trigger | None) -> dict[str, str]:

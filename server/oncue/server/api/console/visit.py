@@ -1,6 +1,7 @@
 """One request for a page, and the table of pages."""
 
 import re
+import secrets
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -33,6 +34,12 @@ class Visit:
     form: Form = field(default_factory=Form)
     now: int = field(default_factory=lambda: time.time_ns() // 1000)
     core: Core = field(init=False)
+    new_key: str = field(default_factory=lambda: secrets.token_urlsafe(12))
+
+    @property
+    def key(self) -> str:
+        """Marks the forms of one loading of a page. It outlasts live refreshes and refusals."""
+        return self.form["key"] or self.request.headers.get("oncue-refresh") or self.new_key
 
     @property
     def posted(self) -> bool:

@@ -1,12 +1,14 @@
 """Queues and their agents."""
 
+from collections import Counter
+
 from oncue.server import views
 from oncue.server.access import OPERATOR, VIEWER, Caller
 from oncue.server.api.operations import lookups
 from oncue.server.api.operations.registry import operation
 from oncue.server.engine.dispatch import agents
 from oncue.server.engine.runs import commands
-from oncue.server.engine.state import DISABLED, OPEN, PAUSED, Agent
+from oncue.server.engine.state import DISABLED, HELD, OPEN, PAUSED, READY, RUNNING, Agent, Queue
 from oncue.server.errors import Invalid, NotFound, Unavailable, WrongState
 from oncue.server.runtime.core import Core
 from oncue.v1 import agent_service_pb2
@@ -23,9 +25,20 @@ async def list_queues(core: Core, caller: Caller, request: pb.ListQueuesRequest)
     names = sorted(
         n for n, queue in queues.items() if n > request.page_token and lookups.may_use(caller, queue, VIEWER)
     )
-    infos = [views.queue_info(queues[name]) for name in names[:size]]
+    infos = [await _describe(caller, queue) for queue in [queues[name] for name in names[:size]]]
     await core.commit()
     return pb.ListQueuesResponse(queues=infos, next_page_token=names[size - 1] if len(names) > size else "")
+
+
+async def _describe(caller: Caller, queue: Queue) -> pb.QueueInfo:
+    """A queue may be shared, and its counts leave out the runs that the caller may not see."""
+    info, projects = views.queue_info(queue), caller.projects(VIEWER)
+    if projects is not None:
+        counts: Counter[int] = Counter()
+        async for runs in lookups.in_slices(queue.runs.values()):
+            counts.update(run.status for run in runs if run.task.definition.project in projects)
+        info.running, info.ready, info.held = counts[RUNNING], counts[READY], counts[HELD]
+    return info
 
 
 @operation("SetQueueState")
@@ -37,7 +50,7 @@ async def set_queue_state(core: Core, caller: Caller, request: pb.SetQueueStateR
     with core.command() as state:
         commands.set_queue_state(state, queue, request.state)
         core.audit(caller, queue.definition.project, STATES[request.state], f"queue {request.queue}")
-    info = views.queue_info(queue)
+    info = await _describe(caller, queue)
     await core.commit()
     return info
 
@@ -77,6 +90,8 @@ async def list_agents(core: Core, caller: Caller, request: pb.ListAgentsRequest)
     ]
     visible.sort(key=lambda agent: (agent.name, agent.id))
     infos = [views.agent_info(agent) for agent in visible[skip : skip + size]]
+    for info in () if sees_all else infos:
+        info.queues[:] = [name for name in info.queues if name in usable]
     await core.commit()
     return pb.ListAgentsResponse(agents=infos, next_page_token=str(skip + size) if len(visible) > skip + size else "")
 

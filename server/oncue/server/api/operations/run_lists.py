@@ -12,6 +12,7 @@ from oncue.server.api.operations.registry import operation
 from oncue.server.engine.queues import lanes
 from oncue.server.engine.state import HELD, READY, RUNNING, WORDS, Run, State
 from oncue.server.errors import Invalid
+from oncue.server.explain.waiting import is_in_line
 from oncue.server.runtime.core import Core
 from oncue.server.store import history
 from oncue.v1 import run_pb2
@@ -104,14 +105,20 @@ def _live_newest_first(state: State, request: pb.ListRunsRequest, status: int) -
 
 async def _in_start_order(core: Core, caller: Caller, name: str, skip: int, limit: int) -> list[run_pb2.Run]:
     queue = lookups.find_queue(core, caller, name, VIEWER)
-    projects, now = caller.projects(VIEWER), core.advance().now
+    projects, state = caller.projects(VIEWER), core.advance()
 
-    def place(run: Run) -> tuple[int, int, int]:
-        stage = 0 if run.status == RUNNING else 2 if run.status == HELD else 1
-        return stage, run.not_before if run.not_before > now else 0, lanes.rank(run)
+    def order(run: Run) -> tuple[int, int, int]:
+        """Running, in line, waiting for something other than its turn, and held."""
+        stage = 0 if run.status == RUNNING else 3 if run.status == HELD else 1 if is_in_line(state, run) else 2
+        return stage, run.not_before if run.not_before > state.now else 0, lanes.rank(run)
 
     first: list[Run] = []
     async for runs in lookups.in_slices(queue.runs.values()):
         visible = runs if projects is None else [run for run in runs if run.task.definition.project in projects]
-        first = heapq.nsmallest(skip + limit, first + visible, key=place)
-    return [views.live_run(core.state, run) for run in first[skip:]]
+        first = heapq.nsmallest(skip + limit, first + visible, key=order)
+    in_line = (run.id for run in first if run.status == READY and is_in_line(state, run))
+    places = {run_id: place for place, run_id in enumerate(in_line, 1)}
+    found = [views.live_run(state, run) for run in first[skip:]]
+    for message in found:
+        message.place = places.get(message.id, 0)
+    return found

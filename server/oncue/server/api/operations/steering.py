@@ -13,6 +13,7 @@ from oncue.server.engine.runs import commands
 from oncue.server.engine.state import Run
 from oncue.server.errors import Invalid, OverLimit
 from oncue.server.runtime.core import Core
+from oncue.server.schedules import show_time
 from oncue.v1 import run_service_pb2 as pb
 from oncue.v1 import task_pb2
 
@@ -54,7 +55,7 @@ async def edit_runs(core: Core, caller: Caller, request: pb.EditRunsRequest) -> 
     with core.command() as state:
         at = inputs.start_time(request.at, state.catalog.timezone, state.now) if request.HasField("at") else None
         commands.edit(state, chosen, request.version if request.HasField("version") else None, priority, at, more)
-        _audit(core, caller, "edit", chosen)
+        _audit(core, caller, "edit", chosen, _edits_in_words(request, at, state.catalog.timezone))
         loop.settle(state)
     return await _answer(core, chosen)
 
@@ -88,9 +89,22 @@ async def _unfinished(core: Core, caller: Caller, ids: Sequence[int], step: str,
     return chosen
 
 
-def _audit(core: Core, caller: Caller, step: str, chosen: list[Run]) -> None:
+def _audit(core: Core, caller: Caller, step: str, chosen: list[Run], what: str = "") -> None:
     for run in chosen:
-        core.audit(caller, run.task.definition.project, step, f"run {run.id}")
+        core.audit(caller, run.task.definition.project, step, f"run {run.id}: {what}" if what else f"run {run.id}")
+
+
+def _edits_in_words(request: pb.EditRunsRequest, at: int | None, zone: str) -> str:
+    """Without the values of arguments and parameters, which may be long or private."""
+    said = [
+        f"{name.replace('_', ' ')} {getattr(request, name)!r}"
+        for name in ("title", "priority", "trigger_path")
+        if request.HasField(name)
+    ]
+    if at is not None:
+        said.append(f"not before {show_time(at, zone) if at else 'now'}")
+    said += ["arguments"] * request.HasField("args") + [f"parameter {name}" for name in sorted(request.params)]
+    return ", ".join(said)[:300]
 
 
 async def _answer(core: Core, chosen: list[Run]) -> pb.Runs:

@@ -22,6 +22,7 @@ from oncue.v1 import task_service_pb2 as pb
 STATES: dict[str, Callable[[Task], object]] = {
     "failing": lambda task: task.last.status in (FAILED, LOST),
     "late": lambda task: task.late,
+    "unreadable": lambda task: any(trigger.watch and trigger.watch.error for trigger in task.every_trigger()),
     "running": lambda task: task.running,
     "disabled": lambda task: not task.active,
 }
@@ -36,6 +37,8 @@ async def list_tasks(core: Core, caller: Caller, request: pb.ListTasksRequest) -
     total, first = 0, list[tuple[int, str]]()
     async for tasks in lookups.in_slices(core.state.tasks.values()):
         tasks = visible_tasks(caller, tasks, request.project)
+        if request.queue:
+            tasks = [task for task in tasks if task.definition.queue == request.queue]
         if request.state:
             tasks = list(filter(STATES[request.state], tasks))
         if search:

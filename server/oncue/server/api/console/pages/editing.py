@@ -10,29 +10,31 @@ from starlette.responses import Response
 
 from oncue import taskfile
 from oncue.server.access import EDITOR
-from oncue.server.api.console import trigger_form
+from oncue.server.api.console import trigger_form, versions
 from oncue.server.api.console.forms import number
 from oncue.server.api.console.pages.tasks import find_task
 from oncue.server.api.console.rendering import link
 from oncue.server.api.console.visit import Visit, page
 from oncue.server.api.operations.definitions import apply_definitions
 from oncue.server.api.operations.firings import preview_schedule
-from oncue.server.errors import NotFound, Stale
+from oncue.server.errors import Invalid, NotFound, Stale
 from oncue.v1.definition_service_pb2 import ApplyRequest, Change
 from oncue.v1.definitions_pb2 import Definitions
+from oncue.v1.task_pb2 import Task
 from oncue.v1.task_service_pb2 import Firings, PreviewScheduleRequest, TaskInfo
 from oncue.v1.trigger_pb2 import Trigger
 from oncue.v1.values_pb2 import Problem
 
 EXAMPLE = """\
+project: {project}
 tasks:
   hello:
     run: date
     triggers:
-      - schedule: {at: "08:00", weekdays: [mon-fri]}
+      - schedule: {{at: "08:00", weekdays: [mon-fri]}}
 """
 # Comparing takes time that grows with the square of the lines.
-MOST_LINES_COMPARED = 1000
+MAX_LINES_COMPARED = 1000
 
 
 @dataclass(slots=True)
@@ -48,63 +50,129 @@ class Review:
 
 @page("/new-task", "GET", "POST")
 async def new_task(visit: Visit) -> Response:
+    visit.caller.require_anywhere(EDITOR)
     return await _edit_yaml(visit, None)
 
 
 @page("/tasks/{name}/yaml", "GET", "POST")
 async def task_yaml(visit: Visit) -> Response:
-    return await _edit_yaml(visit, await find_task(visit))
+    return await _edit_yaml(visit, await _task_to_edit(visit))
+
+
+async def _task_to_edit(visit: Visit) -> TaskInfo:
+    """If it was deleted while its form was open, one of version 0 stands in, so that what was typed is shown again."""
+    try:
+        return await find_task(visit)
+    except NotFound:
+        if not visit.posted:
+            raise
+        return TaskInfo(name=visit.name, title=visit.name, timezone=visit.core.store.timezone)
 
 
 async def _edit_yaml(visit: Visit, task: TaskInfo | None) -> Response:
     form, review = visit.form, None
-    stored = taskfile.dump(_alone(task)) if task else EXAMPLE
+    stored = _as_text(task) if task and task.version else ""
     if not visit.posted:
-        form.values = {"yaml": stored, "version": str(task.version if task else 0)}
+        project = min(visit.caller.projects(EDITOR) or ["default"])
+        form.values = {"yaml": stored} | versions.fields_of(task) if task else {"yaml": EXAMPLE.format(project=project)}
     else:
         with form.attempt():
             visit.caller.require_anywhere(EDITOR)
+            if task:
+                _check_version(visit, task)
             file = await asyncio.to_thread(taskfile.parse, trigger_form.bounded(form["yaml"]), "YAML")
+            if task and task.version:
+                _check_still_there(task, file.definitions)
             review = await _apply(visit, task, file.definitions, file.locate)
             if review.saved:
                 names = [each.name for each in file.definitions.tasks]
                 return visit.done("Saved", link("tasks", *names) if len(names) == 1 else "/tasks")
             before, after = stored.splitlines(), form["yaml"].splitlines()
-            if task and max(len(before), len(after)) <= MOST_LINES_COMPARED:
+            if stored and max(len(before), len(after)) <= MAX_LINES_COMPARED:
                 review.difference = list(difflib.unified_diff(before, after, lineterm="", n=2))[3:]
-        if task and form.stale and form["version"] != str(task.version):
-            # The next dry run shows what the typed text would undo.
-            form.values["version"], form.stale = str(task.version), False
-            form.faults.append("check your text again to see how it differs from the task as it is now")
-    return visit.page("yaml.html", task=task, review=review)
+    may_edit = not task or not task.version or visit.caller.may(EDITOR, task.project)
+    return visit.page("tasks/yaml.html", task=task, review=review, may_edit=may_edit)
+
+
+def _as_text(task: TaskInfo) -> str:
+    """An operator's switch is not part of the definition, and saving leaves it alone. So it goes in a comment."""
+    parts: list[tuple[str, Task | Trigger, bool]] = [("The task", task.definition, task.enabled or task.suspended)]
+    for written, trigger in zip(task.definition.triggers, task.triggers, strict=False):
+        pairs = [(written, trigger), *zip(written.all.items, trigger.members, strict=False)]
+        parts += [(f"The trigger {info.name}", each, info.enabled) for each, info in pairs]
+    comments = [
+        f"# {name} is switched {'on' if enabled else 'off'}, and stays so when this is saved.\n"
+        for name, written, enabled in parts
+        if enabled != (written.enabled or not written.HasField("enabled"))
+    ]
+    return "".join(comments) + taskfile.dump(_alone(task))
+
+
+def _check_version(visit: Visit, task: TaskInfo) -> None:
+    """Refuses once. The form then follows the task as it is now, and the next dry run shows what saving would undo."""
+    try:
+        versions.check(visit.form, task)
+    except Stale as conflict:
+        visit.form.values |= versions.fields_of(task)
+        effect = "how it differs from the task as it is now" if task.version else "what making it again would do"
+        raise Stale(f"{conflict}, so nothing was saved. Check your text again to see {effect}") from None
+
+
+def _check_still_there(task: TaskInfo, definitions: Definitions) -> None:
+    if (definitions.project or "default") != task.project or all(each.name != task.name for each in definitions.tasks):
+        raise Invalid(
+            f"this text no longer has the task {task.name} of project {task.project}, which would go on firing beside "
+            "the new one. Make the new one under New task, and then delete this one"
+        )
 
 
 @page("/tasks/{name}/trigger", "GET", "POST")
 async def trigger(visit: Visit) -> Response:
-    """With `?place=N` it edits that trigger, and without it adds one."""
-    task, form = await find_task(visit), visit.form
-    place = number(visit.query["place"], "a trigger's place") if visit.query["place"] else None
-    triggers, review, firings = task.definition.triggers, None, None
+    """With `?place=` it edits that trigger, and without it adds one."""
+    task, form = await _task_to_edit(visit), visit.form
+    if task.version:
+        visit.caller.require(EDITOR, task.project)
+    place = form.values.get("place", visit.query["place"])
+    position = versions.find_trigger(task, place) if place else None
+    lost, deleting = bool(place) and position is None, bool(place and visit.query["delete"])
+    if lost and (deleting or not visit.posted):
+        raise NotFound(f"that trigger of {task.name} has been changed or deleted meanwhile")
+    present = None if position is None else task.definition.triggers[position]
     if not visit.posted:
-        if place is not None and place >= len(triggers):
-            raise NotFound(f"task {task.name} has no such trigger any more")
-        form.values = trigger_form.fill(None if place is None else triggers[place]) | {"version": str(task.version)}
+        form.values = trigger_form.fill(present) | versions.fields_of(task)
+    form.values["place"] = place if position is None else versions.place_of(task, position)
+    review, firings, definitions = None, None, _alone(task)
+    triggers = definitions.tasks[0].triggers
     with form.attempt():
-        if form["version"] != str(task.version) or (place is not None and place >= len(triggers)):
-            raise Stale(f"the task {task.name} was changed meanwhile")
-        if visit.query["delete"] and place is not None:
-            del triggers[place]
-        else:
-            written = await asyncio.to_thread(trigger_form.read, form)
+        if not task.version:
+            raise NotFound(f"the task {task.name} was deleted meanwhile, so nothing was saved")
+        if lost:
+            form.values |= versions.fields_of(task)
+            raise Stale("this trigger was changed or deleted meanwhile, so nothing was saved. Choose where yours goes")
+        if form["step"] != "preview":
+            _check_version(visit, task)
+        if deleting and position is not None:
+            del triggers[position]
+        elif form["step"]:
+            written = await asyncio.to_thread(trigger_form.read, form, present)
             firings = await _preview(visit, task, written)
-            (triggers.add() if place is None else triggers[place]).CopyFrom(written)
-        if form["step"] in ("check", "save") or visit.query["delete"]:
-            review = await _apply(visit, task, _alone(task), lambda problem: problem.message)
+            (triggers.add() if position is None else triggers[position]).CopyFrom(written)
+        else:
+            firings = await _preview(visit, task, trigger_form.read(form) if present is None else present)
+        if form["step"] in ("check", "save") or deleting:
+            review = await _apply(visit, task, definitions, lambda problem: problem.message)
             if review.saved:
                 return visit.done("Saved", link("tasks", task.name))
-    template = "preview.html" if form["step"] == "preview" else "trigger.html"
     return visit.page(
-        template, task=task, place=place, review=review, firings=firings, fields=trigger_form, zone=task.timezone
+        "tasks/preview.html" if form["step"] == "preview" else "tasks/trigger.html",
+        task=task,
+        trigger=task.triggers[position] if position is not None and position < len(task.triggers) else None,
+        lost=lost,
+        deleting=deleting,
+        review=review,
+        firings=firings,
+        fields=trigger_form,
+        zone=task.timezone,
     )
 
 
@@ -122,20 +190,27 @@ def _alone(task: TaskInfo) -> Definitions:
 async def _apply(
     visit: Visit, task: TaskInfo | None, definitions: Definitions, locate: Callable[[Problem], str]
 ) -> Review:
-    """Saves if the form asks for it and these very definitions had their dry run. Otherwise it is the dry run."""
+    """Makes a dry run, and saves if the form asks for that and the person has seen this very dry run."""
     form = visit.form
-    # No other task may be overwritten unseen.
-    versions = {each.name: 0 for each in definitions.tasks}
+    # No other task may be overwritten.
+    expected = {each.name: 0 for each in definitions.tasks}
     if task:
-        versions[task.name] = number(form["version"], "a version")
-    request = ApplyRequest(definitions=definitions, task_versions=versions)
-    if task and task.suspended and len(versions) == 1:
+        expected[task.name] = number(form["version"], "a version")
+    request = ApplyRequest(definitions=definitions, task_versions=expected, dry_run=True)
+    if task and task.suspended and len(expected) == 1:
         # Applying keeps a task's owner unasked, unless the task is suspended.
         request.owner = visit.core.state.catalog.stored["task"][task.name].owner
-    digest = hashlib.sha256(request.SerializeToString(deterministic=True)).hexdigest()
-    request.dry_run = (form["step"], form["checked"]) != ("save", digest)
     plan = await apply_definitions(visit.core, visit.caller, request, partial=True)
+    # The text may also hold queues and the like, which someone else may change between the dry run and the save.
+    writes = [(row.kind, row.name, row.version) for row in plan.writes]
+    digest = hashlib.sha256(f"{versions.digest(request)} {writes}".encode()).hexdigest()
+    if (form["step"], form["checked"]) == ("save", digest):
+        request.dry_run = False
+        plan = await apply_definitions(visit.core, visit.caller, request, partial=True)
     said = await asyncio.to_thread(lambda: [(problem.warning, locate(problem)) for problem in plan.problems])
     form.faults += [text for warning, text in said if not warning]
     form.check()
-    return Review(digest, list(plan.changes), [text for _, text in said], saved=not request.dry_run)
+    warnings = [text for _, text in said]
+    if form["step"] == "save" and request.dry_run:
+        warnings.append("nothing was saved, because this differs from the dry run that you saw. Look at it again")
+    return Review(digest, list(plan.changes), warnings, saved=not request.dry_run)

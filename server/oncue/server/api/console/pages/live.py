@@ -17,9 +17,11 @@ from oncue.server.api.console.visit import Visit, page
 from oncue.server.api.operations.runs import read_output, watch_runs
 from oncue.v1 import run_service_pb2 as pb
 
-SHORTEST_PAUSE = 1.0
+MIN_PAUSE = 1.0
 # Agents, definitions and lateness change with no run changing.
-LONGEST_PAUSE = 4.0
+MAX_PAUSE = 4.0
+# An agent sends this much of an attempt's output as it comes, and keeps the tail until the attempt ends.
+LIVE_OUTPUT_BYTES = 15 << 20
 
 
 @page("/changes")
@@ -41,17 +43,33 @@ async def _changes(visit: Visit) -> AsyncGenerator[bytes, None]:
             await anext(watching)
             yield event("changed")
             with suppress(TimeoutError):
-                async with asyncio.timeout(LONGEST_PAUSE):
+                async with asyncio.timeout(MAX_PAUSE):
                     await anext(watching)
-        await asyncio.sleep(max(0, began + SHORTEST_PAUSE - time.monotonic()))
+        await asyncio.sleep(max(0, began + MIN_PAUSE - time.monotonic()))
 
 
 @page("/runs/{name}/output")
 async def output(visit: Visit) -> Response:
     run = await find_run(visit)
-    pieces = (piece.data async for piece in visit.call(read_output, pb.ReadOutputRequest(id=run.id)))
     disposition = f'attachment; filename="run-{run.id}.log"'
-    return Stream(visit, pieces, {"Content-Type": "text/plain; charset=utf-8", "Content-Disposition": disposition})
+    return Stream(
+        visit,
+        _as_file(visit, run.id),
+        {"Content-Type": "text/plain; charset=utf-8", "Content-Disposition": disposition},
+    )
+
+
+async def _as_file(visit: Visit, run_id: int) -> AsyncGenerator[bytes, None]:
+    attempt = 1
+    async for piece in visit.call(read_output, pb.ReadOutputRequest(id=run_id)):
+        if piece.attempt != attempt:
+            attempt = piece.attempt
+            yield _separator(attempt).encode()
+        yield piece.data
+
+
+def _separator(attempt: int) -> str:
+    return f"\n── attempt {attempt} ──\n"
 
 
 @page("/runs/{name}/follow")
@@ -69,7 +87,9 @@ async def _as_text(visit: Visit, request: pb.ReadOutputRequest) -> AsyncGenerato
     async for piece in visit.call(read_output, request):
         heading = ""
         if piece.attempt != attempt:
-            heading, attempt = f"{decoder.decode(b'', True)}\n── attempt {piece.attempt} ──\n", piece.attempt
+            heading, attempt = decoder.decode(b"", True) + _separator(piece.attempt), piece.attempt
         text = heading + decoder.decode(piece.data)
         yield event("output", text, f"{attempt}:{piece.offset + len(piece.data) - len(decoder.getstate()[0])}")
+        if piece.offset + len(piece.data) == LIVE_OUTPUT_BYTES:
+            yield event("paused")
     yield event("end", decoder.decode(b"", True))

@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from oncue.server.api.console import timeline
+from oncue.server.api.console.drawings import timeline
 from oncue.server.api.console.pages.queues import every_queue
 from oncue.server.api.console.visit import Visit, page
 from oncue.server.api.operations.run_lists import list_runs

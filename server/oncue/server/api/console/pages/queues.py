@@ -3,10 +3,11 @@
 from starlette.responses import Response
 
 from oncue import taskfile
+from oncue.server.access import EDITOR
 from oncue.server.api.console.forms import Form
 from oncue.server.api.console.rendering import QUEUE_STATES, link
 from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
-from oncue.server.api.operations import lookups, queues, run_lists, submitting
+from oncue.server.api.operations import lookups, queues, run_lists, submitting, tasks
 from oncue.server.engine.runs.commands import LEGAL
 from oncue.server.errors import Invalid, WrongState
 from oncue.taskfile import values
@@ -14,6 +15,7 @@ from oncue.v1 import queue_service_pb2 as pb
 from oncue.v1.queue_pb2 import Queue
 from oncue.v1.run_service_pb2 import ListRunsRequest, SubmitRequest
 from oncue.v1.schedule_pb2 import Schedule
+from oncue.v1.task_service_pb2 import ListTasksRequest, ListTasksResponse
 from oncue.v1.values_pb2 import Words
 
 FINISHED = 10
@@ -36,11 +38,17 @@ async def every_queue(visit: Visit) -> list[pb.QueueInfo]:
 async def queue_list(visit: Visit) -> Response:
     request = pb.ListQueuesRequest(page_size=PAGE_SIZE // 2, page_token=visit.query["page"])
     found = await visit.call(queues.list_queues, request)
-    heads = {}
+    heads, coming = {}, {}
     for queue in found.queues:
         first = ListRunsRequest(queue=queue.name, in_start_order=True, page_size=PREVIEWED)
         heads[queue.name] = (await visit.call(run_lists.list_runs, first)).runs
-    return visit.page("queues.html", found=found, heads=heads)
+        coming[queue.name] = await _coming(visit, queue.name, 2)
+    return visit.page("queues/list.html", found=found, heads=heads, coming=coming)
+
+
+async def _coming(visit: Visit, queue: str, count: int) -> ListTasksResponse:
+    """A repeating script is a task, and has no run until its time comes."""
+    return await visit.call(tasks.list_tasks, ListTasksRequest(queue=queue, by_next_firing=True, page_size=count))
 
 
 @page("/queues/{name}")
@@ -49,9 +57,9 @@ async def queue_page(visit: Visit) -> Response:
     unfinished = ListRunsRequest(queue=visit.name, in_start_order=True, page_size=PAGE_SIZE, page_token=token)
     finished = ListRunsRequest(queue=visit.name, statuses=LEGAL["purge"], page_size=FINISHED)
     return visit.page(
-        "queue.html",
+        "queues/queue.html",
         found=await visit.call(run_lists.list_runs, unfinished),
-        skipped=lookups.page_number(token),
+        coming=await _coming(visit, visit.name, FINISHED),
         finished=(await visit.call(run_lists.list_runs, finished)).runs,
         queue=next(queue for queue in await every_queue(visit) if queue.name == visit.name),
     )
@@ -67,6 +75,7 @@ async def set_state(visit: Visit) -> Response:
 
 @page("/queues/{name}/add", "GET", "POST")
 async def add_run(visit: Visit) -> Response:
+    visit.caller.require_anywhere(EDITOR)
     if visit.posted:
         with visit.form.attempt():
             made = await visit.call(submitting.submit, _submission(visit.name, visit.form))
@@ -78,7 +87,7 @@ async def add_run(visit: Visit) -> Response:
         scripts += (await visit.call(queues.list_scripts, pb.ListScriptsRequest(queue=visit.name))).scripts
     except WrongState as refusal:
         no_scripts = str(refusal)
-    return visit.page("add_run.html", queue=visit.name, scripts=scripts, no_scripts=no_scripts)
+    return visit.page("queues/add.html", queue=visit.name, scripts=scripts, no_scripts=no_scripts)
 
 
 def _submission(queue: str, form: Form) -> SubmitRequest:

@@ -1,9 +1,12 @@
 """Lists of runs, a run's page, and steering, editing and purging them."""
 
+import hashlib
 from contextlib import suppress
 
 from starlette.responses import Response
 
+from oncue.server.access import EDITOR
+from oncue.server.api.console import versions
 from oncue.server.api.console.forms import number
 from oncue.server.api.console.pages.tasks import find_task
 from oncue.server.api.console.rendering import link
@@ -12,7 +15,7 @@ from oncue.server.api.operations import purging, run_lists, runs, starting, stee
 from oncue.server.api.operations.registry import OPERATIONS
 from oncue.server.api.operations.why import why
 from oncue.server.engine.state import WORDS
-from oncue.server.errors import Invalid, NotFound
+from oncue.server.errors import Invalid, NotFound, Stale
 from oncue.server.schedules import local_time
 from oncue.taskfile import values
 from oncue.v1 import run_service_pb2 as pb
@@ -41,14 +44,14 @@ async def run_list(visit: Visit) -> Response:
             page_token=query["page"],
         )
         found = await visit.call(run_lists.list_runs, request)
-    return visit.page("runs.html", found=found, statuses=STATUSES)
+    return visit.page("runs/list.html", found=found, statuses=STATUSES)
 
 
 @page("/runs/{name}")
 async def run_page(visit: Visit) -> Response:
     run = await find_run(visit)
     task, sentences = await _task_of(visit, run), (await visit.call(why, WhyRequest(run_id=run.id))).sentences
-    return visit.page("run.html", run=run, sentences=sentences, zone=task.timezone or visit.core.store.timezone)
+    return visit.page("runs/run.html", run=run, sentences=sentences, zone=task.timezone or visit.core.store.timezone)
 
 
 @page("/steer", "POST")
@@ -60,7 +63,9 @@ async def steer(visit: Visit) -> Response:
         raise Invalid("tick the runs first")
     which = f"run {ids[0]}" if len(ids) == 1 else f"{len(ids)} runs"
     if step == "retry":
-        made = (await visit.call(starting.retry_runs, pb.RetryRunsRequest(ids=ids, key=visit.form["key"]))).runs
+        # One page's key serves all its buttons.
+        key = visit.form["key"] and hashlib.sha256(f"{visit.form['key']} {ids}".encode()).hexdigest()
+        made = (await visit.call(starting.retry_runs, pb.RetryRunsRequest(ids=ids, key=key))).runs
         return visit.done(f"Retrying {which}", link("runs", made[0].id) if len(made) == 1 else "")
     if step == "purge":
         await visit.call(purging.purge, pb.PurgeRequest(ids=ids))
@@ -74,6 +79,7 @@ async def steer(visit: Visit) -> Response:
 @page("/runs/{name}/edit", "GET", "POST")
 async def edit(visit: Visit) -> Response:
     run, form = await find_run(visit), visit.form
+    visit.caller.require(EDITOR, run.project)
     task = (await _task_of(visit, run)).definition
     start = run.not_before.ToMicroseconds()
     present = {
@@ -82,17 +88,33 @@ async def edit(visit: Visit) -> Response:
         "at": f"{local_time(start, visit.core.store.timezone):%Y-%m-%d %H:%M:%S}" if start else "",
         "args": run.args,
         "trigger_path": run.trigger_path,
-        "version": str(run.version),
     } | {f"param.{name}": text for name, text in sorted({**task.params, **run.params}.items())}
     if not visit.posted:
-        form.values = present
+        form.values = present | _baseline(run, present)
     else:
         with form.attempt():
             # What was left alone is not sent, so it goes on following the task.
-            changed = {name: text for name, text in form.values.items() if text != present.get(name, text)}
+            shown = present | form.under("was.")
+            changed = {name: text for name, text in form.values.items() if text != shown.get(name, text)}
+            if number(form["version"][:9], "a version") != run.version:
+                form.values = present | changed | _baseline(run, present) | {"key": form["key"]}
+                theirs = [
+                    f'{name.removeprefix("param.")} is now "{text}"'
+                    for name, text in present.items()
+                    if text != shown[name]
+                ]
+                raise Stale(
+                    "; ".join(
+                        [
+                            "someone else changed this run, so nothing was saved",
+                            *theirs,
+                            "save again to add your changes",
+                        ]
+                    )
+                )
             request = pb.EditRunsRequest(
                 ids=[run.id],
-                version=number(form["version"][:9], "a version"),
+                version=run.version,
                 title=changed.get("title"),
                 priority=form.read("priority", values.parse_int) if "priority" in changed else None,
                 at=(form.read("at", values.parse_when) or DateTime()) if "at" in changed else None,
@@ -103,12 +125,19 @@ async def edit(visit: Visit) -> Response:
             form.check()
             await visit.call(steering.edit_runs, request)
             return visit.done(f"Saved run {run.id}", "" if form["back"] else link("runs", run.id))
-    return visit.page("edit_run.html", run=run, has_args=bool(task.script or not run.task))
+    return visit.page("runs/edit.html", run=run, has_args=bool(task.script or run.is_script))
+
+
+def _baseline(run: Run, present: dict[str, str]) -> dict[str, str]:
+    """Hidden fields that tell the person's own edits from what someone else has changed since."""
+    return {"version": str(run.version)} | {f"was.{name}": text for name, text in present.items()}
 
 
 @page("/purge", "GET", "POST")
 async def purge(visit: Visit) -> Response:
-    form = visit.form
+    """Counts first. Only the runs that were counted are deleted, and not those that have finished since."""
+    visit.caller.require_anywhere(EDITOR)
+    form, count, checked = visit.form, None, ""
     if not visit.posted:
         form.values = {"older_than": "30d"} | visit.query.values
     else:
@@ -121,9 +150,17 @@ async def purge(visit: Visit) -> Response:
                 all=bool(form["all"]),
             )
             form.check()
+            digest, _, counted_at = form["checked"].partition(" ")
+            checked = f"{versions.digest(request)} {visit.now}"
+            if (form["step"], digest) == ("purge", versions.digest(request)):
+                request.finished_by.FromMicroseconds(
+                    min(visit.now, number(counted_at, "a time")) - request.older_than.ToMicroseconds()
+                )
+                count = (await visit.call(purging.purge, request)).purged
+                return visit.done(f"Purged {count:,} run{'s' * (count != 1)}", "" if form["back"] else "/runs")
+            request.dry_run = True
             count = (await visit.call(purging.purge, request)).purged
-            return visit.done(f"Purged {count:,} run{'s' * (count != 1)}", "" if form["back"] else "/runs")
-    return visit.page("purge.html")
+    return visit.page("runs/purge.html", count=count, checked=checked)
 
 
 async def _task_of(visit: Visit, run: Run) -> TaskInfo:

@@ -12,7 +12,7 @@ from oncue.v1.queue_service_pb2 import ForgetAgentRequest, ListAgentsRequest
 @page("/agents")
 async def agents(visit: Visit) -> Response:
     request = ListAgentsRequest(page_size=PAGE_SIZE, page_token=visit.query["page"])
-    return visit.page("agents.html", found=await visit.call(list_agents, request))
+    return visit.page("server/agents.html", found=await visit.call(list_agents, request))
 
 
 @page("/agents/forget", "POST")
@@ -24,4 +24,4 @@ async def forget(visit: Visit) -> Response:
 @page("/audit")
 async def audit(visit: Visit) -> Response:
     request = ListAuditRequest(page_size=PAGE_SIZE, page_token=visit.query["page"])
-    return visit.page("audit.html", found=await visit.call(list_audit, request))
+    return visit.page("server/audit.html", found=await visit.call(list_audit, request))

@@ -13,7 +13,7 @@ from oncue.server.errors import Denied, Invalid, Refusal
 async def sign_in(visit: Visit) -> Response:
     access, code = visit.core.access, visit.query["code"]
     if visit.request.method == "HEAD" or not (visit.posted or code):
-        return visit.page("sign_in.html")
+        return visit.page("server/sign_in.html")
     try:
         if visit.posted and not visit.form.text("token"):
             raise Invalid("paste a token")
@@ -26,7 +26,7 @@ async def sign_in(visit: Visit) -> Response:
         if not visit.posted and visit.signed_in_as():
             return visit.done(f"You are still signed in as before: {refusal}", tone="warning")
         visit.form.faults.append(str(refusal))
-        return visit.page("sign_in.html", status=web.status_of(refusal))
+        return visit.page("server/sign_in.html", status=web.status_of(refusal))
     with visit.core.command() as state:
         # The browser loses its present cookie, and could never sign that one out.
         if earlier := visit.cookies.session(visit.request):

@@ -1,19 +1,25 @@
 """The list of tasks, a task's page, and what an operator does there."""
 
+from contextlib import suppress
+
 from google.protobuf.timestamp_pb2 import Timestamp
 from starlette.responses import Response
 
-from oncue.server.api.console import chart, graph
+from oncue.server.access import OPERATOR
+from oncue.server.api.console import versions
+from oncue.server.api.console.drawings import chart, graph
 from oncue.server.api.console.forms import Form
 from oncue.server.api.console.rendering import link
 from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
 from oncue.server.api.operations import definitions, run_lists, starting, tasks
 from oncue.server.api.operations.why import why
-from oncue.server.schedules import zone
+from oncue.server.errors import Stale
+from oncue.server.schedules import instant, zone
 from oncue.taskfile import values
 from oncue.v1 import task_service_pb2 as pb
 from oncue.v1.definition_service_pb2 import DeleteRequest
 from oncue.v1.run_service_pb2 import ListRunsRequest, RunTaskRequest
+from oncue.v1.values_pb2 import DateTime
 
 RECENT = 8
 
@@ -28,7 +34,7 @@ async def task_list(visit: Visit) -> Response:
     request = pb.ListTasksRequest(
         search=query.text("search"), state=query["state"], page_size=PAGE_SIZE, page_token=query["page"]
     )
-    return visit.page("tasks.html", found=await visit.call(tasks.list_tasks, request), states=tasks.STATES)
+    return visit.page("tasks/list.html", found=await visit.call(tasks.list_tasks, request), states=tasks.STATES)
 
 
 @page("/tasks/{name}")
@@ -37,7 +43,7 @@ async def task_page(visit: Visit) -> Response:
     history = await visit.call(run_lists.list_runs, ListRunsRequest(task=task.name, page_size=chart.BARS))
     decisions = await visit.call(tasks.list_decisions, pb.ListDecisionsRequest(task=task.name, page_size=RECENT))
     return visit.page(
-        "task.html",
+        "tasks/task.html",
         task=task,
         zone=task.timezone,
         sentences=(await visit.call(why, pb.WhyRequest(task=task.name))).sentences,
@@ -53,17 +59,20 @@ async def why_page(visit: Visit) -> Response:
     task, sentences = await find_task(visit), []
     visit.form = visit.query
     with visit.form.attempt():
-        at = _moment(visit.form, "at", task.timezone)
+        question = pb.WhyRequest(task=task.name, at=_moment(visit.form, "at", task.timezone))
         visit.form.check()
-        sentences = list((await visit.call(why, pb.WhyRequest(task=task.name, at=at))).sentences)
+        if day := _whole_day(visit.form.text("at")):
+            question.until.FromMicroseconds(instant(day, task.timezone, end_of_day=True))
+        sentences = list((await visit.call(why, question)).sentences)
     request = pb.ListDecisionsRequest(task=task.name, page_size=PAGE_SIZE, page_token=visit.query["page"])
     found = await visit.call(tasks.list_decisions, request)
-    return visit.page("why.html", task=task, zone=task.timezone, sentences=sentences, found=found)
+    return visit.page("tasks/why.html", task=task, zone=task.timezone, sentences=sentences, found=found)
 
 
 @page("/tasks/{name}/run", "GET", "POST")
 async def run_task(visit: Visit) -> Response:
     task, form = await find_task(visit), visit.form
+    visit.caller.require(OPERATOR, task.project)
     defaults = task.definition.params
     form.values = {f"param.{name}": text for name, text in defaults.items()} | form.values
     if visit.posted:
@@ -80,25 +89,26 @@ async def run_task(visit: Visit) -> Response:
             form.check()
             run = await visit.call(starting.run_task, request)
             return visit.done(f"Made run {run.id}", link("runs", run.id))
-    return visit.page("run_task.html", task=task, zone=task.timezone)
+    return visit.page("tasks/run.html", task=task, zone=task.timezone)
 
 
 @page("/tasks/{name}/switch", "POST")
 async def switch(visit: Visit) -> Response:
-    trigger, enabled = visit.form["trigger"], bool(visit.form["enabled"])
+    trigger, enabled = await _trigger_meant(visit), bool(visit.form["enabled"])
     await visit.call(tasks.set_enabled, pb.SetEnabledRequest(task=visit.name, trigger=trigger, enabled=enabled))
     return visit.done(f"Switched {f'trigger {trigger}' if trigger else visit.name} {'on' if enabled else 'off'}")
 
 
 @page("/tasks/{name}/reset", "POST")
 async def reset(visit: Visit) -> Response:
-    await visit.call(tasks.reset_trigger, pb.TriggerRequest(task=visit.name, trigger=visit.form["trigger"]))
-    return visit.done(f"Reset trigger {visit.form['trigger']}")
+    trigger = await _trigger_meant(visit)
+    await visit.call(tasks.reset_trigger, pb.TriggerRequest(task=visit.name, trigger=trigger))
+    return visit.done(f"Reset trigger {trigger}")
 
 
 @page("/tasks/{name}/probe", "POST")
 async def probe(visit: Visit) -> Response:
-    found = await visit.call(tasks.probe, pb.TriggerRequest(task=visit.name, trigger=visit.form["trigger"]))
+    found = await visit.call(tasks.probe, pb.TriggerRequest(task=visit.name, trigger=await _trigger_meant(visit)))
     if found.reading.error:
         return visit.done(f"Agent {found.agent} could not read it: {found.reading.error}", tone="bad")
     verdict = "would fire" if found.would_fire else "would not fire"
@@ -107,8 +117,27 @@ async def probe(visit: Visit) -> Response:
 
 @page("/tasks/{name}/delete", "POST")
 async def delete(visit: Visit) -> Response:
+    versions.check(visit.form, await find_task(visit))
     await visit.call(definitions.delete, DeleteRequest(kind="task", names=[visit.name]))
     return visit.done(f"Deleted {visit.name}; its runs are kept", "/tasks")
+
+
+async def _trigger_meant(visit: Visit) -> str:
+    """The present name of the trigger whose button was pressed."""
+    if not visit.form["place"]:
+        return visit.form["trigger"]
+    task = await find_task(visit)
+    position = versions.find_trigger(task, visit.form["place"])
+    if position is None:
+        raise Stale("that trigger was changed or deleted meanwhile, so nothing was done")
+    return task.triggers[position].name
+
+
+def _whole_day(text: str) -> DateTime | None:
+    with suppress(ValueError):
+        when = values.parse_when(text)
+        return None if when.HasField("time") else when
+    return None
 
 
 def _moment(form: Form, field: str, zone_name: str) -> Timestamp | None:

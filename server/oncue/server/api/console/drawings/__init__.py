@@ -1,0 +1,1 @@
+"""Works out where things go in the console's pictures. The templates draw them."""
