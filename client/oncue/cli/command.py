@@ -68,6 +68,7 @@ def connection_options(*, hidden: bool) -> list[click.Parameter]:
     return [
         option("--server", "Addresses, with commas. Default: this machine's server.", metavar="HOST:PORT"),
         option("--token", "Prefer the variable: other users can see arguments.", metavar="TOKEN"),
+        option("--project", "Look for bare names in this project only.", metavar="NAME"),
         option("--ca-file", "Trust this CA and not the system's.", type=click.Path(dir_okay=False)),
         option("--plaintext", "Use no TLS, even across a network.", is_flag=True),
         option("--data-dir", "The local server's folder.", type=click.Path(file_okay=False, resolve_path=True)),

@@ -3,6 +3,7 @@
 import json
 import sys
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -28,6 +29,12 @@ _COLOURS = {
 _WIDEST_CELL = 60
 
 Tree = tuple[str, Sequence["Tree"]]
+
+
+def shown_names(names: Sequence[tuple[str, str]]) -> list[str]:
+    """Takes projects and names. A name gets its project in front where it would otherwise be listed twice."""
+    projects = Counter(name for _, name in set(names))
+    return [f"{project}/{name}" if projects[name] > 1 else name for project, name in names]
 
 
 def harmless(text: object) -> str:

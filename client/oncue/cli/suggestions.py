@@ -27,6 +27,7 @@ def _names(kind: str, incomplete: str) -> list[str]:
         with Client(retry_for=0) as client:
             if kind == "QUEUE":
                 return [queue.name for queue in client.queues()]
-            return [task.name for task in client.tasks(search=incomplete, limit=_MOST_OFFERED)]
+            tasks = client.tasks(search=incomplete, limit=_MOST_OFFERED)
+            return [name for task in tasks for name in ([task.name, task.full_name] if incomplete else [task.name])]
     except OncueError:
         return []

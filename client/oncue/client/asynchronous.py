@@ -21,8 +21,11 @@ class AsyncClient(Calls):
         ca_file: str | os.PathLike[str] | None = None,
         plaintext: bool | None = None,
         retry_for: float | None = None,
+        project: str | None = None,
     ) -> None:
-        transport = AsyncTransport(resolve(server, token=token, ca_file=ca_file, plaintext=plaintext), retry_for)
+        transport = AsyncTransport(
+            resolve(server, token=token, ca_file=ca_file, plaintext=plaintext, project=project), retry_for
+        )
         super().__init__(transport, MergingSender(transport))
 
     async def close(self) -> None:

@@ -50,8 +50,8 @@ class Client:
     """Calls an oncue server. Threads may share one.
 
     `server` is an address, or several; `retry_for` is how many seconds to keep trying while none can take a call.
-    What is not given comes from ONCUE_SERVER, ONCUE_TOKEN, ONCUE_CA_FILE and ONCUE_PLAINTEXT, or else from the data
-    folder of the server on this machine.
+    With `project`, bare names and lists are that project's. What is not given comes from ONCUE_SERVER, ONCUE_TOKEN,
+    ONCUE_CA_FILE, ONCUE_PLAINTEXT and ONCUE_PROJECT, or else from the data folder of the server on this machine.
     """
 
     def __init__(
@@ -62,8 +62,9 @@ class Client:
         ca_file: str | os.PathLike[str] | None = None,
         plaintext: bool | None = None,
         retry_for: float | None = None,
+        project: str | None = None,
     ) -> None:
-        settings = resolve(server, token=token, ca_file=ca_file, plaintext=plaintext)
+        settings = resolve(server, token=token, ca_file=ca_file, plaintext=plaintext, project=project)
         self._transport = BlockingTransport(settings, retry_for)
         self._calls = Calls(self._transport, Sender(self._transport))
 

@@ -143,9 +143,15 @@ class Task(View[tasks.TaskInfo], of=tasks.TaskInfo):
     upstream: list[str]
     downstream: list[str]
 
+    @property
+    def full_name(self) -> str:
+        """It names this task in any call, whichever other projects have one of its name."""
+        return f"{self.project}/{self.name}"
+
 
 class Firings(View[tasks.Firings], of=tasks.Firings):
     task: str
+    project: str
     timezone: str
     times: list[datetime]
     summaries: list[str]

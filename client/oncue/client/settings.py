@@ -64,11 +64,17 @@ class Settings(NamedTuple):
     token: str = ""
     ca_file: str = ""
     plaintext: bool = False
+    project: str = ""
 
     @property
     def metadata(self) -> tuple[tuple[str, str], ...]:
         """What to send with every call."""
-        return (("authorization", f"Bearer {self.token}"),) if self.token else ()
+        metadata = (("authorization", f"Bearer {self.token}"),) if self.token else ()
+        if not self.project:
+            return metadata
+        from urllib.parse import quote  # slow to import
+
+        return (*metadata, ("oncue-project", quote(self.project)))
 
     @property
     def fingerprint(self) -> str:
@@ -87,6 +93,7 @@ def resolve(
     token: str | None = None,
     ca_file: str | os.PathLike[str] | None = None,
     plaintext: bool | None = None,
+    project: str | None = None,
 ) -> Settings:
     """Fill in whatever is None. `token=""` sends no token."""
     server = server or os.environ.get("ONCUE_SERVER", "")
@@ -105,7 +112,8 @@ def resolve(
         raise InvalidError("the token holds characters that no token has; copy it again")
     if plaintext is None:
         plaintext = os.environ.get("ONCUE_PLAINTEXT", "").lower() in ("1", "true", "yes", "on")
-    return Settings(addresses, token, os.fspath(ca_file or os.environ.get("ONCUE_CA_FILE", "")), plaintext)
+    project = os.environ.get("ONCUE_PROJECT", "") if project is None else project
+    return Settings(addresses, token, os.fspath(ca_file or os.environ.get("ONCUE_CA_FILE", "")), plaintext, project)
 
 
 def _same_server(given: Address, local: Address) -> bool:

@@ -236,7 +236,7 @@ class AsyncTransport(Transport):
         """
         address, ticket, answer = self._address, object(), None
         link = self._links.get(address)
-        if link is None or not self._metadata:
+        if link is None or not self.settings.token:
             return None
         link.calls.add(ticket)
         stream = link.idle_streams.pop(name, None)

@@ -12,6 +12,7 @@ from oncue.server.engine.persistence import saving
 from oncue.server.engine.state import RUNNING, WORDS, Agent, Queue, Run, State, Task, Trigger
 from oncue.server.engine.watches import watermarks
 from oncue.server.explain.waiting import waiting_for
+from oncue.server.names import bare_name, full_name, relative_name
 from oncue.server.times import stamp
 from oncue.v1 import decision_pb2, queue_service_pb2, run_pb2, task_service_pb2
 
@@ -37,7 +38,7 @@ def _is_out_of_contact(state: State, run: Run) -> bool:
 def stored_run(row: RunRow, details: Details | None = None) -> run_pb2.Run:
     message = run_pb2.Run(
         id=row.id,
-        task=row.task,
+        task=bare_name(row.task),
         title=row.title,
         project=row.project,
         queue=row.queue,
@@ -77,6 +78,11 @@ def _add_details(message: run_pb2.Run, details: Details) -> None:
         message.args = args if isinstance(args, str) else shlex.join(args)
 
 
+def task_of(run: run_pb2.Run) -> str:
+    """The full name of a run's task, or "" for a one-off."""
+    return run.task and full_name(run.project, run.task)
+
+
 def attempt(row: Any) -> run_pb2.Attempt:
     return run_pb2.Attempt(
         number=row.number,
@@ -92,7 +98,7 @@ def attempt(row: Any) -> run_pb2.Attempt:
 def decision(row: Any) -> decision_pb2.Decision:
     _, task, trigger, kind, reason, count, first_at, last_at, _ = row
     return decision_pb2.Decision(
-        task=task,
+        task=bare_name(task),
         trigger=trigger,
         kind=kind,
         reason=reason,
@@ -109,7 +115,7 @@ def next_firing(task: Task) -> int:
 def task_info(state: State, task: Task) -> task_service_pb2.TaskInfo:
     definition = task.definition
     return task_service_pb2.TaskInfo(
-        name=definition.name,
+        name=bare_name(definition.name),
         title=definition.title,
         project=definition.project,
         queue=definition.queue,
@@ -127,8 +133,14 @@ def task_info(state: State, task: Task) -> task_service_pb2.TaskInfo:
         waiting=len(task.runs) - task.running,
         out_of_contact=_count_out_of_contact(state, task) if task.running else 0,
         late=task.late,
-        needs=definition.needs,
-        upstream=sorted({t.definition.upstream for t in task.every_trigger() if t.definition.upstream}),
+        needs=[relative_name(definition.project, needed) for needed in definition.needs],
+        upstream=sorted(
+            {
+                relative_name(definition.project, t.definition.upstream)
+                for t in task.every_trigger()
+                if t.definition.upstream
+            }
+        ),
     )
 
 
@@ -144,7 +156,7 @@ def trigger_info(state: State, trigger: Trigger) -> task_service_pb2.TriggerInfo
         name=definition.name,
         kind=definition.kind,
         summary=definition.summary,
-        upstream=definition.upstream,
+        upstream=definition.upstream and relative_name(trigger.task.definition.project, definition.upstream),
         enabled=trigger.enabled,
         next_at=stamp(trigger.next_at),
         runs=trigger.runs,

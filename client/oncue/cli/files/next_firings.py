@@ -15,7 +15,7 @@ from oncue.cli.arguments import (
 )
 from oncue.cli.command import command, connect, json_option
 from oncue.cli.files.apply import read_file
-from oncue.cli.output import note, print_json, print_trees, say
+from oncue.cli.output import note, print_json, print_trees, say, shown_names
 from oncue.v1.values_pb2 import DateTime
 
 
@@ -49,14 +49,15 @@ def next_firings(task: str, file: str | None, after: DateTime | None, number: in
 
 def _from_server(task: str, after: DateTime | None, number: int) -> dict[str, _Coming]:
     client = connect()
-    found = {one.task: one for one in client.next_firings(task, count=number)}
+    found = {(one.project, one.task): one for one in client.next_firings(task, count=number)}
     if after is not None:
         # Without an offset it is another instant in each zone.
         instants = {zone: moment(after, zone) for zone in {one.timezone for one in found.values()}}
         for instant in set(instants.values()):
             again = client.next_firings(task, after=instant, count=number)
-            found |= {one.task: one for one in again if instants.get(one.timezone) == instant}
-    return {name: _Coming(one.timezone, one.summaries, one.times) for name, one in found.items()}
+            found |= {(one.project, one.task): one for one in again if instants.get(one.timezone) == instant}
+    named = zip(shown_names(list(found)), found.values(), strict=True)
+    return {name: _Coming(one.timezone, one.summaries, one.times) for name, one in named}
 
 
 def _from_file(file: str, name: str, after: DateTime | None, number: int) -> dict[str, _Coming]:

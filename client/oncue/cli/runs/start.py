@@ -94,7 +94,7 @@ def submit(words: tuple[str, ...], from_completion: bool, wait: bool, as_json: b
         _follow(client, client.submit(line, **options), wait=wait, as_json=as_json)
         return
     schedule = _schedule({**repeat, "from": "completion"} if from_completion else repeat)
-    task = client.get_task(client.submit_repeating(schedule, line, **options))
+    task = client.get_task(client.submit_repeating(schedule, line, full_name=True, **options))
     state = f"next at {cell(task.next_at)}" if task.next_at else "enabled" if task.enabled else "disabled"
     report(
         {"task": task.name, **task.to_dict()}, f"Made task {task.name}: {task.triggers[0].summary}; {state}", as_json

@@ -6,7 +6,18 @@ import click
 
 from oncue.cli.arguments import RUN_ID, WHEN, moment
 from oncue.cli.command import command, connect, group, json_option
-from oncue.cli.output import Tree, cell, print_fields, print_json, print_table, print_trees, progress, report, say
+from oncue.cli.output import (
+    Tree,
+    cell,
+    print_fields,
+    print_json,
+    print_table,
+    print_trees,
+    progress,
+    report,
+    say,
+    shown_names,
+)
 from oncue.client import Client, NotFoundError
 from oncue.client.results import Task, Trigger
 from oncue.v1.values_pb2 import DateTime
@@ -28,7 +39,7 @@ def tasks(as_json: bool, **filters: Any) -> None:
         return
     rows = (
         (
-            one.name,
+            name,
             _state(one),
             one.queue,
             one.last_status,
@@ -37,7 +48,7 @@ def tasks(as_json: bool, **filters: Any) -> None:
             one.next_at,
             "; ".join(trigger.summary for trigger in one.triggers),
         )
-        for one in found
+        for name, one in zip(shown_names([(one.project, one.name) for one in found]), found, strict=True)
     )
     print_table("TASK STATE QUEUE LAST RUNNING WAITING NEXT TRIGGERS", rows, empty="No tasks.")
 

@@ -91,12 +91,14 @@ class StartingCalls(Base):
         command: str | list[str] | None = None,
         *,
         key: str | None = None,
+        full_name: bool = False,
         **options: Unpack[SubmitOptions],
     ) -> str:
-        """As `submit`, but make a task with that schedule, starting `at`. Returns the task's name."""
+        """As `submit`, but make a task with that schedule, starting `at`. Returns its name, bare or full."""
         request = _submit_request(command, key, options)
         request.repeat.CopyFrom(schedule)
-        return str((await self._sender.send_alone("submit", request)).task)
+        made = await self._sender.send_alone("submit", request)
+        return f"{made.project}/{made.task}" if full_name else str(made.task)
 
     async def fire(
         self,

@@ -4,7 +4,9 @@ import importlib
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
+from dataclasses import replace
 from typing import Any
+from urllib.parse import unquote
 
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message import DecodeError, Message
@@ -57,7 +59,12 @@ class Method:
         self.takes_stream, self.gives_stream = descriptor.client_streaming, descriptor.server_streaming
         self.read_only = self.name.startswith(READ_ONLY)
 
-    def admit(self, access: Access, authorization: str) -> Caller:
+    def admit(self, access: Access, authorization: str, project: str = "") -> Caller:
+        """`project` is the value of the `oncue-project` header, which says where the call's bare names are."""
+        caller = self._identify(access, authorization)
+        return replace(caller, project=unquote(project)) if project else caller
+
+    def _identify(self, access: Access, authorization: str) -> Caller:
         """Identifies the caller from the header's value, and refuses one who may not make this call now."""
         token = authorization[7:] if authorization[:7].lower() == "bearer " else ""
         if self.token_optional and not token:

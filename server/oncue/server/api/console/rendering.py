@@ -16,6 +16,7 @@ from oncue.server.api.console import versions
 from oncue.server.definitions.summaries import as_line
 from oncue.server.engine.state import WORDS
 from oncue.server.explain.sentences import capital
+from oncue.server.names import DEFAULT_PROJECT, absolute_name, full_name
 from oncue.server.schedules import local_time, show_span, show_time
 from oncue.server.times import SECOND
 from oncue.v1.queue_pb2 import Queue
@@ -32,9 +33,16 @@ def render(template: str, **values: Any) -> str:
 
 
 def link(*steps: object, **query: object) -> str:
-    path = "/" + "/".join(quote(str(step), safe="") for step in steps)
+    # A task's full name is one step of the path, and proxies decode an escaped slash. `Visit.name` undoes this.
+    path = "/" + "/".join(quote(str(step).replace("/", ":"), safe=":") for step in steps)
     given = {name: value for name, value in query.items() if value not in ("", None)}
     return f"{path}?{urlencode(given)}" if given else path
+
+
+def full_name_of(subject: TaskInfo | Run) -> str:
+    """Of a task, or of a run's task. Links and calls must use this, since projects can share a bare name."""
+    name = subject.name if isinstance(subject, TaskInfo) else subject.task
+    return name and full_name(subject.project or DEFAULT_PROJECT, name)
 
 
 def task_state(task: TaskInfo) -> str:
@@ -104,9 +112,12 @@ _environment = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_environment.globals.update(link=link, asset=_asset, versions=versions, QUEUE_STATES=QUEUE_STATES)
+_environment.globals.update(
+    link=link, absolute_name=absolute_name, asset=_asset, versions=versions, QUEUE_STATES=QUEUE_STATES
+)
 _environment.filters.update(
     status=WORDS.__getitem__,
+    full_name=full_name_of,
     task_state=task_state,
     run_state=run_state,
     duration=duration,

@@ -4,7 +4,7 @@ import re
 import secrets
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from starlette.requests import Request
@@ -14,6 +14,7 @@ from oncue.server.access import ANONYMOUS, Caller
 from oncue.server.api.console import rendering
 from oncue.server.api.console.forms import Form
 from oncue.server.api.console.sessions import Cookies, Session
+from oncue.server.names import relative_name
 from oncue.server.runtime.core import Core
 
 M = TypeVar("M")
@@ -48,7 +49,12 @@ class Visit:
     @property
     def name(self) -> str:
         """The task, queue or run that the path names."""
-        return str(self.request.path_params["name"])
+        return str(self.request.path_params["name"]).replace(":", "/", 1)
+
+    @property
+    def task_name(self) -> str:
+        """A typed address may leave the project out. A form never does, and must not reach a namesake."""
+        return relative_name("", self.name) if self.posted else self.name
 
     @property
     def here(self) -> str:
@@ -59,7 +65,9 @@ class Visit:
         """With the rights that the session's token has at this moment."""
         access, session = self.core.access, self.cookies.session(self.request)
         token_id = access.sign_ins.token_of(session.sign_in_id, time.time_ns() // 1000) if session else ""
-        return access.caller_for_token(token_id) if token_id in access.credentials else None
+        if token_id not in access.credentials:
+            return None
+        return replace(access.caller_for_token(token_id), prefers_default=True)
 
     def call(self, operation: Callable[[Core, Caller, M], T], message: M) -> T:
         return operation(self.core, self.caller, message)

@@ -76,7 +76,7 @@ def _bind(method: Method, node: Node) -> Any:
         answers = _Answers(context)
         try:
             core = node.leading_core()
-            caller = method.admit(core.access, _authorization(context))
+            caller = method.admit(core.access, *_headers(context))
             size = 0 if method.takes_stream or method.for_agents else len(received)
             with core.access.calls.guard(caller), REQUESTS.holding(caller.user, size):
                 if method.token_optional:
@@ -109,11 +109,10 @@ def _serialize(message: Any) -> bytes:
     return data
 
 
-def _authorization(context: Context) -> str:
-    for name, value in context.invocation_metadata() or ():
-        if name == "authorization" and isinstance(value, str):
-            return value
-    return ""
+def _headers(context: Context) -> tuple[str, str]:
+    """The call's authorization and project."""
+    metadata: dict[str, Any] = dict(iter(context.invocation_metadata() or ()))
+    return metadata.get("authorization", ""), metadata.get("oncue-project", "")
 
 
 def _shorten(message: str) -> str:

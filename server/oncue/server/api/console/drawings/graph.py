@@ -5,10 +5,11 @@ from contextlib import suppress
 from itertools import pairwise
 
 from oncue.server.api.console.drawings.layout import Edge, Graph, Node, arrange
-from oncue.server.api.console.rendering import link, task_state
+from oncue.server.api.console.rendering import full_name_of, link, task_state
 from oncue.server.api.console.visit import Visit
 from oncue.server.api.operations.tasks import get_task
 from oncue.server.errors import NotFound
+from oncue.server.names import absolute_name, relative_name
 from oncue.v1.task_service_pb2 import GetTaskRequest, TaskInfo, TriggerInfo
 
 STEPS = 2
@@ -21,8 +22,10 @@ async def draw(visit: Visit, task: TaskInfo) -> Graph:
     centre = _node(task, "centre")
     columns = [{centre: task}]
     for _ in range(STEPS):
-        earlier = [name for each in columns[0].values() for name in (*each.upstream, *each.needs)]
-        later = [name for each in columns[-1].values() for name in each.downstream]
+        earlier = [
+            absolute_name(each.project, name) for each in columns[0].values() for name in (*each.upstream, *each.needs)
+        ]
+        later = [absolute_name(each.project, name) for each in columns[-1].values() for name in each.downstream]
         columns = [await _column(visit, earlier), *columns, await _column(visit, later)]
     edges = [
         Edge(start, end, style)
@@ -43,7 +46,7 @@ async def draw(visit: Visit, task: TaskInfo) -> Graph:
 
 
 def _node(task: TaskInfo, style: str = "") -> Node:
-    return Node(task.name, task_state(task), task_state(task), link("tasks", task.name), style)
+    return Node(task.name, task_state(task), task_state(task), link("tasks", full_name_of(task)), style)
 
 
 def _rest(count: int) -> Node:
@@ -69,8 +72,9 @@ def _triggers(task: TaskInfo) -> Iterator[tuple[TriggerInfo, bool]]:
 
 
 def _relations(first: TaskInfo, second: TaskInfo) -> Iterator[str]:
+    name = relative_name(second.project, full_name_of(first))
     for kind, style in (("after", "starts"), ("after_failure", "failure")):
-        if switches := [on for each, on in _triggers(second) if (each.kind, each.upstream) == (kind, first.name)]:
+        if switches := [on for each, on in _triggers(second) if (each.kind, each.upstream) == (kind, name)]:
             yield style if any(switches) else f"{style} off"
-    if first.name in second.needs:
+    if name in second.needs:
         yield "needs"

@@ -13,11 +13,12 @@ from oncue.server.access import EDITOR
 from oncue.server.api.console import trigger_form, versions
 from oncue.server.api.console.forms import number
 from oncue.server.api.console.pages.tasks import find_task
-from oncue.server.api.console.rendering import link
+from oncue.server.api.console.rendering import full_name_of, link
 from oncue.server.api.console.visit import Visit, page
 from oncue.server.api.operations.definitions import apply_definitions
 from oncue.server.api.operations.firings import preview_schedule
 from oncue.server.errors import Invalid, NotFound, Stale
+from oncue.server.names import bare_name, full_name, project_of
 from oncue.v1.definition_service_pb2 import ApplyRequest, Change
 from oncue.v1.definitions_pb2 import Definitions
 from oncue.v1.task_pb2 import Task
@@ -66,7 +67,12 @@ async def _task_to_edit(visit: Visit) -> TaskInfo:
     except NotFound:
         if not visit.posted:
             raise
-        return TaskInfo(name=visit.name, title=visit.name, timezone=visit.core.store.timezone)
+        return TaskInfo(
+            name=bare_name(visit.name),
+            project=project_of(visit.name),
+            title=visit.name,
+            timezone=visit.core.store.timezone,
+        )
 
 
 async def _edit_yaml(visit: Visit, task: TaskInfo | None) -> Response:
@@ -85,7 +91,7 @@ async def _edit_yaml(visit: Visit, task: TaskInfo | None) -> Response:
                 _check_still_there(task, file.definitions)
             review = await _apply(visit, task, file.definitions, file.locate)
             if review.saved:
-                names = [each.name for each in file.definitions.tasks]
+                names = [full_name(file.definitions.project or "default", each.name) for each in file.definitions.tasks]
                 return visit.done("Saved", link("tasks", *names) if len(names) == 1 else "/tasks")
             before, after = stored.splitlines(), form["yaml"].splitlines()
             if stored and max(len(before), len(after)) <= MAX_LINES_COMPARED:
@@ -162,7 +168,7 @@ async def trigger(visit: Visit) -> Response:
         if form["step"] in ("check", "save") or deleting:
             review = await _apply(visit, task, definitions, lambda problem: problem.message)
             if review.saved:
-                return visit.done("Saved", link("tasks", task.name))
+                return visit.done("Saved", link("tasks", full_name_of(task)))
     return visit.page(
         "tasks/preview.html" if form["step"] == "preview" else "tasks/trigger.html",
         task=task,
@@ -179,7 +185,7 @@ async def trigger(visit: Visit) -> Response:
 async def _preview(visit: Visit, task: TaskInfo, written: Trigger) -> Firings | None:
     if not written.HasField("schedule"):
         return None
-    request = PreviewScheduleRequest(schedule=written.schedule, task=task.name, count=6)
+    request = PreviewScheduleRequest(schedule=written.schedule, task=full_name_of(task), count=6)
     return (await visit.call(preview_schedule, request)).firings
 
 
@@ -199,7 +205,7 @@ async def _apply(
     request = ApplyRequest(definitions=definitions, task_versions=expected, dry_run=True)
     if task and task.suspended and len(expected) == 1:
         # Applying keeps a task's owner unasked, unless the task is suspended.
-        request.owner = visit.core.state.catalog.stored["task"][task.name].owner
+        request.owner = visit.core.state.catalog.stored["task"][full_name_of(task)].owner
     plan = await apply_definitions(visit.core, visit.caller, request, partial=True)
     # The text may also hold queues and the like, which someone else may change between the dry run and the save.
     writes = [(row.kind, row.name, row.version) for row in plan.writes]

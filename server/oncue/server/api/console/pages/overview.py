@@ -4,6 +4,7 @@ from starlette.responses import Response
 
 from oncue.server.api.console.drawings import timeline
 from oncue.server.api.console.pages.queues import every_queue
+from oncue.server.api.console.rendering import full_name_of
 from oncue.server.api.console.visit import Visit, page
 from oncue.server.api.operations.run_lists import list_runs
 from oncue.server.api.operations.tasks import list_tasks
@@ -24,11 +25,11 @@ async def overview(visit: Visit) -> Response:
     recent = await visit.call(list_runs, ListRunsRequest(page_size=4 * SHOWN))
     queues = await every_queue(visit)
     names = [
-        *(task.name for task in (*failing.tasks[:4], *late.tasks[:4])),
-        *(run.task for run in (*running.runs[:3], *recent.runs[:3])),
-        *(task.name for task in coming.tasks),
-        *(run.task for run in recent.runs),
-        *(task.name for task in first.tasks),
+        *(full_name_of(task) for task in (*failing.tasks[:4], *late.tasks[:4])),
+        *(full_name_of(run) for run in (*running.runs[:3], *recent.runs[:3])),
+        *(full_name_of(task) for task in coming.tasks),
+        *(full_name_of(run) for run in recent.runs),
+        *(full_name_of(task) for task in first.tasks),
     ]
     return visit.page(
         "overview.html",

@@ -10,6 +10,7 @@ from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
 from oncue.server.api.operations import lookups, queues, run_lists, submitting, tasks
 from oncue.server.engine.runs.commands import LEGAL
 from oncue.server.errors import Invalid, WrongState
+from oncue.server.names import full_name
 from oncue.taskfile import values
 from oncue.v1 import queue_service_pb2 as pb
 from oncue.v1.queue_pb2 import Queue
@@ -80,7 +81,7 @@ async def add_run(visit: Visit) -> Response:
         with visit.form.attempt():
             made = await visit.call(submitting.submit, _submission(visit.name, visit.form))
             if made.task:
-                return visit.done(f"Made task {made.task}", link("tasks", made.task))
+                return visit.done(f"Made task {made.task}", link("tasks", full_name(made.project, made.task)))
             return visit.done(f"Added run {made.run.id}", link("queues", visit.name))
     scripts, no_scripts = list[str](), "the task folder holds no executables"
     try:

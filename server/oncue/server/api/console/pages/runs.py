@@ -167,7 +167,7 @@ async def _task_of(visit: Visit, run: Run) -> TaskInfo:
     """An empty one for a one-off, and once the task is deleted."""
     with suppress(NotFound):
         if run.task:
-            return await find_task(visit, run.task)
+            return await find_task(visit, f"{run.project}/{run.task}")
     return TaskInfo()
 
 

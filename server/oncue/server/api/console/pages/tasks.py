@@ -9,7 +9,7 @@ from oncue.server.access import OPERATOR
 from oncue.server.api.console import versions
 from oncue.server.api.console.drawings import chart, graph
 from oncue.server.api.console.forms import Form
-from oncue.server.api.console.rendering import link
+from oncue.server.api.console.rendering import full_name_of, link
 from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
 from oncue.server.api.operations import definitions, run_lists, starting, tasks
 from oncue.server.api.operations.why import why
@@ -25,7 +25,7 @@ RECENT = 8
 
 
 async def find_task(visit: Visit, name: str = "") -> pb.TaskInfo:
-    return await visit.call(tasks.get_task, pb.GetTaskRequest(task=name or visit.name))
+    return await visit.call(tasks.get_task, pb.GetTaskRequest(task=name or visit.task_name))
 
 
 @page("/tasks")
@@ -40,13 +40,15 @@ async def task_list(visit: Visit) -> Response:
 @page("/tasks/{name}")
 async def task_page(visit: Visit) -> Response:
     task = await find_task(visit)
-    history = await visit.call(run_lists.list_runs, ListRunsRequest(task=task.name, page_size=chart.BARS))
-    decisions = await visit.call(tasks.list_decisions, pb.ListDecisionsRequest(task=task.name, page_size=RECENT))
+    history = await visit.call(run_lists.list_runs, ListRunsRequest(task=full_name_of(task), page_size=chart.BARS))
+    decisions = await visit.call(
+        tasks.list_decisions, pb.ListDecisionsRequest(task=full_name_of(task), page_size=RECENT)
+    )
     return visit.page(
         "tasks/task.html",
         task=task,
         zone=task.timezone,
-        sentences=(await visit.call(why, pb.WhyRequest(task=task.name))).sentences,
+        sentences=(await visit.call(why, pb.WhyRequest(task=full_name_of(task)))).sentences,
         runs=history.runs[:RECENT],
         decisions=decisions.decisions,
         chart=chart.draw(history.runs, visit.now),
@@ -59,12 +61,12 @@ async def why_page(visit: Visit) -> Response:
     task, sentences = await find_task(visit), []
     visit.form = visit.query
     with visit.form.attempt():
-        question = pb.WhyRequest(task=task.name, at=_moment(visit.form, "at", task.timezone))
+        question = pb.WhyRequest(task=full_name_of(task), at=_moment(visit.form, "at", task.timezone))
         visit.form.check()
         if day := _whole_day(visit.form.text("at")):
             question.until.FromMicroseconds(instant(day, task.timezone, end_of_day=True))
         sentences = list((await visit.call(why, question)).sentences)
-    request = pb.ListDecisionsRequest(task=task.name, page_size=PAGE_SIZE, page_token=visit.query["page"])
+    request = pb.ListDecisionsRequest(task=full_name_of(task), page_size=PAGE_SIZE, page_token=visit.query["page"])
     found = await visit.call(tasks.list_decisions, request)
     return visit.page("tasks/why.html", task=task, zone=task.timezone, sentences=sentences, found=found)
 
@@ -78,7 +80,7 @@ async def run_task(visit: Visit) -> Response:
     if visit.posted:
         with form.attempt():
             request = RunTaskRequest(
-                task=task.name,
+                task=full_name_of(task),
                 params={name: text for name, text in form.under("param.").items() if text != defaults.get(name)},
                 due_at=_moment(form, "due", task.timezone),
                 no_downstream=bool(form["no_downstream"]),
@@ -95,20 +97,20 @@ async def run_task(visit: Visit) -> Response:
 @page("/tasks/{name}/switch", "POST")
 async def switch(visit: Visit) -> Response:
     trigger, enabled = await _trigger_meant(visit), bool(visit.form["enabled"])
-    await visit.call(tasks.set_enabled, pb.SetEnabledRequest(task=visit.name, trigger=trigger, enabled=enabled))
+    await visit.call(tasks.set_enabled, pb.SetEnabledRequest(task=visit.task_name, trigger=trigger, enabled=enabled))
     return visit.done(f"Switched {f'trigger {trigger}' if trigger else visit.name} {'on' if enabled else 'off'}")
 
 
 @page("/tasks/{name}/reset", "POST")
 async def reset(visit: Visit) -> Response:
     trigger = await _trigger_meant(visit)
-    await visit.call(tasks.reset_trigger, pb.TriggerRequest(task=visit.name, trigger=trigger))
+    await visit.call(tasks.reset_trigger, pb.TriggerRequest(task=visit.task_name, trigger=trigger))
     return visit.done(f"Reset trigger {trigger}")
 
 
 @page("/tasks/{name}/probe", "POST")
 async def probe(visit: Visit) -> Response:
-    found = await visit.call(tasks.probe, pb.TriggerRequest(task=visit.name, trigger=await _trigger_meant(visit)))
+    found = await visit.call(tasks.probe, pb.TriggerRequest(task=visit.task_name, trigger=await _trigger_meant(visit)))
     if found.reading.error:
         return visit.done(f"Agent {found.agent} could not read it: {found.reading.error}", tone="bad")
     verdict = "would fire" if found.would_fire else "would not fire"
@@ -118,7 +120,7 @@ async def probe(visit: Visit) -> Response:
 @page("/tasks/{name}/delete", "POST")
 async def delete(visit: Visit) -> Response:
     versions.check(visit.form, await find_task(visit))
-    await visit.call(definitions.delete, DeleteRequest(kind="task", names=[visit.name]))
+    await visit.call(definitions.delete, DeleteRequest(kind="task", names=[visit.task_name]))
     return visit.done(f"Deleted {visit.name}; its runs are kept", "/tasks")
 
 
