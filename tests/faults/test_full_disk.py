@@ -56,3 +56,24 @@ def test_an_agent_with_a_full_disk_and_no_server_keeps_its_result_in_memory(empt
         server.start()
         assert cluster.client.wait(run.id, timeout=60).ok
         assert cluster.client.output(run.id).split() == [b"%d" % number for number in range(1, 50001)]
+
+
+@on_sqlite
+def test_a_full_store_can_be_read_backed_up_and_purged(empty_cluster, disk_for):
+    cluster = empty_cluster
+    with disk_for("server-1") as disk:
+        server = cluster.add_server()
+        cluster.add_agent()
+        cluster.apply("tasks: {loud: {run: seq 300000}, note: {run: echo, params: {FILL: ''}}}")
+        loud, client = cluster.run("loud"), cluster.connect(retry_for=0)
+        disk.fill()
+        with pytest.raises(UnavailableError, match="disk is full"):
+            while True:
+                client.run("note", params={"FILL": "x" * 60_000})
+        assert [run.id for run in client.runs(task="loud")] == [loud.id]
+        assert client.output(loud.id).endswith(b"300000\n")
+        assert client.why("loud") and client.tasks() and client.queues()
+        cluster.cli("backup", "saved", check=True)
+        assert not server.ready
+        assert client.purge(task="loud") == 1
+        assert all(cluster.run("note").ok for _ in range(60))

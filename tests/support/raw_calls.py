@@ -9,8 +9,8 @@ from oncue.server.api.methods import SERVICES
 METHODS = {method.name: method for service in SERVICES for method in service.methods}
 
 
-def open_channel(server):
-    return grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)])
+def open_channel(server, *options):
+    return grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0), *options])
 
 
 def start_call(channel, name, token, requests):

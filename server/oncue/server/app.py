@@ -28,6 +28,7 @@ from oncue.server.store.errors import LostLeadership, StoreError
 from oncue.server.store.store import Store
 from oncue.server.telemetry import logs
 from oncue.server.telemetry.metrics import Metrics
+from oncue.server.times import SECOND
 
 __all__ = ["Server", "Settings", "run"]
 
@@ -189,7 +190,10 @@ class Server(Node):
         core = await self._load()
         core.on_commit += [self.metrics.observe, partial(conditions.start_checks, core)]
         try:
-            chores = (pruner.prune_for_ever(core), notifier.notify_for_ever(core))
+            chores = (
+                pruner.prune_for_ever(core, self.settings.audit_keep_seconds * SECOND),
+                notifier.notify_for_ever(core),
+            )
             work = (core.run(), *chores, until_deposed(), self._offer(core))
             await _race(*map(asyncio.create_task, work))
         finally:

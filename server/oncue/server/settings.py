@@ -20,6 +20,7 @@ class Settings:
     plaintext: bool = False
     key_file: Path | None = None
     timezone: str = ""  # "" keeps the store's, which at first start is the machine's
+    audit_keep_seconds: int = 0  # 0 is for ever
     log_format: Literal["text", "json"] = "text"
     log_level: str = "info"
 

@@ -16,6 +16,7 @@ from tests.support.stores import commit, on_both, row_of, rows, run_row
 from tests.support.waiting import wait_until
 
 HOUR = 3600 * 1_000_000
+DAY = 24 * HOUR
 NOW = time.time_ns() // 1000
 
 
@@ -85,9 +86,32 @@ async def test_keep_takes_only_its_own_queues_old_runs_and_decisions(core):
         core.changes.put("decisions", (id,), *row_of(tables.decisions, task=task, first_at=old, last_at=last_at)[1:])
         core.state.catalog.tasks[task] = TaskDef(task, "default", b"", "", "run", task, 5, "UTC", "admin")
     await core.commit()
+    core.clock_steady_for = pruner.CLOCK_PROBATION
     await pruner.apply_keep(core, "kept", 2 * HOUR)
     assert left(core.store) == [1, 3, 4, 5, 7]
     assert [row[0] for row in rows(core.store, "decisions")] == [2, 3]
+
+
+@on_both
+async def test_history_survives_a_clock_that_is_far_ahead_for_an_hour(core):
+    """To a server whose clock is 60 days ahead, last week's runs look 67 days old."""
+    ages = [100 * DAY, 67 * DAY, 60 * DAY, HOUR // 2]  # the last was made under the wrong clock
+    await add(core, [run_row(n, queue="q", created_at=NOW - a, finished_at=NOW - a) for n, a in enumerate(ages, 1)])
+    core.clock_steady_for = HOUR
+    await pruner.apply_keep(core, "q", 30 * DAY)
+    assert left(core.store) == [2, 3, 4]
+    core.clock_steady_for = 2 * HOUR  # so it was right, and the server had been off
+    await pruner.apply_keep(core, "q", 30 * DAY)
+    assert left(core.store) == [4]
+
+
+@on_both
+async def test_the_audit_trail_can_be_given_a_retention(core):
+    for id, age in enumerate([9 * DAY, 8 * DAY, 6 * DAY, 2 * HOUR], 1):
+        core.changes.put("audit", (id,), *row_of(tables.audit, at=NOW - age)[1:])
+    await core.commit()
+    await pruner.apply_audit_keep(core, 7 * DAY)
+    assert [row[0] for row in rows(core.store, "audit")] == [3, 4]
 
 
 def test_a_server_prunes_by_itself_and_purged_ids_stay_spent(empty_cluster, open_store):
@@ -98,12 +122,12 @@ def test_a_server_prunes_by_itself_and_purged_ids_stay_spent(empty_cluster, open
     keys.put("call_keys", ("young",), NOW - 23 * HOUR, "2")
     commit(store, keys)
     store.close()
-    server = empty_cluster.add_server()
+    server = empty_cluster.add_server("--audit-keep", "1s")
     empty_cluster.add_agent(queues=["brief"])
     empty_cluster.apply("{queues: {brief: {keep: 1s}}, tasks: {note: {run: echo, queue: brief}}}")
     client = empty_cluster.client
     first = client.run("note")
-    wait_until(lambda: not client.runs())
+    wait_until(lambda: not client.runs() and not client.audit())
     server.restart()
     assert client.run("note").id > first.id
     server.stop()

@@ -50,6 +50,7 @@ server_options = _together(
     ),
     click.option("--plaintext", is_flag=True, help="Use no TLS beyond loopback either; for a service mesh."),
     _setting("--timezone", "For definitions that name none. Default: this machine's, at first start.", metavar="ZONE"),
+    _setting("--audit-keep", "Delete audit entries older than this, such as 365d. Default: never.", metavar="LENGTH"),
 )
 work_options = _together(
     click.option(
@@ -71,6 +72,13 @@ def server_settings(options: dict[str, Any]) -> Any:
     from oncue.server.settings import Settings
 
     given = {name: value for name, value in options.items() if value is not None}
+    if keep := given.pop("audit_keep", ""):
+        from oncue.taskfile.values import parse_duration
+
+        try:
+            given["audit_keep_seconds"] = max(1, parse_duration(keep).seconds)
+        except ValueError as error:
+            raise click.BadParameter(str(error), param_hint="--audit-keep") from None
     return Settings(**{**given, "data_dir": (options["data_dir"] or data_dir()).expanduser().absolute()})
 
 

@@ -45,6 +45,8 @@ class Details(Inputs, Lineage, Placement, total=False):
 
 
 NO_DETAILS: Final[Details] = {}
+# Runs with no more than this in details and command are limited by their number, and larger ones in bytes too.
+SMALL_RUN_BYTES: Final = 256
 
 
 def to_json(value: object) -> str:
@@ -57,7 +59,13 @@ def from_json(text: str) -> Any:
     return json.decode(text) if text else {}
 
 
-@lru_cache(4096)
 def shared_details(text: str) -> tuple[Details, str]:
     """One copy for runs with equal details, and one of each key for the rest: a million may be waiting."""
+    return _parse(text) if len(text) > SMALL_RUN_BYTES * 4 else _parse_once(text)
+
+
+def _parse(text: str) -> tuple[Details, str]:
     return cast(Details, {intern(key): value for key, value in from_json(text).items()}), text
+
+
+_parse_once = lru_cache(4096)(_parse)

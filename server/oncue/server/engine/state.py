@@ -7,12 +7,13 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from random import Random
+from sys import getsizeof
 from typing import Any, Final, NamedTuple, TypeAlias
 from weakref import WeakValueDictionary
 
 from oncue.server.definitions.model import Catalog, QueueDef, TaskDef, TriggerDef, WatchDef
 from oncue.server.engine.changes import Changes
-from oncue.server.engine.details import Details, to_json
+from oncue.server.engine.details import SMALL_RUN_BYTES, Details, to_json
 from oncue.server.engine.memory import Marks, Saved, ScheduleMemory, Seen, TaskMemory
 from oncue.v1 import queue_pb2, reading_pb2, run_pb2
 
@@ -98,6 +99,7 @@ class Run:
     dirty: bool = False
     start_timer: Timer | None = None
     deadline_timer: Timer | None = None
+    size: int = 0  # what it adds to `run_bytes`
 
     @property
     def params(self) -> dict[str, str]:
@@ -149,6 +151,7 @@ class Task:
     triggers: tuple["Trigger", ...] = ()
     runs: dict[int, Run] = field(default_factory=dict)  # unfinished
     running: int = 0
+    run_bytes: int = 0  # the parameters and commands of its unfinished runs, apart from small ones
     begun: int = 0  # unfinished runs that have had an attempt
     parked: "dict[Lane, list[int]] | None" = None  # heaps of the runs that its gates hold back
     last_decision: Decision | None = None
@@ -333,6 +336,7 @@ class State:
     now: int
     random: Random = field(default_factory=Random)
     served: int = 0  # the serving clock: it runs only while this server can answer agents
+    run_bytes: int = 0  # over all tasks
     next_run_id: int = 1
     first_run_id: int = 1  # runs with lower ids were made before this term
     next_ids: dict[str, int] = field(default_factory=dict)  # for the other tables
@@ -392,7 +396,16 @@ class State:
     def amend(self, run: Run, more: Details) -> None:
         run.details = run.details | more
         run.details_json = to_json(run.details)
+        self.weigh(run)
         self.touch(run)
+
+    def weigh(self, run: Run) -> None:
+        """Brings the byte counts up to date with a run that is new, changed or finished."""
+        large = len(run.details_json) + len(run.job) > SMALL_RUN_BYTES and not run.finished_at
+        growth = (getsizeof(run.details_json) + getsizeof(run.job) if large else 0) - run.size
+        run.size += growth
+        run.task.run_bytes += growth
+        self.run_bytes += growth
 
     def outbound_to(self, agent: Agent) -> Outbound:
         outbound = self.outbound.get(agent)

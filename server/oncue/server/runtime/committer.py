@@ -47,13 +47,23 @@ class Committer:
 
     async def durable(self, has_work: bool) -> None:
         if self.trouble:
-            raise Unavailable(self.trouble)
+            raise Unavailable(self.trouble, reason="store_failing")
         if has_work or self._announce:
             # Each caller has its own future, because any of them may be cancelled.
             future = self._loop.create_future()
             (self._waiting_next if has_work else self._waiting_now).append(future)
             self.wake()
             await future
+
+    async def recovered(self, seconds: float) -> None:
+        """Waits, but no longer than that, until the stalled transaction has gone through."""
+        deadline = time.monotonic() + seconds
+        while self.trouble and time.monotonic() < deadline:
+            await asyncio.sleep(FIRST_RETRY_SECONDS)
+
+    @property
+    def abandoned(self) -> bool:
+        return self._abandoned.is_set()
 
     def abandon(self) -> None:
         self._abandoned.set()
@@ -118,7 +128,9 @@ class Committer:
         for future in waiting:
             if not future.done():
                 future.set_exception(
-                    Unavailable(f"{trouble}. The call may yet take effect: repeat it with the same key")
+                    Unavailable(
+                        f"{trouble}. The call may yet take effect: repeat it with the same key", reason="store_failing"
+                    )
                 )
 
     def _stall(self, error: StoreError) -> None:

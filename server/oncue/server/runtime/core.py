@@ -19,7 +19,7 @@ from oncue.server.engine.watches import assignment
 from oncue.server.errors import Refusal, Unavailable
 from oncue.server.runtime.committer import Committer, Statement
 from oncue.server.runtime.feeds import Feeds
-from oncue.server.runtime.idempotency import RecentKeys
+from oncue.server.runtime.idempotency import Keys
 from oncue.server.runtime.loading import load_state
 from oncue.server.runtime.sessions import Sessions
 from oncue.server.schedules import show_span
@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 # A longer silence of the loop means that the server was frozen, which must not count against its agents.
 MAX_CLOCK_STEP = 2 * SECOND
 NOTABLE_JUMP = 5 * SECOND
+RECOVERY_SECONDS = 10.0
 
 
 class Core:
@@ -45,7 +46,7 @@ class Core:
         self.on_commit: list[Callable[[saving.Batch], None]] = []
         self.sessions = Sessions(access)
         self.feeds = Feeds()
-        self.keys = RecentKeys()
+        self.keys = Keys(self.read)
         self._loop = asyncio.get_running_loop()
         self._stopped: asyncio.Future[None] = self._loop.create_future()
         self._committer = Committer(store, self._cut, self.fail)
@@ -53,6 +54,7 @@ class Core:
         self._monotonic = time.monotonic_ns() // 1000
         self._alarm: tuple[int, asyncio.Handle] | None = None
         self._ticking = False
+        self.clock_steady_for = 0  # since the term began, or the wall clock last jumped
         self._background: set[asyncio.Task[None]] = set()
 
     async def load(self) -> None:
@@ -93,13 +95,15 @@ class Core:
     def begin(self) -> State:
         """Sets the engine's clock for new work, which is refused while the store fails."""
         if self._committer.trouble:
-            raise Unavailable(self._committer.trouble)
+            raise Unavailable(self._committer.trouble, reason="store_failing")
         return self.advance()
 
     def advance(self) -> State:
         now, monotonic = time.time_ns() // 1000, time.monotonic_ns() // 1000
         step, self._monotonic = monotonic - self._monotonic, monotonic
+        self.clock_steady_for += step
         if abs(jump := now - self.state.now - step) > NOTABLE_JUMP:
+            self.clock_steady_for = 0
             log.warning("the clock jumped %s by %s", "ahead" if jump > 0 else "back", show_span(abs(jump)))
         loop.advance(self.state, now, min(step, MAX_CLOCK_STEP) if self.store.trusted() else 0)
         return self.state
@@ -122,11 +126,24 @@ class Core:
         """Returns when all that has happened so far is durable."""
         await self._committer.durable(self._has_work())
 
+    async def sync(self) -> None:
+        """`commit` for a call that only reads. It goes on while the store can be read but not written."""
+        try:
+            await self.commit()
+        except Unavailable:
+            if self._committer.abandoned or not await self.read(self.store.holds_term):
+                raise
+
+    async def make_room(self) -> None:
+        """For a purge on a full disk: gives up the store's reserve, and waits for commits to work again."""
+        if self._committer.trouble and await asyncio.to_thread(self.store.database.release_reserve):
+            await self._committer.recovered(RECOVERY_SECONDS)
+
     async def read(self, query: Callable[[Connection], T]) -> T:
         try:
             return await asyncio.to_thread(self.store.read, query)
         except StoreError as error:
-            raise Unavailable(f"the store cannot be read: {error}") from None
+            raise Unavailable(f"the store cannot be read: {error}", reason="store_failing") from None
 
     def refresh_jobs(self) -> None:
         """Drops what was prepared for agents, after a change of a secret, a grant or a definition."""

@@ -10,15 +10,22 @@ from oncue.server.engine.state import State
 from oncue.v1 import run_pb2
 
 # Describing runs costs more than running them, so a flood is passed on as a count.
-MOST_IN_A_COMMIT = 100
-MOST_UNREAD = 2000
+MAX_IN_A_COMMIT = 100
+MAX_UNREAD = 2000
+MAX_UNREAD_BYTES = 1 << 20
 
 
 class RunFeed:
     def __init__(self) -> None:
         self.runs: list[run_pb2.Run] = []
+        self.size = 0
         self.skipped = 0
         self.ready = asyncio.Event()
+
+    def take(self) -> tuple[list[run_pb2.Run], int]:
+        """The runs that have changed since the last call, and the number of changes that were left out."""
+        taken, self.runs, self.size, self.skipped = (self.runs, self.skipped), [], 0, 0
+        return taken
 
 
 class Feeds:
@@ -49,7 +56,7 @@ class Feeds:
 
     def prepare(self, state: State, batch: Batch) -> list[run_pb2.Run]:
         """Describes the runs now, as they will have moved on by the end of the commit."""
-        return [views.live_run(state, run) for run in batch.runs[:MOST_IN_A_COMMIT]] if self._feeds else []
+        return [views.live_run(state, run) for run in batch.runs[:MAX_IN_A_COMMIT]] if self._feeds else []
 
     def announce(self, batch: Batch, news: list[run_pb2.Run]) -> None:
         if self._by_run:
@@ -57,8 +64,10 @@ class Feeds:
             for run_id in changed & self._by_run.keys():
                 for event in self._by_run[run_id]:
                     event.set()
+        size = sum(len(run.details_json) + len(run.result) for run in batch.runs[: len(news)])
         for feed in self._feeds if news else ():
-            taken = news if len(feed.runs) < MOST_UNREAD else []
+            taken = news if len(feed.runs) < MAX_UNREAD and feed.size < MAX_UNREAD_BYTES else []
             feed.runs += taken
+            feed.size += size
             feed.skipped += len(batch.runs) - len(taken)
             feed.ready.set()

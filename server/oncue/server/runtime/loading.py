@@ -8,11 +8,11 @@ from oncue.server import definitions
 from oncue.server.definitions.model import Stored
 from oncue.server.engine.persistence import restore
 from oncue.server.engine.state import State
-from oncue.server.runtime.idempotency import RecentKeys
+from oncue.server.runtime.idempotency import Keys
 from oncue.server.store import tables
 
 
-def load_state(connection: Connection, timezone: str, keys: RecentKeys) -> State:
+def load_state(connection: Connection, timezone: str, keys: Keys) -> State:
     stored = [
         Stored(kind, name, project, version, applied_by, owner, bool(suspended), bytes(body))
         for kind, name, project, version, applied_by, owner, suspended, body in connection.execute(

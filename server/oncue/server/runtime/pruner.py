@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Collection, Sequence
 from functools import partial
@@ -13,7 +14,7 @@ from oncue.server.errors import Unavailable
 from oncue.server.runtime.core import Core
 from oncue.server.runtime.idempotency import KEY_LIFETIME
 from oncue.server.store import history, tables
-from oncue.server.times import SECOND
+from oncue.server.times import MINUTE, SECOND
 
 log = logging.getLogger(__name__)
 
@@ -21,9 +22,11 @@ Filter = ColumnElement[bool]
 
 BATCH = 500
 BATCH_BYTES = 16 << 20
-TICK = 1.0
-KEY_PAUSE = 60.0
-LONGEST_PAUSE = 3600.0
+TICK_SECONDS = 1.0
+KEY_PAUSE_SECONDS = 60.0
+MAX_PAUSE_SECONDS = 3600.0
+# Nothing is pruned by a clock until it has run this long, in case it is wrong and someone puts it right.
+CLOCK_PROBATION = 65 * MINUTE
 
 runs = tables.runs.c
 decisions = tables.decisions.c
@@ -66,6 +69,7 @@ async def _purge(core: Core, filters: Sequence[Filter]) -> int:
     finished = [*filters, runs.finished_at != 0, runs.id < core.state.next_run_id]
     purged = after = 0
     while ids := await core.read(partial(_next_runs, [*finished, runs.id > after])):
+        await core.make_room()
         core.begin()
         core.write(partial(_delete_runs, ids))
         await core.commit()
@@ -96,34 +100,64 @@ def _delete_runs(ids: Sequence[int], connection: Connection) -> None:
     connection.exec_driver_sql(f"DELETE FROM runs WHERE id IN ({listed})")
 
 
-async def prune_for_ever(core: Core) -> None:
-    """Applies each queue's `keep`, ten times within that span but at least hourly, and forgets old call keys."""
-    pruned_at: dict[tuple[str, int], float] = {}
-    keys_due = 0.0
+async def prune_for_ever(core: Core, audit_keep: int = 0) -> None:
+    """Applies each `keep`, ten times within that span but at least hourly, and forgets old call keys."""
+    pruned_at: dict[tuple[str, int], float] = {}  # by queue and `keep`; no queue's name has a space
+
+    def is_due(name: str, keep: int, longest: float = MAX_PAUSE_SECONDS) -> bool:
+        return time.monotonic() - pruned_at.get((name, keep), -math.inf) >= min(keep / SECOND / 10, longest)
+
     while True:
-        await asyncio.sleep(TICK)
-        now = time.monotonic()
+        await asyncio.sleep(TICK_SECONDS)
         try:
-            if now >= keys_due:
-                keys_due = now + KEY_PAUSE
-                old = tables.call_keys.c.created_at < core.state.now - KEY_LIFETIME
+            if is_due(" keys", KEY_LIFETIME, KEY_PAUSE_SECONDS):
+                old = tables.call_keys.c.created_at < await trusted_now(core) - KEY_LIFETIME
                 await _delete_where(core, tables.call_keys.c.key, old)
+                pruned_at[" keys", KEY_LIFETIME] = time.monotonic()
+            if audit_keep and is_due(" audit", audit_keep):
+                await apply_audit_keep(core, audit_keep)
+                pruned_at[" audit", audit_keep] = time.monotonic()
             for name, keep in [(name, q.keep) for name, q in core.state.catalog.queues.items() if q.keep]:
-                if now - pruned_at.get((name, keep), -LONGEST_PAUSE) >= min(keep / SECOND / 10, LONGEST_PAUSE):
+                if is_due(name, keep):
                     await apply_keep(core, name, keep)
-                    pruned_at[name, keep] = now
+                    pruned_at[name, keep] = time.monotonic()
         except Unavailable:
             pass  # the core reports a failing store, and the next pass catches up
         except Exception:
             log.exception("pruning failed; runs go on, and it is tried again in an hour")
-            await asyncio.sleep(LONGEST_PAUSE)
+            await asyncio.sleep(MAX_PAUSE_SECONDS)
+
+
+async def trusted_now(core: Core) -> int:
+    """A time that has surely come, even if the clock was set far ahead during the last hour.
+
+    What such a clock stamped lies within that hour. So the newest stamp from before it is a true time.
+    """
+    now, steady_for = core.advance().now, core.clock_steady_for
+    if steady_for >= CLOCK_PROBATION:
+        return now
+    true_time = await core.read(partial(history.last_activity_before, moment=now - CLOCK_PROBATION))
+    return min(now, true_time + steady_for) if true_time else now
+
+
+async def apply_audit_keep(core: Core, keep: int) -> None:
+    audit, now = tables.audit.c, await trusted_now(core)
+    # Ids rise with time, so nothing after the first young entry need be looked at.
+    young = select(audit.id).where(audit.at.between(now - keep, core.state.now)).order_by(audit.id).limit(1)
+    first_young = await core.read(lambda connection: connection.scalar(young))
+    await _delete_where(core, audit.id, audit.at < now - keep, *([audit.id < first_young] if first_young else []))
 
 
 async def apply_keep(core: Core, name: str, keep: int) -> None:
-    now = core.state.now
+    now = await trusted_now(core)
     cutoff = now - keep
     # Ids rise with time, so nothing after the first young run need be looked at.
-    young = select(runs.id).where(runs.queue == name, runs.created_at.between(cutoff, now)).order_by(runs.id).limit(1)
+    young = (
+        select(runs.id)
+        .where(runs.queue == name, runs.created_at.between(cutoff, core.state.now))
+        .order_by(runs.id)
+        .limit(1)
+    )
     first_young = await core.read(lambda connection: connection.scalar(young)) or core.state.next_run_id
     if purged := await _purge(core, [runs.queue == name, runs.id < first_young, runs.finished_at < cutoff]):
         log.debug("purged %d runs of queue %s", purged, name)

@@ -29,14 +29,21 @@ COPIED = [table for table in tables.metadata.tables.values() if table not in (ta
 SCRATCH = ".backup-"
 MADE_AT = "backup_made_at"
 # The store may have gone on after its backup. It cannot have made runs faster than this, so no id is given twice.
-MOST_RUNS_A_SECOND = 100_000
+MAX_RUNS_A_SECOND = 100_000
 ROUND_ID = 1_000_000
 
 
 def snapshot(store: Store) -> BinaryIO:
     """An open backup of the store as it is now, which is gone once closed. Commits go on meanwhile."""
+    try:
+        return _snapshot_in(store.data_dir, store)
+    except (StoreError, StartError, OSError):
+        return _snapshot_in(Path(tempfile.gettempdir()), store)  # a full data folder is when a backup is most wanted
+
+
+def _snapshot_in(parent: Path, store: Store) -> BinaryIO:
     made_at = int(time.time())
-    with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=store.data_dir, ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=parent, ignore_cleanup_errors=True) as folder:
         path = Path(folder, FILE_NAME)
         if isinstance(store.database, Sqlite):
             with store.database.failures(), closing(store.engine.raw_connection()) as source:
@@ -130,7 +137,7 @@ def _precautions(backup: Connection) -> Changes:
     changes = Changes()
     values = {row.name: row.value for row in backup.execute(select(tables.settings))}
     age = max(0, int(time.time()) - int(values[MADE_AT])) + 1
-    ahead = int(values.get("next_id:runs", 1)) + age * MOST_RUNS_A_SECOND
+    ahead = int(values.get("next_id:runs", 1)) + age * MAX_RUNS_A_SECOND
     changes.put("settings", ("next_id:runs",), str((ahead // ROUND_ID + 1) * ROUND_ID))
     changes.delete("settings", (MADE_AT,))
     for sign_in_id in backup.scalars(select(tables.sign_ins.c.id)):  # any of them may have signed out since

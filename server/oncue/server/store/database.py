@@ -27,15 +27,15 @@ class Database(ABC):
         self.engine = engine
         self.snapshots = engine  # a connection from this sees one moment of the store
         self._writer: Connection | None = None
-        event.listen(engine, "before_cursor_execute", _mend_parameters, retval=True)
+        event.listen(engine, "before_cursor_execute", _make_storable, retval=True)
 
     @abstractmethod
-    def is_passing(self, error: BaseException) -> bool:
+    def is_transient(self, error: BaseException) -> bool:
         """Whether a driver's error comes from the database's condition, and not from what was asked."""
 
     @abstractmethod
     def is_outage(self, error: BaseException) -> bool:
-        """Whether a passing error is worth waiting out at start, where a wrong setting is the likelier cause."""
+        """Whether a transient error is worth waiting out at start, where a wrong setting is the likelier cause."""
 
     @abstractmethod
     def lock_schema(self, connection: Connection) -> None:
@@ -71,6 +71,10 @@ class Database(ABC):
             self._writer.close()
             self._writer = None
 
+    def release_reserve(self, size: int | None = None) -> bool:
+        """Frees that much, or all, of the disk space that was set aside. Says whether this store has such a thing."""
+        return False
+
     def interrupt(self) -> None:  # noqa: B027
         """Ends every wait for the database that is under way."""
 
@@ -80,12 +84,12 @@ class Database(ABC):
 
     @contextmanager
     def failures(self) -> Iterator[None]:
-        """Turns errors that may pass into StoreError. Others are faults of the caller: repeating cannot help."""
+        """Turns transient errors into StoreError. Others are faults of the caller: repeating cannot help."""
         try:
             yield
         except Exception as error:
             cause = error.orig if isinstance(error, exc.DBAPIError) and error.orig else error
-            if not self.is_passing(cause):
+            if not self.is_transient(cause):
                 raise
             raise StoreError(self._describe(cause)) from cause
 
@@ -105,5 +109,5 @@ class Database(ABC):
         return " ".join(str(error).partition("\n")[0].split())
 
 
-def _mend_parameters(_connection: Any, _cursor: Any, statement: str, parameters: Any, *_: Any) -> tuple[str, Any]:
+def _make_storable(_connection: Any, _cursor: Any, statement: str, parameters: Any, *_: Any) -> tuple[str, Any]:
     return statement, storable(parameters)

@@ -1,25 +1,42 @@
 """Queries over runs, output and decisions. Each uses an index, so its cost does not grow with the history."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, delete, func, insert, literal, select, update
+from sqlalchemy import Column, ColumnElement, Connection, Select, delete, func, insert, literal, select, update
 
 from oncue.server.engine.changes import RunRow
-from oncue.server.store.tables import AT_REST, TROUBLED, attachments, attempts, decisions, output, runs
+from oncue.server.errors import OverLimit
+from oncue.server.store.tables import AT_REST, TROUBLED, attachments, attempts, audit, decisions, output, runs
 from oncue.v1 import run_pb2
 
 CHUNKS_AT_ONCE = 32
 IDS_AT_ONCE = 900
+ROWS_AT_ONCE = 128
+OUTPUT_BYTES_AT_ONCE = 256 << 10
+MAX_NAMED_RUNS_BYTES = 64 << 20
 
 
 def runs_by_id(connection: Connection, ids: Sequence[int]) -> dict[int, RunRow]:
     found: dict[int, RunRow] = {}
+    room = MAX_NAMED_RUNS_BYTES
     for start in range(0, len(ids), IDS_AT_ONCE):
-        query = select(runs).where(runs.c.id.in_(ids[start : start + IDS_AT_ONCE]))
-        found |= {row[0]: RunRow._make(row) for row in connection.execute(query)}
+        for row in run_rows(connection, select(runs).where(runs.c.id.in_(ids[start : start + IDS_AT_ONCE])), len(ids)):
+            found[row.id] = row
+            if (room := room - size_of(row)) < 0:
+                raise OverLimit("these runs have over 64 MiB of parameters and results; name fewer at a time")
     return found
+
+
+def run_rows(connection: Connection, query: Select[Any], most: int) -> Iterator[RunRow]:
+    """Fetches a long list a few rows at a time, since each may hold a megabyte and the caller may stop early."""
+    with connection.execute(query.execution_options(yield_per=ROWS_AT_ONCE) if most > ROWS_AT_ONCE else query) as rows:
+        yield from map(RunRow._make, rows)
+
+
+def size_of(row: RunRow) -> int:
+    return len(row.result) + len(row.details) + len(row.job)
 
 
 def run_filters(task: str, queue: str, projects: Collection[str] | None) -> list[ColumnElement[bool]]:
@@ -73,13 +90,29 @@ def tasks_with_runs(connection: Connection, names: Sequence[str]) -> list[str]:
 
 
 def first_id_since(connection: Connection, moment: int) -> int:
-    """The id from which runs were made at or after a moment. Ids rise with time, so it is found by halving."""
-    low, high = 1, (connection.scalar(select(func.max(runs.c.id))) or 0) + 1
+    """The id from which runs were made at or after a moment."""
+    return _first_id_since(connection, runs.c.created_at, moment)
+
+
+def _first_id_since(connection: Connection, made_at: Column[int], moment: int) -> int:
+    """Ids rise with time, so it is found by bisection."""
+    ids = made_at.table.c.id
+    low, high = 1, (connection.scalar(select(func.max(ids))) or 0) + 1
     while low < high:
         middle = (low + high) // 2
-        made = connection.scalar(select(runs.c.created_at).where(runs.c.id >= middle).order_by(runs.c.id).limit(1))
+        made = connection.scalar(select(made_at).where(ids >= middle).order_by(ids).limit(1))
         low, high = (low, middle) if made is None or made >= moment else (middle + 1, high)
     return low
+
+
+def last_activity_before(connection: Connection, moment: int) -> int:
+    """When the last run or audit entry from before a moment was made, or 0."""
+    times = []
+    for made_at in (runs.c.created_at, audit.c.at):
+        ids = made_at.table.c.id
+        earlier = select(made_at).where(ids < _first_id_since(connection, made_at, moment)).order_by(ids.desc())
+        times.append(connection.scalar(earlier.limit(1)) or 0)
+    return max(times)
 
 
 def runs_from(connection: Connection, task: str, first_id: int, limit: int) -> list[RunRow]:
@@ -108,16 +141,26 @@ def _lost_attempt(run_id: int, token: int) -> list[ColumnElement[bool]]:
 
 
 def output_from(connection: Connection, run_id: int, attempt: int, offset: int) -> list[tuple[int, bytes]]:
-    """Some of an attempt's output from an offset on, as pieces with their offsets."""
+    """Up to 256 KiB of an attempt's output from an offset on, as pieces with their offsets."""
     mine = (output.c.run_id == run_id, output.c.attempt == attempt)
     start = connection.scalar(select(func.max(output.c.position)).where(*mine, output.c.position <= offset)) or 0
-    query = select(output.c.position, output.c.data).where(*mine, output.c.position >= start)
-    pieces = []
+    rows = select(output.c.position, func.length(output.c.data)).where(*mine, output.c.position >= start)
+    first, wanted = offset, list[int]()
+    for position, length in connection.execute(rows.order_by(output.c.position).limit(CHUNKS_AT_ONCE)).all():
+        if position + length > offset:
+            first = first if wanted else max(position, offset)
+            if position >= first + OUTPUT_BYTES_AT_ONCE:
+                break
+            wanted.append(position)
+    if not wanted:
+        return []
+    query = select(output.c.position, output.c.data).where(*mine, output.c.position.between(wanted[0], wanted[-1]))
+    pieces, end = [], first + OUTPUT_BYTES_AT_ONCE
     # An agent that restarts may send the same bytes again, cut at other places.
-    for position, data in connection.execute(query.order_by(output.c.position).limit(CHUNKS_AT_ONCE)):
-        if position + len(data) > offset:
-            pieces.append((max(position, offset), bytes(data[max(0, offset - position) :])))
-            offset = position + len(data)
+    for position, data in connection.execute(query.order_by(output.c.position)):
+        if piece := bytes(data[max(0, offset - position) : end - position]):
+            pieces.append((max(position, offset), piece))
+            offset = pieces[-1][0] + len(piece)
     return pieces
 
 

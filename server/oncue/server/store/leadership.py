@@ -6,26 +6,22 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, text
 
 from oncue.server.store.database import Database
 from oncue.server.store.errors import StoreError
 
-if TYPE_CHECKING:
-    from oncue.server.store.postgres import Postgres
-
 log = logging.getLogger(__name__)
 
-LEASE = 6.0
-TRUST = 5.0  # less than the lease, and counted from before the query that renewed it
-RENEWAL_PAUSE = 1.0
-PATIENCE = 3.0
+LEASE_SECONDS = 6.0
+TRUST_SECONDS = 5.0  # less than the lease, and counted from before the query that renewed it
+RENEWAL_SECONDS = 1.0
+TIMEOUT_SECONDS = 3.0
 NO_TERM = -1
 
 NOW = "(extract(epoch FROM clock_timestamp()) * 1e6)::bigint"  # the database's clock is the only one that counts
-EXPIRY = f"{NOW} + {int(LEASE * 1e6)}"
+EXPIRY = f"{NOW} + {int(LEASE_SECONDS * 1e6)}"
 CLAIM = text(
     f"UPDATE leadership SET term = term + 1, expires_at = {EXPIRY} WHERE expires_at < {NOW} OR term = :term"
     " RETURNING term"
@@ -67,9 +63,9 @@ class SoleLeader:
 class LeasedLeader(SoleLeader):
     """On PostgreSQL the leader holds a lease, which a thread renews on a connection of its own."""
 
-    def __init__(self, database: "Postgres") -> None:
+    def __init__(self, database: Database, connect_with_timeout: Callable[[float], Connection]) -> None:
         super().__init__(database)
-        self._patient = database.patient
+        self._connect = connect_with_timeout
         self._term_over = threading.Event()
         self._in_use = threading.Lock()
         self._connection: Connection | None = None
@@ -78,7 +74,7 @@ class LeasedLeader(SoleLeader):
     def _connected(self) -> Iterator[Connection]:
         with self._in_use, self._database.failures():
             try:
-                self._connection = self._connection or self._patient(PATIENCE)
+                self._connection = self._connection or self._connect(TIMEOUT_SECONDS)
                 yield self._connection
             except BaseException:
                 self._disconnect()
@@ -101,14 +97,14 @@ class LeasedLeader(SoleLeader):
             connection.execute(END_WRITERS, {"term": term})
             sequence: int | None = connection.scalar(BEGIN_TERM, {"term": term})
         if sequence is not None:
-            self.trusted_until = asked_at + TRUST
+            self.trusted_until = asked_at + TRUST_SECONDS
             self._term_over = threading.Event()
             threading.Thread(target=self._renew, args=(self._term_over, on_lost), name="lease", daemon=True).start()
         return sequence
 
     def _renew(self, term_over: threading.Event, on_lost: Callable[[], object]) -> None:
         failing = False
-        while not term_over.wait(RENEWAL_PAUSE / 4 if failing else RENEWAL_PAUSE):
+        while not term_over.wait(RENEWAL_SECONDS / 4 if failing else RENEWAL_SECONDS):
             try:
                 with self._connected() as connection:
                     asked_at = time.monotonic()
@@ -119,7 +115,7 @@ class LeasedLeader(SoleLeader):
                         self.term, self.trusted_until = NO_TERM, 0.0
                         on_lost()
                         return
-                    self.trusted_until = asked_at + TRUST
+                    self.trusted_until = asked_at + TRUST_SECONDS
             except StoreError as error:
                 if not failing:
                     log.warning("the leader's lease cannot be renewed: %s", error)

@@ -20,13 +20,13 @@ CONNECTION_DEFAULTS = {
     "keepalives_idle": "30",
     "target_session_attrs": "read-write",  # of several hosts, the primary
 }
-READ_PATIENCE = 120.0
-WRITE_PATIENCE = 10.0  # and a second more for each megabyte
-MOST_ROWS = 10_000
-MOST_BYTES = 4 << 20  # a longer transaction goes out in several messages
+READ_TIMEOUT_SECONDS = 120.0
+WRITE_TIMEOUT_SECONDS = 10.0  # and a second more for each megabyte
+MAX_ROWS = 10_000
+MAX_BYTES = 4 << 20  # a longer transaction goes out in several messages
 SCHEMA_LOCK = int.from_bytes(b"oncue")
 # SQLSTATE classes that blame the statement: cardinality, data, constraint, syntax, limit.
-LASTING = ("21", "22", "23", "42", "54")
+PERMANENT_ERRORS = ("21", "22", "23", "42", "54")
 NO_PRIVILEGE = "42501"
 # A failure to connect has no SQLSTATE, only words. Those of a server in another language count as an outage.
 WRONG_SETTING = re.compile(
@@ -49,10 +49,10 @@ PREPARE fence(bigint, bigint, bigint) AS {FENCE.format("$1", "$2", "$3")}
 """
 
 
-class Link(psycopg.Connection[Any]):
+class TimedConnection(psycopg.Connection[Any]):
     """A connection that gives up on a silent server. TCP's timeouts cannot see a frozen one, or past a proxy."""
 
-    patience = WRITE_PATIENCE
+    timeout_seconds = WRITE_TIMEOUT_SECONDS
     database: "Postgres | None" = None
 
     def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
@@ -65,7 +65,7 @@ class Link(psycopg.Connection[Any]):
             while True:
                 ready = yield wanted  # at least ten times a second
                 interrupted = self.database is not None and self.database.interrupted_at > began
-                if not ready and (interrupted or time.monotonic() - began > self.patience):
+                if not ready and (interrupted or time.monotonic() - began > self.timeout_seconds):
                     self.pgconn.finish()
                     raise psycopg.OperationalError("the database does not answer")
                 wanted = steps.send(ready)
@@ -73,9 +73,9 @@ class Link(psycopg.Connection[Any]):
             return end.value
 
 
-def link_of(connection: Connection) -> Link:
+def driver_connection(connection: Connection) -> TimedConnection:
     link = connection.connection.driver_connection
-    assert isinstance(link, Link)
+    assert isinstance(link, TimedConnection)
     return link
 
 
@@ -85,23 +85,23 @@ class Postgres(Database):
         self.interrupted_at = 0.0
         engine = create_engine(url.set(drivername="postgresql+psycopg"), max_overflow=-1, hide_parameters=True)
         event.listen(engine, "do_connect", self._connect)
-        event.listen(engine, "checkout", lambda link, *_: setattr(link, "patience", READ_PATIENCE))
+        event.listen(engine, "checkout", lambda link, *_: setattr(link, "timeout_seconds", READ_TIMEOUT_SECONDS))
         super().__init__(engine)
         self.snapshots = engine.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
 
-    def _connect(self, _dialect: Any, _record: Any, arguments: list[Any], options: dict[str, Any]) -> Link:
+    def _connect(self, _dialect: Any, _record: Any, arguments: list[Any], options: dict[str, Any]) -> TimedConnection:
         options = {**CONNECTION_DEFAULTS, **options, "client_encoding": "utf8"}
-        link = Link.connect(*arguments, **options)
+        link = TimedConnection.connect(*arguments, **options)
         link.prepare_threshold = None  # a history query needs a plan for its own values
         link.database = self
         return link
 
-    def is_passing(self, error: BaseException) -> bool:
+    def is_transient(self, error: BaseException) -> bool:
         if not isinstance(error, psycopg.Error):
             return False
         if error.sqlstate is None:
             return isinstance(error, psycopg.OperationalError | psycopg.InterfaceError)
-        return error.sqlstate == NO_PRIVILEGE or not error.sqlstate.startswith(LASTING)
+        return error.sqlstate == NO_PRIVILEGE or not error.sqlstate.startswith(PERMANENT_ERRORS)
 
     def is_outage(self, error: BaseException) -> bool:
         return getattr(error, "sqlstate", None) != NO_PRIVILEGE and not WRONG_SETTING.search(self._describe(error))
@@ -112,10 +112,10 @@ class Postgres(Database):
         return "; ".join(each) or super()._describe(error)
 
     def lock_schema(self, connection: Connection) -> None:
-        encoding = link_of(connection).info.parameter_status("server_encoding")
+        encoding = driver_connection(connection).info.parameter_status("server_encoding")
         if encoding != "UTF8":
             raise StartError(f"the database {self.label} has the encoding {encoding}; create it with UTF8")
-        link_of(connection).patience = float("inf")  # a migration takes as long as it takes
+        driver_connection(connection).timeout_seconds = float("inf")  # a migration takes as long as it takes
         connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '30s'")  # in case this one freezes
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({SCHEMA_LOCK})")
 
@@ -126,16 +126,16 @@ class Postgres(Database):
         self.interrupted_at = time.monotonic()
         self.engine.dispose()
 
-    def patient(self, seconds: float) -> Connection:
+    def connect_with_timeout(self, seconds: float) -> Connection:
         """A connection outside any transaction, which waits just that long for each answer."""
         connection = self.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
-        link_of(connection).patience = seconds
+        driver_connection(connection).timeout_seconds = seconds
         connection.exec_driver_sql(f"SET statement_timeout = '{seconds}s'")  # or abandoned queries would pile up
         return connection
 
     def _prepare_writer(self, connection: Connection) -> None:
-        self._link = link_of(connection)
-        self._link.patience = WRITE_PATIENCE
+        self._link = driver_connection(connection)
+        self._link.timeout_seconds = WRITE_TIMEOUT_SECONDS
         self._cursor = self._link.cursor()
         self._cursor.execute(WRITER_SETUP)
         self._quote = pq.Escaping(self._link.pgconn).escape_literal
@@ -151,9 +151,9 @@ class Postgres(Database):
             if shape not in self._prepared:
                 self._prepared[shape] = b"write_%d" % len(self._prepared)
                 script.append(b"PREPARE %b%b" % (self._prepared[shape], _sql(shape).encode()))
-            step = MOST_ROWS if bytes not in shape.kinds else MOST_ROWS // 50
+            step = MAX_ROWS if bytes not in shape.kinds else MAX_ROWS // 50
             for start in range(0, len(rows), step):
-                if size > MOST_BYTES:
+                if size > MAX_BYTES:
                     self._send(script)
                     script, size = [], 0
                 columns = zip(shape.kinds, columns_of(shape, rows[start : start + step]), strict=True)
@@ -169,7 +169,7 @@ class Postgres(Database):
 
     def _send(self, script: list[bytes]) -> None:
         text = b";".join(script)
-        self._link.patience = WRITE_PATIENCE + len(text) / 1e6
+        self._link.timeout_seconds = WRITE_TIMEOUT_SECONDS + len(text) / 1e6
         self._cursor.execute(text)
 
 

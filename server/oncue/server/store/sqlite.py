@@ -17,12 +17,13 @@ from sqlalchemy import URL, Connection, create_engine, event
 from oncue.server.engine.changes import Row
 from oncue.server.errors import StartError
 from oncue.server.store.database import FENCE, Database, Statement, Writes
+from oncue.server.store.reserve import Reserve
 from oncue.server.store.writes import Shape, columns_of
 
 log = logging.getLogger(__name__)
 
 OLDEST_VERSION = (3, 33)  # UPDATE ... FROM
-MOST_ROWS = 1024  # times 23 columns, under SQLite's 32,766 parameters
+MAX_ROWS = 1024  # times 23 columns, under SQLite's 32,766 parameters
 FEW_ROWS = 8  # up to here, binding every value costs less than keeping a statement for each set of equal columns
 CACHED_STATEMENTS = 128
 # The first commit after a checkpoint syncs twice, so one is made only when the log has grown by about this much.
@@ -64,16 +65,18 @@ class Sqlite(Database):
         event.listen(engine, "connect", _configure)
         event.listen(engine, "begin", _begin)
         super().__init__(engine)
+        self._reserve = Reserve(path)
+        self._short_of_room = False
         self._logged = 0  # an estimate, in bytes
         self._checkpointed_at = 0.0
         self._checkpoint_due = threading.Event()
         self._closing = False
         self._checkpointer = threading.Thread(target=self._checkpoint, name="checkpoint", daemon=True)
 
-    def is_passing(self, error: BaseException) -> bool:
+    def is_transient(self, error: BaseException) -> bool:
         # Mistakes in a statement are OperationalError too, with the plain code SQLITE_ERROR.
-        passing = type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError)
-        return passing and getattr(error, "sqlite_errorcode", 0) != sqlite3.SQLITE_ERROR
+        transient = type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError)
+        return transient and getattr(error, "sqlite_errorcode", 0) != sqlite3.SQLITE_ERROR
 
     def is_outage(self, error: BaseException) -> bool:
         return getattr(error, "sqlite_errorcode", 0) in NO_ROOM
@@ -84,6 +87,11 @@ class Sqlite(Database):
     def start(self) -> None:
         self._pragma("journal_mode = WAL")
         self._checkpointer.start()
+
+    def release_reserve(self, size: int | None = None) -> bool:
+        self._reserve.release(size)
+        self._short_of_room = True
+        return True
 
     def drop_writer(self) -> None:
         if self._writer is not None and not self._writer.invalidated:
@@ -105,10 +113,12 @@ class Sqlite(Database):
             connection.cursor().execute(f"PRAGMA {pragma}").fetchall()
 
     def _checkpoint(self) -> None:
+        self._reserve.refill()
         while not self._closing and self._checkpoint_due.wait():
             self._checkpoint_due.clear()
             try:
                 self._pragma("wal_checkpoint(PASSIVE)")
+                self._reserve.refill()
             except Exception as error:
                 log.warning("the store's log could not be copied into its file: %s", error)
 
@@ -116,6 +126,13 @@ class Sqlite(Database):
         self._cursor = connection.connection.cursor()
         for pragma in WRITER_PRAGMAS:
             self._cursor.execute(f"PRAGMA {pragma}").fetchall()
+        if self._short_of_room:
+            # Some builds overwrite what is deleted with zeros, which needs as much room in the log again.
+            self._cursor.execute("PRAGMA secure_delete = FAST").fetchall()
+            # A log that is wholly copied between two commits starts over, and so needs no more of the disk.
+            self._cursor.execute("PRAGMA wal_autocheckpoint = 64").fetchall()
+            with suppress(sqlite3.Error):
+                self._cursor.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def _transact(
         self, connection: Connection, fence: tuple[int, int, int], writes: Writes, statements: Sequence[Statement]
@@ -154,7 +171,7 @@ def _statements(shape: Shape, rows: Sequence[Row]) -> Iterator[tuple[str, list[A
     """Cuts a write into statements of 1, 2, 4 ... rows, each with its parameters."""
     start = 0
     while left := len(rows) - start:
-        size = min(MOST_ROWS, 1 << (left.bit_length() - 1))
+        size = min(MAX_ROWS, 1 << (left.bit_length() - 1))
         columns = columns_of(shape, rows[start : start + size])
         start += size
         size = max(map(len, columns))

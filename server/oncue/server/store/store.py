@@ -26,6 +26,7 @@ T = TypeVar("T")
 
 FILE_NAME = "oncue.db"
 MOVED_NAME = "oncue.db.moved"
+START_BYTES = 256 << 10
 
 
 class Store:
@@ -53,7 +54,12 @@ class Store:
     def lead(self, on_lost: Callable[[], object] = lambda: None) -> bool:
         """Begins a new term, unless another server leads. If one takes over, `on_lost` is called from a thread."""
         with self._writing, self.database.failures():
-            sequence = self._leader.claim(on_lost)
+            try:
+                sequence = self._leader.claim(on_lost)
+            except Exception as error:
+                if self.database.is_outage(getattr(error, "orig", error)):
+                    self.database.release_reserve(START_BYTES)  # a server must start before anyone can purge
+                raise
             if sequence is None:
                 return False
             self.sequence, self._in_doubt = sequence, False
@@ -72,6 +78,10 @@ class Store:
     def trusted(self) -> bool:
         """Whether the term surely still holds."""
         return time.monotonic() < self._leader.trusted_until
+
+    def holds_term(self, connection: Connection) -> bool:
+        """Asks the database, for when the lease cannot be renewed because nothing can be written."""
+        return bool(connection.scalar(select(tables.commits.c.term)) == self._leader.term)
 
     def commit(self, sequence: int, changes: Changes, statements: Sequence[Statement] = ()) -> None:
         """One durable transaction: the rows, then the statements.
@@ -92,7 +102,7 @@ class Store:
             try:
                 self.database.write((self._leader.term, self.sequence, sequence), rows, statements)
             except Exception as error:
-                if self.database.is_passing(error):
+                if self.database.is_transient(error):
                     raise
                 self._read_back(sequence)  # it may be the fence that broke
                 if sequence != self.sequence:
@@ -132,7 +142,7 @@ def _open(settings: Settings) -> tuple[Database, SoleLeader]:
             from oncue.server.store.postgres import Postgres  # its driver takes 0.15 s to import
 
             shared = Postgres(url)
-            return shared, LeasedLeader(shared)
+            return shared, LeasedLeader(shared, shared.connect_with_timeout)
         if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
             raise StartError("the database must be a postgresql:// URL, or sqlite:/// and the path of a file")
         path = Path(url.database)

@@ -90,6 +90,6 @@ def columns_of(shape: Shape, rows: Sequence[Row]) -> Columns:
         ]
     if is_storable("".join(["".join(columns[place]) for place in shape.texts])):
         return columns
-    # Mending may make two keys equal.
-    mended = {row[: shape.key_width]: row for row in map(storable, rows)}
-    return columns_of(shape, list(mended.values()))
+    # Replacing unstorable characters may make two keys equal.
+    cleaned = {row[: shape.key_width]: row for row in map(storable, rows)}
+    return columns_of(shape, list(cleaned.values()))

@@ -58,7 +58,7 @@ class Endpoint:
         if caller is ANONYMOUS:
             message.password = credential
         with core.access.calls.guard(caller), REQUESTS.holding(caller.user, len(message.payload)):
-            firing = fire(core, caller, message)
+            firing = fire(core, caller, message, delivery_id=senders.is_web_hook(request.headers))
             answer = await (web.while_connected(request.receive, firing) if message.HasField("wait") else firing)
         return (
             JSONResponse(Fired(answer).to_dict(), _status(answer, senders.is_web_hook(request.headers)))

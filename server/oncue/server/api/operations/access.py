@@ -24,7 +24,7 @@ SHORTEST_MASKED = 6  # masking anything shorter would garble ordinary output
 @operation("WhoAmI")
 async def who_am_i(core: Core, caller: Caller, request: pb.WhoAmIRequest) -> pb.User:
     user = core.access.users[caller.user]
-    await core.commit()
+    await core.sync()
     return user
 
 
@@ -63,7 +63,7 @@ async def set_user(core: Core, caller: Caller, request: pb.SetUserRequest) -> pb
 async def list_users(core: Core, caller: Caller, request: pb.ListUsersRequest) -> pb.ListUsersResponse:
     caller.require_admin()
     response = pb.ListUsersResponse(users=[user for _, user in sorted(core.access.users.items())])
-    await core.commit()
+    await core.sync()
     return response
 
 
@@ -103,7 +103,7 @@ async def create_token(core: Core, caller: Caller, request: pb.CreateTokenReques
 async def list_tokens(core: Core, caller: Caller, request: pb.ListTokensRequest) -> pb.ListTokensResponse:
     caller.require_admin()
     tokens = [credential.token for credential in core.access.credentials.values()]
-    await core.commit()
+    await core.sync()
     return pb.ListTokensResponse(tokens=sorted(tokens, key=lambda token: token.created_at.ToMicroseconds()))
 
 
@@ -163,7 +163,7 @@ async def list_secrets(core: Core, caller: Caller, request: pb.ListSecretsReques
     for (project, name), set_at in sorted(core.access.set_at.items()):
         if wanted in ("", project) and caller.may(EDITOR, project):
             response.secrets.add(project=project, name=name).set_at.FromMicroseconds(set_at)
-    await core.commit()
+    await core.sync()
     return response
 
 
@@ -194,7 +194,7 @@ async def list_audit(core: Core, caller: Caller, request: pb.ListAuditRequest) -
         query = query.where(tables.audit.c.id < lookups.page_number(request.page_token))
     if (projects := caller.projects(ADMIN)) is not None:
         query = query.where(tables.audit.c.project.in_(projects))
-    await core.commit()
+    await core.sync()
     rows = await core.read(lambda connection: connection.execute(query).all())
     response = pb.ListAuditResponse(next_page_token=str(rows[size - 1].id) if len(rows) > size else "")
     for row in rows[:size]:

@@ -141,7 +141,7 @@ async def export(core: Core, caller: Caller, request: pb.ExportRequest) -> Async
     catalog = core.state.catalog
     caller = replace(caller, project=request.project or caller.project)
     tasks = _find_all(core, caller, "task", request.tasks)
-    await core.commit()
+    await core.sync()
     projects = {row.project for row in tasks}
     if request.project or (caller.project and not tasks):
         projects.add(caller.project)

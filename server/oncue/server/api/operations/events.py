@@ -27,16 +27,21 @@ REFUSED = "there is no such event, or the password is wrong; an event with no pa
 
 
 @operation("Fire", token_optional=True)
-async def fire(core: Core, caller: Caller, request: pb.FireRequest) -> pb.FireResponse:
-    response = await begin_fire(core, caller, request)
+async def fire(core: Core, caller: Caller, request: pb.FireRequest, *, delivery_id: bool = False) -> pb.FireResponse:
+    response = await begin_fire(core, caller, request, delivery_id=delivery_id)
     await core.commit()
     if request.HasField("wait"):
         await wait_for_runs(core, request, response)
     return response
 
 
-async def begin_fire(core: Core, caller: Caller, request: pb.FireRequest) -> pb.FireResponse:
-    """All but the commit, which a batch shares, and the wait."""
+async def begin_fire(
+    core: Core, caller: Caller, request: pb.FireRequest, *, delivery_id: bool = False
+) -> pb.FireResponse:
+    """All but the commit, which a batch shares, and the wait.
+
+    With `delivery_id` the key is a web hook sender's, whose body may differ when it repeats a delivery.
+    """
     name, triggers = bare_name(request.name), _opened(core, caller, request)
     if request.unless_password and not request.password:
         if not triggers or any(one.definition.password for one in _listeners(core, name, _projects(triggers))):
@@ -45,12 +50,12 @@ async def begin_fire(core: Core, caller: Caller, request: pb.FireRequest) -> pb.
         await core.access.slow_guess(name)
         raise Denied(REFUSED)
     projects = sorted(_projects(triggers))
-    key = idempotency.scoped(request.key, f"fire {name} {projects}")
-    if earlier := await idempotency.earlier_answer(core, key, request.key_is_new):
+    key = idempotency.key_of(request, f"fire {name} {projects}", compare=not delivery_id)
+    if earlier := await core.keys.earlier_answer(key):
         runs = [await repeated_run(core, run_id) for run_id in earlier["runs"]]
         return pb.FireResponse(runs=runs, no_runs=earlier["no_runs"])
     # They may have changed during the look-up.
-    if key and not request.key_is_new and not (triggers := _opened(core, caller, request)):
+    if key.text and not key.is_new and not (triggers := _opened(core, caller, request)):
         raise Denied(REFUSED)
     if len(payload := request.payload) > MOST_PAYLOAD_BYTES:
         raise OverLimit(PAYLOAD_TOO_LARGE)

@@ -21,7 +21,7 @@ async def fingerprint(request: ApplyRequest) -> str:
 
 
 async def matches(core: Core, owner: str, present: str) -> bool:
-    await core.commit()
+    await core.sync()
     query = select(settings.c.value).where(settings.c.name == f"applied:{owner}")
     return bool(present) and present == await core.read(lambda connection: connection.scalar(query))
 

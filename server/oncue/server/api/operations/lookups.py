@@ -131,7 +131,7 @@ def find_queue(core: Core, caller: Caller, name: str, role: int) -> Queue:
 
 
 async def stored_rows(core: Core, ids: Sequence[int]) -> dict[int, RunRow]:
-    await core.commit()
+    await core.sync()
     return await core.read(lambda connection: history.runs_by_id(connection, ids))
 
 
@@ -141,7 +141,7 @@ async def describe_runs(core: Core, ids: Sequence[int]) -> dict[int, run_pb2.Run
     found = {run_id: views.live_run(state, run) for run_id in ids if (run := state.runs.get(run_id))}
     if finished := [run_id for run_id in ids if run_id not in found]:
         return found | {run_id: views.stored_run(row) for run_id, row in (await stored_rows(core, finished)).items()}
-    await core.commit()
+    await core.sync()
     return found
 
 

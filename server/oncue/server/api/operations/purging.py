@@ -40,6 +40,7 @@ async def purge(core: Core, caller: Caller, request: pb.PurgeRequest) -> pb.Purg
         run = found.get(run_id)
         lookups.check_run(caller, run_id, run and run.project, EDITOR)
         commands.check_step("purge", run_id, found[run_id].status)
+    await core.make_room()
     state = core.begin()
     before = state.now - request.older_than.ToMicroseconds()
     if request.HasField("finished_by"):

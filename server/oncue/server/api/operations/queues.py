@@ -26,7 +26,7 @@ async def list_queues(core: Core, caller: Caller, request: pb.ListQueuesRequest)
         n for n, queue in queues.items() if n > request.page_token and lookups.may_use(caller, queue, VIEWER)
     )
     infos = [await _describe(caller, queue) for queue in [queues[name] for name in names[:size]]]
-    await core.commit()
+    await core.sync()
     return pb.ListQueuesResponse(queues=infos, next_page_token=names[size - 1] if len(names) > size else "")
 
 
@@ -92,7 +92,7 @@ async def list_agents(core: Core, caller: Caller, request: pb.ListAgentsRequest)
     infos = [views.agent_info(agent) for agent in visible[skip : skip + size]]
     for info in () if sees_all else infos:
         info.queues[:] = [name for name in info.queues if name in usable]
-    await core.commit()
+    await core.sync()
     return pb.ListAgentsResponse(agents=infos, next_page_token=str(skip + size) if len(visible) > skip + size else "")
 
 

@@ -41,7 +41,7 @@ async def list_runs(core: Core, caller: Caller, request: pb.ListRunsRequest) -> 
             break
         response.runs.append(run)
         room -= run.ByteSize()
-    await core.commit()
+    await core.sync()
     return response
 
 
@@ -50,7 +50,7 @@ async def _newest(
 ) -> list[run_pb2.Run]:
     """Ready and running runs are found in memory, because the store has no index of them."""
     projects, statuses, found = caller.projects(VIEWER), set(request.statuses), {}
-    await core.commit()
+    await core.sync()
     for status in sorted(statuses - {READY, RUNNING}) if statuses else [0]:
         query = partial(
             history.newest_runs,

@@ -18,8 +18,6 @@ from oncue.server.times import SECOND
 from oncue.v1 import run_pb2
 from oncue.v1 import run_service_pb2 as pb
 
-OUTPUT_PIECE = 1 << 20
-
 
 @operation("GetRun")
 async def get_run(core: Core, caller: Caller, request: pb.GetRunRequest) -> run_pb2.Run:
@@ -37,7 +35,11 @@ async def wait_run(core: Core, caller: Caller, request: pb.WaitRunRequest) -> ru
         caller.require_anywhere(VIEWER)
         lookups.check_run(caller, live.id, live.task.definition.project, VIEWER)
     else:
-        return await lookups.find_run(core, caller, request.id)
+        ended = await lookups.find_run(core, caller, request.id)
+        if not ended.HasField("finished_at"):
+            await core.commit()  # its end is not in the store, which is failing
+            ended = await lookups.find_run(core, caller, request.id)
+        return ended
     seconds = request.timeout.ToMicroseconds() / SECOND if request.HasField("timeout") else None
     if run := await until_finished(core, request.id, seconds):
         return run
@@ -78,7 +80,7 @@ async def watch_runs(core: Core, caller: Caller, request: pb.WatchRunsRequest) -
         yield pb.Runs()
         while await feed.ready.wait():
             feed.ready.clear()
-            runs, skipped, feed.runs, feed.skipped = feed.runs, feed.skipped, [], 0
+            runs, skipped = feed.take()
             visible = [run for run in runs if caller.may(VIEWER, run.project)]
             for start in range(0, len(visible), 25):
                 yield pb.Runs(runs=visible[start : start + 25], skipped=0 if start else skipped)
@@ -98,10 +100,7 @@ async def read_output(core: Core, caller: Caller, request: pb.ReadOutputRequest)
                 partial(history.output_from, run_id=run.id, attempt=attempt, offset=offset)
             ):
                 for position, data in pieces:
-                    for start in range(0, len(data), OUTPUT_PIECE):
-                        yield pb.Output(
-                            attempt=attempt, offset=position + start, data=data[start : start + OUTPUT_PIECE]
-                        )
+                    yield pb.Output(attempt=attempt, offset=position, data=data)
                     offset = position + len(data)
             if attempt < run.attempt and not request.attempt:
                 attempt, offset = attempt + 1, 0

@@ -28,13 +28,15 @@ async def get_server(core: Core, caller: Caller, request: pb.GetServerRequest) -
 @operation("Backup")
 async def stream_backup(core: Core, caller: Caller, request: pb.BackupRequest) -> AsyncIterator[pb.BackupPart]:
     caller.require_admin()
-    core.begin()
-    core.audit(caller, "", "backup", "")
-    await core.commit()
+    core.advance()
+    core.audit(caller, "", "backup", "")  # if the store is failing, this is written once it works again
+    await core.sync()
     try:
         file = await asyncio.to_thread(backup.snapshot, core.store)
     except (StoreError, StartError, OSError) as error:
-        raise Unavailable(f"the backup could not be made in the server's data folder: {error}") from None
+        raise Unavailable(
+            f"the backup could not be made in the server's data folder or its temporary folder: {error}"
+        ) from None
     with file:
         while data := await asyncio.to_thread(file.read, PART_BYTES):
             yield pb.BackupPart(data=data)

@@ -33,8 +33,8 @@ async def run_task(core: Core, caller: Caller, request: pb.RunTaskRequest) -> ru
 async def begin_run_task(core: Core, caller: Caller, request: pb.RunTaskRequest) -> run_pb2.Run:
     """All but the commit, which a batch shares."""
     project = lookups.find_task(core, caller, request.task, OPERATOR).definition.project
-    key = idempotency.scoped(request.key, f"run {project} {bare_name(request.task)}")
-    if earlier := await idempotency.earlier_answer(core, key, request.key_is_new):
+    key = idempotency.key_of(request, f"run {project} {bare_name(request.task)}")
+    if earlier := await core.keys.earlier_answer(key):
         return await repeated_run(core, earlier)
     task, due_at, details = _check(core, caller, request)
     with core.command() as state:
@@ -59,8 +59,8 @@ async def repeated_run(core: Core, run_id: int) -> run_pb2.Run:
 async def run_tasks(core: Core, caller: Caller, request: pb.RunTasksRequest) -> pb.RunTasksResponse:
     caller.require_anywhere(OPERATOR)
     lookups.check_count(len(request.requests), "runs")
-    key = idempotency.scoped(request.key, f"runs {caller.user}")
-    answer = await idempotency.earlier_answer(core, key, request.key_is_new)
+    key = idempotency.key_of(request, f"runs {caller.user}")
+    answer = await core.keys.earlier_answer(key)
     if answer is None:
         checked: dict[bytes, tuple[Task, int, Details]] = {}
         wanted = []
@@ -108,9 +108,9 @@ async def retry_runs(core: Core, caller: Caller, request: pb.RetryRunsRequest) -
     caller.require_anywhere(OPERATOR)
     lookups.check_count(len(request.ids), "runs")
     ids = list(dict.fromkeys(request.ids))
-    key = idempotency.scoped(request.key, f"retry {caller.user}")
+    key = idempotency.key_of(request, f"retry {caller.user}")
     rows = await lookups.stored_rows(core, ids)
-    if earlier := await idempotency.earlier_answer(core, key, request.key_is_new):
+    if earlier := await core.keys.earlier_answer(key):
         return pb.Runs(runs=[await repeated_run(core, run_id) for run_id in earlier])
     with core.command() as state:
         wanted = [_check_retry(state, caller, run_id, rows.get(run_id)) for run_id in ids]
@@ -154,8 +154,8 @@ def _retry(core: Core, caller: Caller, task: Task, old: RunRow) -> Run:
 @operation("Backfill")
 async def backfill(core: Core, caller: Caller, request: pb.BackfillRequest) -> pb.BackfillResponse:
     project = lookups.find_task(core, caller, request.task, OPERATOR).definition.project
-    key = idempotency.scoped(request.key, f"backfill {project} {bare_name(request.task)}")
-    instants = await idempotency.earlier_answer(core, key, request.key_is_new)
+    key = idempotency.key_of(request, f"backfill {project} {bare_name(request.task)}")
+    instants = await core.keys.earlier_answer(key)
     if instants is None:
         task = lookups.find_task(core, caller, request.task, OPERATOR)
         with core.command() as state:

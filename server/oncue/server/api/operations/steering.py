@@ -9,7 +9,7 @@ from oncue.server.api.operations.registry import operation
 from oncue.server.definitions import one_off
 from oncue.server.engine import loop, one_offs
 from oncue.server.engine.details import Details
-from oncue.server.engine.runs import commands
+from oncue.server.engine.runs import commands, firing
 from oncue.server.engine.state import Run
 from oncue.server.errors import Invalid, OverLimit
 from oncue.server.runtime.core import Core
@@ -51,6 +51,8 @@ async def edit_runs(core: Core, caller: Caller, request: pb.EditRunsRequest) -> 
     more["params"] = dict(request.params)
     for run in chosen:
         _check_edit(core, run, request)
+        if size and (reason := firing.lack_of_memory(core.state, run.task)):
+            raise OverLimit(reason)
     priority = inputs.priority(request.priority) if request.HasField("priority") else 0
     with core.command() as state:
         at = inputs.start_time(request.at, state.catalog.timezone, state.now) if request.HasField("at") else None

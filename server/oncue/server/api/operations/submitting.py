@@ -36,8 +36,8 @@ async def submit(core: Core, caller: Caller, request: pb.SubmitRequest) -> pb.Su
 async def begin_submit(core: Core, caller: Caller, request: pb.SubmitRequest) -> pb.SubmitResponse:
     """All but the commit, which a batch shares."""
     project = _project(core, caller, request)
-    key = idempotency.scoped(request.key, f"submit {project}")
-    if earlier := await idempotency.earlier_answer(core, key, request.key_is_new):
+    key = idempotency.key_of(request, f"submit {project}")
+    if earlier := await core.keys.earlier_answer(key):
         if isinstance(earlier, str):
             return pb.SubmitResponse(task=earlier, project=project)
         return pb.SubmitResponse(run=await repeated_run(core, earlier))
@@ -57,6 +57,7 @@ async def begin_submit(core: Core, caller: Caller, request: pb.SubmitRequest) ->
         )
         run.job, run.title = job, definition.title
         run.details, run.details_json = shared_details(run.details_json)
+        state.weigh(run)
         core.keys.put(state, key, run.id)
         core.audit(caller, project, "submit", f"run {run.id}")
         loop.settle(state)
@@ -103,7 +104,7 @@ def _details(request: pb.SubmitRequest) -> Details:
     return details
 
 
-async def _make_task(core: Core, caller: Caller, request: pb.SubmitRequest, once: TaskDef, key: str) -> str:
+async def _make_task(core: Core, caller: Caller, request: pb.SubmitRequest, once: TaskDef, key: idempotency.Key) -> str:
     state, task = core.begin(), _job(request)
     task.title = request.title or once.title
     letters = unicodedata.normalize("NFKD", task.title.casefold()).encode("ascii", "ignore").decode()

@@ -56,7 +56,7 @@ async def list_tasks(core: Core, caller: Caller, request: pb.ListTasksRequest) -
     state = core.advance()
     infos = [views.task_info(state, task) for _, name in first[:size] if (task := state.tasks.get(name))]
     more = len(first) > size and not request.by_next_firing
-    await core.commit()
+    await core.sync()
     return pb.ListTasksResponse(tasks=infos, total=total, next_page_token=first[size - 1][1] if more else "")
 
 
@@ -78,7 +78,7 @@ async def _describe(core: Core, caller: Caller, task: Task) -> pb.TaskInfo:
     info.definition.MergeFromString(task.definition.body)
     followers = visible_tasks(caller, [trigger.task for trigger in state.followers.get(info.name, ())])
     info.downstream.extend(sorted({follower.definition.name for follower in followers}))
-    await core.commit()
+    await core.sync()
     return info
 
 
@@ -93,6 +93,7 @@ async def set_enabled(core: Core, caller: Caller, request: pb.SetEnabledRequest)
         assignment.hand_out(state)
         action = "enable" if request.enabled else "disable"
         core.audit(caller, task.definition.project, action, f"{request.task} {request.trigger}".strip())
+    await core.commit()
     return await _describe(core, caller, task)
 
 
@@ -104,6 +105,7 @@ async def reset_trigger(core: Core, caller: Caller, request: pb.TriggerRequest) 
         index.reset(state, trigger, caller.user)
         assignment.hand_out(state)
         core.audit(caller, task.definition.project, "reset", f"{request.task} {trigger.definition.name}")
+    await core.commit()
     return await _describe(core, caller, task)
 
 
@@ -133,7 +135,7 @@ async def probe(core: Core, caller: Caller, request: pb.TriggerRequest) -> pb.Pr
 async def list_decisions(core: Core, caller: Caller, request: pb.ListDecisionsRequest) -> pb.ListDecisionsResponse:
     project = lookups.find_task(core, caller, request.task, VIEWER).definition.project
     size, before = lookups.page_size(request.page_size), lookups.page_number(request.page_token)
-    await core.commit()
+    await core.sync()
     rows = await core.read(
         partial(history.newest_decisions, task=request.task, project=project, before=before, limit=size + 1)
     )

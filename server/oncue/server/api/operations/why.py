@@ -25,7 +25,7 @@ async def why(core: Core, caller: Caller, request: pb.WhyRequest) -> pb.WhyRespo
         said = await tasks.explain_deleted(records, views.stored_run(last))
     elif request.task:
         task = lookups.find_task(core, caller, request.task, VIEWER)
-        await core.commit()
+        await core.sync()
         if request.HasField("at"):
             until = inputs.micros(request.until, "the end") if request.HasField("until") else 0
             said = await moments.explain_moment(records, task, inputs.micros(request.at, "the moment"), until)
@@ -33,7 +33,7 @@ async def why(core: Core, caller: Caller, request: pb.WhyRequest) -> pb.WhyRespo
             said = await tasks.explain_task(records, task)
     else:
         raise Invalid("name a task or a run")
-    await core.commit()
+    await core.sync()
     return pb.WhyResponse(sentences=map(sentences.printable, said))
 
 

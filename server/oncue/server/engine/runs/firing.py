@@ -11,6 +11,8 @@ from oncue.server.engine.state import COMPLETED, DISABLED, RUNNING, Run, State, 
 
 MAX_RUNS_PER_TASK = 250_000
 MAX_RUNS = 1_000_000
+MAX_RUN_BYTES_OF_A_TASK = 64 << 20
+MAX_RUN_BYTES = 256 << 20
 
 
 def fire(
@@ -63,6 +65,8 @@ def obstacle(state: State, task: Task, force: bool = False) -> tuple[str, str] |
         return "limit", f"the server holds its limit of {MAX_RUNS:,} unfinished runs"
     if len(task.runs) - task.running >= MAX_RUNS_PER_TASK and task.definition.name:
         return "limit", f"the task has its limit of {MAX_RUNS_PER_TASK:,} waiting runs"
+    if task.run_bytes and (reason := lack_of_memory(state, task)):
+        return "limit", reason
     for name in () if force else task.definition.needs:
         needed = state.tasks[name]
         if needed.last.status != COMPLETED and not needed.begun:
@@ -75,8 +79,20 @@ def lack_of_room(state: State, tasks: Sequence[Task]) -> str:
     if len(state.runs) + len(tasks) > MAX_RUNS:
         return f"the server holds at most {MAX_RUNS:,} unfinished runs"
     for task, count in Counter(tasks).items():
+        if reason := lack_of_memory(state, task):
+            return reason
         if task.definition.name and len(task.runs) - task.running + count > MAX_RUNS_PER_TASK:
             return f"task {task.definition.name} holds at most {MAX_RUNS_PER_TASK:,} waiting runs"
+    return ""
+
+
+def lack_of_memory(state: State, task: Task) -> str:
+    """A task with no large run is never refused, so one flood does not stop the rest."""
+    if task.run_bytes >= MAX_RUN_BYTES_OF_A_TASK:
+        whose = "the task's unfinished runs" if task.definition.name else "your unfinished one-off runs"
+        return f"{whose} hold their limit of 64 MiB of parameters; send large data as an event's payload"
+    if task.run_bytes and state.run_bytes >= MAX_RUN_BYTES:
+        return "the server's unfinished runs hold their limit of 256 MiB of parameters"
     return ""
 
 

@@ -10,6 +10,7 @@ from oncue.v1 import agent_service_pb2
 
 # Agents check results, but a faulty one must not spoil every list. This leaves room for escapes and masks.
 MAX_RESULT = 512 << 10
+MAX_RESULT_DEPTH = 100  # most JSON libraries recurse, and give up after a few hundred levels
 
 
 def length(run: Run) -> int:
@@ -55,11 +56,19 @@ def take_reports(
 def _fault_of(result: str) -> str:
     if len(result) > MAX_RESULT:
         return "its result is over the limit of 64 KiB"
+    too_deep = f"its result is nested more than {MAX_RESULT_DEPTH} levels deep"
     try:
-        from_json(result)
-    except (ValueError, RecursionError):
+        level = [from_json(result)]
+    except RecursionError:
+        return too_deep
+    except ValueError:
         return "its result is not JSON"
-    return ""
+    if result.count("[") + result.count("{") <= MAX_RESULT_DEPTH:
+        return ""
+    for _ in range(MAX_RESULT_DEPTH):
+        containers = [each.values() if isinstance(each, dict) else each for each in level if type(each) in (dict, list)]
+        level = [inner for container in containers for inner in container]
+    return too_deep if any(type(each) in (dict, list) for each in level) else ""
 
 
 def keep_output(state: State, run: Run, offset: int, data: bytes) -> None:

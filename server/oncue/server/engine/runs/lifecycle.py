@@ -66,6 +66,8 @@ def admit(state: State, run: Run) -> None:
     """Takes in a run that is new, or read from the store."""
     task = run.task
     state.runs[run.id] = task.runs[run.id] = run.queue.runs[run.id] = run
+    if run.details_json or run.job:
+        state.weigh(run)
     if run.status == READY:
         place(state, run)
     elif run.status == HELD:
@@ -253,6 +255,8 @@ def _finish(state: State, run: Run, status: Status, at: int) -> None:
     run.status = status
     run.finished_at = at
     del state.runs[run.id], task.runs[run.id], run.queue.runs[run.id]
+    if run.size:
+        state.weigh(run)
     state.touch(run)
     state.finished.append(run)
     state.ended.append(run)

@@ -1,0 +1,29 @@
+"""Disk space set aside beside a SQLite store. Deleting rows needs room too, so a purge on a full disk uses this."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+MIN_BYTES = 1 << 20
+MAX_BYTES = 64 << 20
+
+
+class Reserve:
+    def __init__(self, store: Path) -> None:
+        self._files = [store, store.with_name(f"{store.name}-wal")]
+        self._path = store.with_name(f"{store.name}.reserve")
+
+    def refill(self) -> None:
+        """Makes it about as large as the store and its log, unless that would take most of the free space."""
+        with suppress(OSError), open(os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab") as file:
+            missing = (
+                min(MIN_BYTES + sum(path.stat().st_size for path in self._files if path.exists()), MAX_BYTES)
+                - file.tell()
+            )
+            if MIN_BYTES <= missing < shutil.disk_usage(self._path).free // 2:
+                file.write(os.urandom(missing))  # zeros would take no room on a file system that compresses
+
+    def release(self, size: int | None) -> None:
+        with suppress(OSError):
+            os.truncate(self._path, max(0, self._path.stat().st_size - size) if size else 0)
