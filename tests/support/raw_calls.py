@@ -13,7 +13,7 @@ def open_channel(server, *options):
     return grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0), *options])
 
 
-def start_call(channel, name, token, requests):
+def start_call(channel, name, token, requests, project=""):
     """Takes requests in their JSON form, and gives an iterator of responses, whatever the call's kind."""
     method = METHODS[name]
     request_type = GetMessageClass(method.input_type)
@@ -23,6 +23,7 @@ def start_call(channel, name, token, requests):
         GetMessageClass(method.output_type).FromString,
     )
     metadata = [("authorization", f"Bearer {token}")] if token else []
+    metadata += [("oncue-project", project)] if project else []
     return call((ParseDict(request, request_type()) for request in requests), metadata=metadata, timeout=60)
 
 
