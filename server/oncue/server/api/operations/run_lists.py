@@ -49,12 +49,13 @@ async def _newest(
     core: Core, caller: Caller, request: pb.ListRunsRequest, before: int, limit: int
 ) -> list[run_pb2.Run]:
     """Ready and running runs are found in memory, because the store has no index of them."""
-    projects, statuses, found = caller.projects(VIEWER), set(request.statuses), {}
+    projects, statuses, found = lookups.chosen_projects(caller, VIEWER, request.task), set(request.statuses), {}
     await core.sync()
+    task = await lookups.resolve_past_task(core, caller, request.task)
     for status in sorted(statuses - {READY, RUNNING}) if statuses else [0]:
         query = partial(
             history.newest_runs,
-            task=request.task,
+            task=task,
             queue=request.queue,
             status=status,
             projects=projects,
@@ -69,10 +70,10 @@ async def _newest(
     for status in statuses & {READY, RUNNING}:
         fitting = (
             run
-            for run in _live_newest_first(state, request, status)
+            for run in _live_newest_first(state, task, request.queue, status)
             if run.status == status
             and (not before or run.id < before)
-            and request.task in ("", run.task.definition.name)
+            and task in ("", run.task.definition.name)
             and request.queue in ("", run.queue.definition.name)
             and (projects is None or run.task.definition.project in projects)
         )
@@ -90,15 +91,15 @@ def _check_filters(core: Core, caller: Caller, request: pb.ListRunsRequest) -> N
         lookups.find_queue(core, caller, request.queue, VIEWER)
 
 
-def _live_newest_first(state: State, request: pb.ListRunsRequest, status: int) -> Iterable[Run]:
+def _live_newest_first(state: State, task_name: str, queue_name: str, status: int) -> Iterable[Run]:
     if status == RUNNING:
         running = {run_id: run for agent in state.agents.values() for run_id, run in agent.runs.items()}
         return (running[run_id] for run_id in sorted(running, reverse=True))
-    if request.task:
-        task = state.tasks.get(request.task)
+    if task_name:
+        task = state.tasks.get(task_name)
         return reversed(task.runs.values()) if task else ()
-    if request.queue:
-        queue = state.queues.get(request.queue)
+    if queue_name:
+        queue = state.queues.get(queue_name)
         return reversed(queue.in_order().values()) if queue else ()
     return reversed(state.runs.values())
 

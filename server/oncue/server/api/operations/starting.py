@@ -44,7 +44,7 @@ async def begin_run_task(core: Core, caller: Caller, request: pb.RunTaskRequest)
             advice = "" if request.force or beyond_force else "; force it to run anyway"
             raise WrongState(f"{request.task} was not run: {made}{advice}")
         core.keys.put(state, key, made.id)
-        core.audit(caller, task.definition.project, "run", f"{request.task} as run {made.id}")
+        core.audit(caller, task.definition.project, "run", f"{bare_name(request.task)} as run {made.id}")
         loop.settle(state)
     return views.live_run(state, made)
 
@@ -166,7 +166,7 @@ async def backfill(core: Core, caller: Caller, request: pb.BackfillRequest) -> p
                 instants = _begin_backfill(state, task, request)
             core.keys.put(state, key, instants)
             action = "cancel backfill" if request.cancel else "backfill"
-            core.audit(caller, task.definition.project, action, request.task)
+            core.audit(caller, task.definition.project, action, bare_name(request.task))
     await core.commit()
     return pb.BackfillResponse(due_at=[stamp(instant) for instant in instants])
 

@@ -13,6 +13,7 @@ from oncue.server.engine.state import FAILED, LOST, Task, Watch
 from oncue.server.engine.triggers import index
 from oncue.server.engine.watches import assignment, readings, watermarks
 from oncue.server.errors import Invalid, WrongState
+from oncue.server.names import bare_name, relative_name
 from oncue.server.runtime import job_specs
 from oncue.server.runtime.core import Core
 from oncue.server.store import history
@@ -36,7 +37,7 @@ async def list_tasks(core: Core, caller: Caller, request: pb.ListTasksRequest) -
     size, search, after = lookups.page_size(request.page_size), request.search.casefold(), request.page_token
     total, first = 0, list[tuple[int, str]]()
     async for tasks in lookups.in_slices(core.state.tasks.values()):
-        tasks = visible_tasks(caller, tasks, request.project)
+        tasks = visible_tasks(caller, tasks, request.project or caller.project)
         if request.queue:
             tasks = [task for task in tasks if task.definition.queue == request.queue]
         if request.state:
@@ -76,8 +77,8 @@ async def _describe(core: Core, caller: Caller, task: Task) -> pb.TaskInfo:
     state = core.advance()
     info = views.task_info(state, task)
     info.definition.MergeFromString(task.definition.body)
-    followers = visible_tasks(caller, [trigger.task for trigger in state.followers.get(info.name, ())])
-    info.downstream.extend(sorted({follower.definition.name for follower in followers}))
+    followers = visible_tasks(caller, [trigger.task for trigger in state.followers.get(task.definition.name, ())])
+    info.downstream.extend(sorted({relative_name(info.project, follower.definition.name) for follower in followers}))
     await core.sync()
     return info
 
@@ -92,7 +93,7 @@ async def set_enabled(core: Core, caller: Caller, request: pb.SetEnabledRequest)
         index.switch(state, subject, request.enabled, caller.user)
         assignment.hand_out(state)
         action = "enable" if request.enabled else "disable"
-        core.audit(caller, task.definition.project, action, f"{request.task} {request.trigger}".strip())
+        core.audit(caller, task.definition.project, action, f"{bare_name(request.task)} {request.trigger}".strip())
     await core.commit()
     return await _describe(core, caller, task)
 
@@ -104,7 +105,7 @@ async def reset_trigger(core: Core, caller: Caller, request: pb.TriggerRequest) 
     with core.command() as state:
         index.reset(state, trigger, caller.user)
         assignment.hand_out(state)
-        core.audit(caller, task.definition.project, "reset", f"{request.task} {trigger.definition.name}")
+        core.audit(caller, task.definition.project, "reset", f"{bare_name(request.task)} {trigger.definition.name}")
     await core.commit()
     return await _describe(core, caller, task)
 
@@ -133,11 +134,11 @@ async def probe(core: Core, caller: Caller, request: pb.TriggerRequest) -> pb.Pr
 
 @operation("ListDecisions")
 async def list_decisions(core: Core, caller: Caller, request: pb.ListDecisionsRequest) -> pb.ListDecisionsResponse:
-    project = lookups.find_task(core, caller, request.task, VIEWER).definition.project
+    task = lookups.find_task(core, caller, request.task, VIEWER).definition
     size, before = lookups.page_size(request.page_size), lookups.page_number(request.page_token)
     await core.sync()
     rows = await core.read(
-        partial(history.newest_decisions, task=request.task, project=project, before=before, limit=size + 1)
+        partial(history.newest_decisions, task=task.name, project=task.project, before=before, limit=size + 1)
     )
     token = str(rows[size - 1].id) if len(rows) > size else ""
     return pb.ListDecisionsResponse(decisions=map(views.decision, rows[:size]), next_page_token=token)
