@@ -434,12 +434,33 @@ class Inputs(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class InlineEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.bytes
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.bytes = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     PARAMS_FIELD_NUMBER: _builtins.int
     ARGS_FIELD_NUMBER: _builtins.int
     ENV_FIELD_NUMBER: _builtins.int
     ATTACHMENTS_FIELD_NUMBER: _builtins.int
     TRIGGER_PATH_FIELD_NUMBER: _builtins.int
     DRY_RUN_FIELD_NUMBER: _builtins.int
+    INLINE_FIELD_NUMBER: _builtins.int
     WATCH_IDS_FIELD_NUMBER: _builtins.int
     trigger_path: _builtins.str
     """If this file is missing, the agent does not start the attempt, and reports it as ready."""
@@ -459,7 +480,11 @@ class Inputs(_message.Message):
 
     @_builtins.property
     def attachments(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Files to fetch. The variable ONCUE_<NAME> gives each one's path: payload, files or rows."""
+        """Files to fetch. The variable ONCUE_<NAME> gives each one's path: payload, files, rows or upstream."""
+
+    @_builtins.property
+    def inline(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
+        """The content of those attachments that are small and at hand, which spares fetching them."""
 
     @_builtins.property
     def watch_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -474,11 +499,12 @@ class Inputs(_message.Message):
         attachments: _abc.Iterable[_builtins.str] | None = ...,
         trigger_path: _builtins.str = ...,
         dry_run: _builtins.bool = ...,
+        inline: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
         watch_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["args", b"args"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "attachments", b"attachments", "dry_run", b"dry_run", "env", b"env", "params", b"params", "trigger_path", b"trigger_path", "watch_ids", b"watch_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "attachments", b"attachments", "dry_run", b"dry_run", "env", b"env", "inline", b"inline", "params", b"params", "trigger_path", b"trigger_path", "watch_ids", b"watch_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

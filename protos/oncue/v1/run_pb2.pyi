@@ -51,9 +51,7 @@ class Run(_message.Message):
         STATUS_CANCELLED: Run._Status.ValueType  # 8
         """Withdrawn while it waited."""
 
-    class Status(_Status, metaclass=_StatusEnumTypeWrapper):
-        """The statuses of an untroubled run come first, which lets the store index only the others."""
-
+    class Status(_Status, metaclass=_StatusEnumTypeWrapper): ...
     STATUS_UNSPECIFIED: Run.Status.ValueType  # 0
     """Not valid."""
     STATUS_READY: Run.Status.ValueType  # 1
@@ -93,6 +91,80 @@ class Run(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class Parts(_message.Message):
+        """Counts of a run's parts."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        TOTAL_FIELD_NUMBER: _builtins.int
+        COMPLETED_FIELD_NUMBER: _builtins.int
+        FAILED_FIELD_NUMBER: _builtins.int
+        CANCELLED_FIELD_NUMBER: _builtins.int
+        RUNNING_FIELD_NUMBER: _builtins.int
+        total: _builtins.int
+        """One for each item."""
+        completed: _builtins.int
+        """With those that an earlier try of the run completed."""
+        failed: _builtins.int
+        """Failed, lost or aborted."""
+        cancelled: _builtins.int
+        """Never started."""
+        running: _builtins.int
+        """Leased to an agent."""
+        def __init__(
+            self,
+            *,
+            total: _builtins.int = ...,
+            completed: _builtins.int = ...,
+            failed: _builtins.int = ...,
+            cancelled: _builtins.int = ...,
+            running: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["cancelled", b"cancelled", "completed", b"completed", "failed", b"failed", "running", b"running", "total", b"total"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class Approval(_message.Message):
+        """Whether a person has let the run go."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        AWAITED_FIELD_NUMBER: _builtins.int
+        BY_FIELD_NUMBER: _builtins.int
+        AT_FIELD_NUMBER: _builtins.int
+        COMMENT_FIELD_NUMBER: _builtins.int
+        REJECTED_FIELD_NUMBER: _builtins.int
+        awaited: _builtins.bool
+        """True until it is approved, rejected or ended."""
+        by: _builtins.str
+        """Who approved or rejected it."""
+        comment: _builtins.str
+        """What they said."""
+        rejected: _builtins.bool
+        """True if they rejected it."""
+        @_builtins.property
+        def at(self) -> _timestamp_pb2.Timestamp:
+            """When."""
+
+        def __init__(
+            self,
+            *,
+            awaited: _builtins.bool = ...,
+            by: _builtins.str = ...,
+            at: _timestamp_pb2.Timestamp | None = ...,
+            comment: _builtins.str = ...,
+            rejected: _builtins.bool = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "awaited", b"awaited", "by", b"by", "comment", b"comment", "rejected", b"rejected"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ID_FIELD_NUMBER: _builtins.int
     TASK_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
@@ -123,6 +195,15 @@ class Run(_message.Message):
     OUT_OF_CONTACT_FIELD_NUMBER: _builtins.int
     PLACE_FIELD_NUMBER: _builtins.int
     IS_SCRIPT_FIELD_NUMBER: _builtins.int
+    CHAIN_ID_FIELD_NUMBER: _builtins.int
+    RETRIED_BY_FIELD_NUMBER: _builtins.int
+    DISMISSED_BY_FIELD_NUMBER: _builtins.int
+    UPSTREAM_IDS_FIELD_NUMBER: _builtins.int
+    PART_OF_FIELD_NUMBER: _builtins.int
+    ITEM_FIELD_NUMBER: _builtins.int
+    PARTS_FIELD_NUMBER: _builtins.int
+    APPROVAL_FIELD_NUMBER: _builtins.int
+    RESULT_OMITTED_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Ids only rise."""
     task: _builtins.str
@@ -169,6 +250,18 @@ class Run(_message.Message):
     """Its place among the runs that wait only for their turn, from 1; else 0. Only `in_start_order` fills it."""
     is_script: _builtins.bool
     """True for a one-off run of a script, which has arguments to edit."""
+    chain_id: _builtins.int
+    """The id of its chain's first run, which may be its own."""
+    retried_by: _builtins.int
+    """The run that retried it, or 0."""
+    dismissed_by: _builtins.str
+    """Who has said that its failure needs no retry, if anyone has."""
+    part_of: _builtins.int
+    """For a part: the run that it is a part of."""
+    item: _builtins.str
+    """For a part: its item."""
+    result_omitted: _builtins.bool
+    """True if its result is too large for a list. GetRun has it."""
     @_builtins.property
     def due_at(self) -> _timestamp_pb2.Timestamp:
         """Its schedule's instant or the moment it was asked for, inherited down a chain."""
@@ -196,6 +289,18 @@ class Run(_message.Message):
     @_builtins.property
     def attempts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attempt]:
         """Attempts that were retried or lost. Only GetRun fills it."""
+
+    @_builtins.property
+    def upstream_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The runs whose end started it: one, or one for each task of an `all`."""
+
+    @_builtins.property
+    def parts(self) -> Global___Run.Parts:
+        """For the run of a task with `each`, once it has started: how its parts stand."""
+
+    @_builtins.property
+    def approval(self) -> Global___Run.Approval:
+        """For the run of a task with `approval`."""
 
     def __init__(
         self,
@@ -230,10 +335,19 @@ class Run(_message.Message):
         out_of_contact: _builtins.bool = ...,
         place: _builtins.int = ...,
         is_script: _builtins.bool = ...,
+        chain_id: _builtins.int = ...,
+        retried_by: _builtins.int = ...,
+        dismissed_by: _builtins.str = ...,
+        upstream_ids: _abc.Iterable[_builtins.int] | None = ...,
+        part_of: _builtins.int = ...,
+        item: _builtins.str = ...,
+        parts: Global___Run.Parts | None = ...,
+        approval: Global___Run.Approval | None = ...,
+        result_omitted: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "created_at", b"created_at", "due_at", b"due_at", "exit_code", b"exit_code", "finished_at", b"finished_at", "not_before", b"not_before", "started_at", b"started_at"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "approval", b"approval", "created_at", b"created_at", "due_at", b"due_at", "exit_code", b"exit_code", "finished_at", b"finished_at", "not_before", b"not_before", "parts", b"parts", "started_at", b"started_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "agent", b"agent", "args", b"args", "attempt", b"attempt", "attempts", b"attempts", "command", b"command", "created_at", b"created_at", "due_at", b"due_at", "exit_code", b"exit_code", "finished_at", b"finished_at", "id", b"id", "is_script", b"is_script", "not_before", b"not_before", "out_of_contact", b"out_of_contact", "params", b"params", "parent_id", b"parent_id", "place", b"place", "priority", b"priority", "project", b"project", "queue", b"queue", "reason", b"reason", "result", b"result", "run_as", b"run_as", "started_at", b"started_at", "status", b"status", "task", b"task", "title", b"title", "trigger", b"trigger", "trigger_path", b"trigger_path", "value", b"value", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "agent", b"agent", "approval", b"approval", "args", b"args", "attempt", b"attempt", "attempts", b"attempts", "chain_id", b"chain_id", "command", b"command", "created_at", b"created_at", "dismissed_by", b"dismissed_by", "due_at", b"due_at", "exit_code", b"exit_code", "finished_at", b"finished_at", "id", b"id", "is_script", b"is_script", "item", b"item", "not_before", b"not_before", "out_of_contact", b"out_of_contact", "params", b"params", "parent_id", b"parent_id", "part_of", b"part_of", "parts", b"parts", "place", b"place", "priority", b"priority", "project", b"project", "queue", b"queue", "reason", b"reason", "result", b"result", "result_omitted", b"result_omitted", "retried_by", b"retried_by", "run_as", b"run_as", "started_at", b"started_at", "status", b"status", "task", b"task", "title", b"title", "trigger", b"trigger", "trigger_path", b"trigger_path", "upstream_ids", b"upstream_ids", "value", b"value", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exit_code: _TypeAlias = _typing.Literal["exit_code"]  # noqa: Y015
     _WhichOneofArgType__exit_code: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code"]  # noqa: Y015

@@ -625,6 +625,9 @@ class ListRunsRequest(_message.Message):
     IN_START_ORDER_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    CHAIN_FIELD_NUMBER: _builtins.int
+    PARTS_OF_FIELD_NUMBER: _builtins.int
+    AWAITING_APPROVAL_FIELD_NUMBER: _builtins.int
     task: _builtins.str
     """Only of this task."""
     queue: _builtins.str
@@ -635,6 +638,12 @@ class ListRunsRequest(_message.Message):
     """Default 100, at most 1,000."""
     page_token: _builtins.str
     """From the previous page."""
+    chain: _builtins.int
+    """Only of the chain of this run."""
+    parts_of: _builtins.int
+    """List the parts of this run, which other lists leave out, in the order in which they were made."""
+    awaiting_approval: _builtins.bool
+    """Only those that await approval."""
     @_builtins.property
     def statuses(self) -> _containers.RepeatedScalarFieldContainer[_run_pb2.Run.Status.ValueType]:
         """Only with one of these statuses."""
@@ -648,10 +657,13 @@ class ListRunsRequest(_message.Message):
         in_start_order: _builtins.bool = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        chain: _builtins.int = ...,
+        parts_of: _builtins.int = ...,
+        awaiting_approval: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["in_start_order", b"in_start_order", "page_size", b"page_size", "page_token", b"page_token", "queue", b"queue", "statuses", b"statuses", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["awaiting_approval", b"awaiting_approval", "chain", b"chain", "in_start_order", b"in_start_order", "page_size", b"page_size", "page_token", b"page_token", "parts_of", b"parts_of", "queue", b"queue", "statuses", b"statuses", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -749,22 +761,26 @@ class Output(_message.Message):
     ATTEMPT_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
+    ITEM_FIELD_NUMBER: _builtins.int
     attempt: _builtins.int
     """The attempt that wrote it."""
     offset: _builtins.int
     """The position of its first byte in that attempt's output."""
     data: _builtins.bytes
     """The bytes."""
+    item: _builtins.str
+    """For a run with parts: the item of the part that wrote it. Offsets then count over all its parts."""
     def __init__(
         self,
         *,
         attempt: _builtins.int = ...,
         offset: _builtins.int = ...,
         data: _builtins.bytes = ...,
+        item: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "data", b"data", "offset", b"offset"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "data", b"data", "item", b"item", "offset", b"offset"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -831,10 +847,13 @@ class RetryRunsRequest(_message.Message):
     IDS_FIELD_NUMBER: _builtins.int
     KEY_FIELD_NUMBER: _builtins.int
     KEY_IS_NEW_FIELD_NUMBER: _builtins.int
+    FORCE_FIELD_NUMBER: _builtins.int
     key: _builtins.str
     """A repeat with the same key within 24 h returns the same runs."""
     key_is_new: _builtins.bool
     """True if the caller made the key up and has never sent it, which spares a look-up."""
+    force: _builtins.bool
+    """Retry a run although an earlier retry of it is unfinished or has completed."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """At most 10,000."""
@@ -845,14 +864,43 @@ class RetryRunsRequest(_message.Message):
         ids: _abc.Iterable[_builtins.int] | None = ...,
         key: _builtins.str = ...,
         key_is_new: _builtins.bool = ...,
+        force: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "key", b"key", "key_is_new", b"key_is_new"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["force", b"force", "ids", b"ids", "key", b"key", "key_is_new", b"key_is_new"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RetryRunsRequest: _TypeAlias = RetryRunsRequest  # noqa: Y015
+
+@_typing.final
+class ReviewRunsRequest(_message.Message):
+    """Runs to approve or reject."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IDS_FIELD_NUMBER: _builtins.int
+    COMMENT_FIELD_NUMBER: _builtins.int
+    comment: _builtins.str
+    """A note that the runs keep; at most 1,000 characters."""
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """At most 10,000."""
+
+    def __init__(
+        self,
+        *,
+        ids: _abc.Iterable[_builtins.int] | None = ...,
+        comment: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment", "ids", b"ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReviewRunsRequest: _TypeAlias = ReviewRunsRequest  # noqa: Y015
 
 @_typing.final
 class EditRunsRequest(_message.Message):

@@ -116,6 +116,16 @@ class RunServiceStub:
                 request_serializer=oncue_dot_v1_dot_run__service__pb2.RetryRunsRequest.SerializeToString,
                 response_deserializer=oncue_dot_v1_dot_run__service__pb2.Runs.FromString,
                 _registered_method=True)
+        self.ApproveRuns = channel.unary_unary(
+                '/oncue.v1.RunService/ApproveRuns',
+                request_serializer=oncue_dot_v1_dot_run__service__pb2.ReviewRunsRequest.SerializeToString,
+                response_deserializer=oncue_dot_v1_dot_run__service__pb2.Runs.FromString,
+                _registered_method=True)
+        self.RejectRuns = channel.unary_unary(
+                '/oncue.v1.RunService/RejectRuns',
+                request_serializer=oncue_dot_v1_dot_run__service__pb2.ReviewRunsRequest.SerializeToString,
+                response_deserializer=oncue_dot_v1_dot_run__service__pb2.Runs.FromString,
+                _registered_method=True)
         self.EditRuns = channel.unary_unary(
                 '/oncue.v1.RunService/EditRuns',
                 request_serializer=oncue_dot_v1_dot_run__service__pb2.EditRunsRequest.SerializeToString,
@@ -244,6 +254,20 @@ class RunServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ApproveRuns(self, request, context):
+        """Lets runs go that await approval, all or nothing. Needs the operator role, and whatever the task asks.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RejectRuns(self, request, context):
+        """Cancels runs that await approval. Needs the same as ApproveRuns, but the starter may always reject.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def EditRuns(self, request, context):
         """Changes runs that have not started, all or nothing. Needs the editor role.
         """
@@ -339,6 +363,16 @@ def add_RunServiceServicer_to_server(servicer, server):
             'RetryRuns': grpc.unary_unary_rpc_method_handler(
                     servicer.RetryRuns,
                     request_deserializer=oncue_dot_v1_dot_run__service__pb2.RetryRunsRequest.FromString,
+                    response_serializer=oncue_dot_v1_dot_run__service__pb2.Runs.SerializeToString,
+            ),
+            'ApproveRuns': grpc.unary_unary_rpc_method_handler(
+                    servicer.ApproveRuns,
+                    request_deserializer=oncue_dot_v1_dot_run__service__pb2.ReviewRunsRequest.FromString,
+                    response_serializer=oncue_dot_v1_dot_run__service__pb2.Runs.SerializeToString,
+            ),
+            'RejectRuns': grpc.unary_unary_rpc_method_handler(
+                    servicer.RejectRuns,
+                    request_deserializer=oncue_dot_v1_dot_run__service__pb2.ReviewRunsRequest.FromString,
                     response_serializer=oncue_dot_v1_dot_run__service__pb2.Runs.SerializeToString,
             ),
             'EditRuns': grpc.unary_unary_rpc_method_handler(
@@ -784,6 +818,60 @@ class RunService:
             target,
             '/oncue.v1.RunService/RetryRuns',
             oncue_dot_v1_dot_run__service__pb2.RetryRunsRequest.SerializeToString,
+            oncue_dot_v1_dot_run__service__pb2.Runs.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ApproveRuns(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/oncue.v1.RunService/ApproveRuns',
+            oncue_dot_v1_dot_run__service__pb2.ReviewRunsRequest.SerializeToString,
+            oncue_dot_v1_dot_run__service__pb2.Runs.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RejectRuns(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/oncue.v1.RunService/RejectRuns',
+            oncue_dot_v1_dot_run__service__pb2.ReviewRunsRequest.SerializeToString,
             oncue_dot_v1_dot_run__service__pb2.Runs.FromString,
             options,
             channel_credentials,

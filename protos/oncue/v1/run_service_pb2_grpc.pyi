@@ -66,6 +66,10 @@ class RunServiceStub:
     """Stops running runs. They become aborted when their processes have ended."""
     RetryRuns: _grpc.UnaryUnaryMultiCallable[_run_service_pb2.RetryRunsRequest, _run_service_pb2.Runs]
     """Makes new runs with the parameters, due time and inputs of finished ones."""
+    ApproveRuns: _grpc.UnaryUnaryMultiCallable[_run_service_pb2.ReviewRunsRequest, _run_service_pb2.Runs]
+    """Lets runs go that await approval, all or nothing. Needs the operator role, and whatever the task asks."""
+    RejectRuns: _grpc.UnaryUnaryMultiCallable[_run_service_pb2.ReviewRunsRequest, _run_service_pb2.Runs]
+    """Cancels runs that await approval. Needs the same as ApproveRuns, but the starter may always reject."""
     EditRuns: _grpc.UnaryUnaryMultiCallable[_run_service_pb2.EditRunsRequest, _run_service_pb2.Runs]
     """Changes runs that have not started, all or nothing. Needs the editor role."""
     Purge: _grpc.UnaryUnaryMultiCallable[_run_service_pb2.PurgeRequest, _run_service_pb2.PurgeResponse]
@@ -108,6 +112,10 @@ class RunServiceAsyncStub(RunServiceStub):
     """Stops running runs. They become aborted when their processes have ended."""
     RetryRuns: _aio.UnaryUnaryMultiCallable[_run_service_pb2.RetryRunsRequest, _run_service_pb2.Runs]  # type: ignore[assignment]
     """Makes new runs with the parameters, due time and inputs of finished ones."""
+    ApproveRuns: _aio.UnaryUnaryMultiCallable[_run_service_pb2.ReviewRunsRequest, _run_service_pb2.Runs]  # type: ignore[assignment]
+    """Lets runs go that await approval, all or nothing. Needs the operator role, and whatever the task asks."""
+    RejectRuns: _aio.UnaryUnaryMultiCallable[_run_service_pb2.ReviewRunsRequest, _run_service_pb2.Runs]  # type: ignore[assignment]
+    """Cancels runs that await approval. Needs the same as ApproveRuns, but the starter may always reject."""
     EditRuns: _aio.UnaryUnaryMultiCallable[_run_service_pb2.EditRunsRequest, _run_service_pb2.Runs]  # type: ignore[assignment]
     """Changes runs that have not started, all or nothing. Needs the editor role."""
     Purge: _aio.UnaryUnaryMultiCallable[_run_service_pb2.PurgeRequest, _run_service_pb2.PurgeResponse]  # type: ignore[assignment]
@@ -243,6 +251,22 @@ class RunServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_run_service_pb2.Runs, _abc.Awaitable[_run_service_pb2.Runs]]:
         """Makes new runs with the parameters, due time and inputs of finished ones."""
+
+    @_abc_1.abstractmethod
+    def ApproveRuns(
+        self,
+        request: _run_service_pb2.ReviewRunsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_run_service_pb2.Runs, _abc.Awaitable[_run_service_pb2.Runs]]:
+        """Lets runs go that await approval, all or nothing. Needs the operator role, and whatever the task asks."""
+
+    @_abc_1.abstractmethod
+    def RejectRuns(
+        self,
+        request: _run_service_pb2.ReviewRunsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_run_service_pb2.Runs, _abc.Awaitable[_run_service_pb2.Runs]]:
+        """Cancels runs that await approval. Needs the same as ApproveRuns, but the starter may always reject."""
 
     @_abc_1.abstractmethod
     def EditRuns(

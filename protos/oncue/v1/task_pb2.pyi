@@ -99,6 +99,26 @@ class Task(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class InputsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     RUN_FIELD_NUMBER: _builtins.int
     SCRIPT_FIELD_NUMBER: _builtins.int
@@ -127,6 +147,10 @@ class Task(_message.Message):
     TRIGGERS_FIELD_NUMBER: _builtins.int
     NOTIFY_FIELD_NUMBER: _builtins.int
     EXPECT_FIELD_NUMBER: _builtins.int
+    INPUTS_FIELD_NUMBER: _builtins.int
+    OK_EXIT_CODES_FIELD_NUMBER: _builtins.int
+    APPROVAL_FIELD_NUMBER: _builtins.int
+    EACH_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its name, unique on the server."""
     script: _builtins.str
@@ -209,6 +233,22 @@ class Task(_message.Message):
     def expect(self) -> Global___Expect:
         """When it counts as late."""
 
+    @_builtins.property
+    def inputs(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Variables, or a function's arguments, from the results of the runs that led to this one: TASK.KEY.0.KEY."""
+
+    @_builtins.property
+    def ok_exit_codes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The exit codes that count as completed. Default: 0."""
+
+    @_builtins.property
+    def approval(self) -> Global___Approval:
+        """Each run starts held, until a person approves it."""
+
+    @_builtins.property
+    def each(self) -> Global___Each:
+        """Each run has a part for each of several items."""
+
     def __init__(
         self,
         *,
@@ -240,10 +280,14 @@ class Task(_message.Message):
         triggers: _abc.Iterable[_trigger_pb2.Trigger] | None = ...,
         notify: _abc.Iterable[Global___Notify] | None = ...,
         expect: Global___Expect | None = ...,
+        inputs: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        ok_exit_codes: _abc.Iterable[_builtins.int] | None = ...,
+        approval: Global___Approval | None = ...,
+        each: Global___Each | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "args", b"args", "call", b"call", "enabled", b"enabled", "expect", b"expect", "lease", b"lease", "priority", b"priority", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "script", b"script", "start_within", b"start_within", "timeout", b"timeout", "update", b"update"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "approval", b"approval", "args", b"args", "call", b"call", "each", b"each", "enabled", b"enabled", "expect", b"expect", "lease", b"lease", "priority", b"priority", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "script", b"script", "start_within", b"start_within", "timeout", b"timeout", "update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "args", b"args", "call", b"call", "cwd", b"cwd", "description", b"description", "enabled", b"enabled", "env", b"env", "expect", b"expect", "lease", b"lease", "name", b"name", "needs", b"needs", "notify", b"notify", "overlap", b"overlap", "params", b"params", "priority", b"priority", "queue", b"queue", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "run_as", b"run_as", "script", b"script", "start_within", b"start_within", "timeout", b"timeout", "timezone", b"timezone", "title", b"title", "trigger_path", b"trigger_path", "triggers", b"triggers", "update", b"update", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "approval", b"approval", "args", b"args", "call", b"call", "cwd", b"cwd", "description", b"description", "each", b"each", "enabled", b"enabled", "env", b"env", "expect", b"expect", "inputs", b"inputs", "lease", b"lease", "name", b"name", "needs", b"needs", "notify", b"notify", "ok_exit_codes", b"ok_exit_codes", "overlap", b"overlap", "params", b"params", "priority", b"priority", "queue", b"queue", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "run_as", b"run_as", "script", b"script", "start_within", b"start_within", "timeout", b"timeout", "timezone", b"timezone", "title", b"title", "trigger_path", b"trigger_path", "triggers", b"triggers", "update", b"update", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__enabled: _TypeAlias = _typing.Literal["enabled"]  # noqa: Y015
     _WhichOneofArgType__enabled: _TypeAlias = _typing.Literal["_enabled", b"_enabled"]  # noqa: Y015
@@ -263,6 +307,111 @@ class Task(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_action) -> _WhichOneofReturnType_action | None: ...
 
 Global___Task: _TypeAlias = Task  # noqa: Y015
+
+@_typing.final
+class Approval(_message.Message):
+    """Who may let a run go. `true` stands for any operator of the project."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BY_FIELD_NUMBER: _builtins.int
+    NOT_BY_STARTER_FIELD_NUMBER: _builtins.int
+    REQUIRED_FIELD_NUMBER: _builtins.int
+    not_by_starter: _builtins.bool
+    """Not whoever began the chain."""
+    required: _builtins.bool
+    """`false` takes back an approval that `defaults` asks for. Default: true."""
+    @_builtins.property
+    def by(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only these users."""
+
+    def __init__(
+        self,
+        *,
+        by: _abc.Iterable[_builtins.str] | None = ...,
+        not_by_starter: _builtins.bool = ...,
+        required: _builtins.bool | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_required", b"_required", "required", b"required"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_required", b"_required", "by", b"by", "not_by_starter", b"not_by_starter", "required", b"required"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__required: _TypeAlias = _typing.Literal["required"]  # noqa: Y015
+    _WhichOneofArgType__required: _TypeAlias = _typing.Literal["_required", b"_required"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__required) -> _WhichOneofReturnType__required | None: ...
+
+Global___Approval: _TypeAlias = Approval  # noqa: Y015
+
+@_typing.final
+class Each(_message.Message):
+    """The items that a run has a part for. It needs one of `in`, `from` and `of`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    class _Of:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _OfEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Each._Of.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        OF_UNSPECIFIED: Each._Of.ValueType  # 0
+        """The items come from `in` or `from`."""
+        OF_FILES: Each._Of.ValueType  # 1
+        """The files that its watch offers."""
+        OF_ROWS: Each._Of.ValueType  # 2
+        """The rows that its `if` found."""
+        OF_AGENTS: Each._Of.ValueType  # 3
+        """The agents of its queue that match `agents`."""
+
+    class Of(_Of, metaclass=_OfEnumTypeWrapper): ...
+    OF_UNSPECIFIED: Each.Of.ValueType  # 0
+    """The items come from `in` or `from`."""
+    OF_FILES: Each.Of.ValueType  # 1
+    """The files that its watch offers."""
+    OF_ROWS: Each.Of.ValueType  # 2
+    """The rows that its `if` found."""
+    OF_AGENTS: Each.Of.ValueType  # 3
+    """The agents of its queue that match `agents`."""
+
+    LISTED_FIELD_NUMBER: _builtins.int
+    UPSTREAM_FIELD_NUMBER: _builtins.int
+    OF_FIELD_NUMBER: _builtins.int
+    VARIABLE_FIELD_NUMBER: _builtins.int
+    AT_ONCE_FIELD_NUMBER: _builtins.int
+    STOP_AFTER_FAILURES_FIELD_NUMBER: _builtins.int
+    upstream: _builtins.str
+    """The items of a list in the result of a run that led to this one: TASK.KEY."""
+    of: Global___Each.Of.ValueType
+    """The files of the task's watch, the rows of its `if`, or its agents."""
+    variable: _builtins.str
+    """The variable or argument that holds a part's item. Default: ITEM."""
+    at_once: _builtins.str
+    """How many parts may go side by side: a number, or a share such as 25%. Default: no limit."""
+    stop_after_failures: _builtins.int
+    """After this many parts have failed, those that have not started are cancelled. Default: no limit."""
+    @_builtins.property
+    def listed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """These items."""
+
+    def __init__(
+        self,
+        *,
+        listed: _abc.Iterable[_builtins.str] | None = ...,
+        upstream: _builtins.str = ...,
+        of: Global___Each.Of.ValueType = ...,
+        variable: _builtins.str = ...,
+        at_once: _builtins.str = ...,
+        stop_after_failures: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_stop_after_failures", b"_stop_after_failures", "stop_after_failures", b"stop_after_failures"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_stop_after_failures", b"_stop_after_failures", "at_once", b"at_once", "listed", b"listed", "of", b"of", "stop_after_failures", b"stop_after_failures", "upstream", b"upstream", "variable", b"variable"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__stop_after_failures: _TypeAlias = _typing.Literal["stop_after_failures"]  # noqa: Y015
+    _WhichOneofArgType__stop_after_failures: _TypeAlias = _typing.Literal["_stop_after_failures", b"_stop_after_failures"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__stop_after_failures) -> _WhichOneofReturnType__stop_after_failures | None: ...
+
+Global___Each: _TypeAlias = Each  # noqa: Y015
 
 @_typing.final
 class Notify(_message.Message):
@@ -288,6 +437,8 @@ class Notify(_message.Message):
         """A run completed."""
         ON_OUTPUT: Notify._On.ValueType  # 5
         """A run printed something."""
+        ON_APPROVAL: Notify._On.ValueType  # 6
+        """A run awaits approval."""
 
     class On(_On, metaclass=_OnEnumTypeWrapper): ...
     ON_UNSPECIFIED: Notify.On.ValueType  # 0
@@ -302,6 +453,8 @@ class Notify(_message.Message):
     """A run completed."""
     ON_OUTPUT: Notify.On.ValueType  # 5
     """A run printed something."""
+    ON_APPROVAL: Notify.On.ValueType  # 6
+    """A run awaits approval."""
 
     ON_FIELD_NUMBER: _builtins.int
     TO_FIELD_NUMBER: _builtins.int

@@ -51,6 +51,7 @@ class TaskInfo(_message.Message):
     DOWNSTREAM_FIELD_NUMBER: _builtins.int
     DEFINITION_FIELD_NUMBER: _builtins.int
     OUT_OF_CONTACT_FIELD_NUMBER: _builtins.int
+    FAILED_BACKFILL_DAYS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its name."""
     title: _builtins.str
@@ -111,6 +112,10 @@ class TaskInfo(_message.Message):
     def definition(self) -> _task_pb2.Task:
         """Its definition. Not filled in lists."""
 
+    @_builtins.property
+    def failed_backfill_days(self) -> _containers.RepeatedCompositeFieldContainer[_timestamp_pb2.Timestamp]:
+        """The due times of its backfills' days that failed, and that nobody has retried or dismissed."""
+
     def __init__(
         self,
         *,
@@ -136,10 +141,11 @@ class TaskInfo(_message.Message):
         downstream: _abc.Iterable[_builtins.str] | None = ...,
         definition: _task_pb2.Task | None = ...,
         out_of_contact: _builtins.int = ...,
+        failed_backfill_days: _abc.Iterable[_timestamp_pb2.Timestamp] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["definition", b"definition", "last_finished_at", b"last_finished_at", "last_success_at", b"last_success_at", "next_at", b"next_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["definition", b"definition", "downstream", b"downstream", "enabled", b"enabled", "last_finished_at", b"last_finished_at", "last_run_id", b"last_run_id", "last_status", b"last_status", "last_success_at", b"last_success_at", "late", b"late", "name", b"name", "needs", b"needs", "next_at", b"next_at", "out_of_contact", b"out_of_contact", "project", b"project", "queue", b"queue", "running", b"running", "suspended", b"suspended", "timezone", b"timezone", "title", b"title", "triggers", b"triggers", "upstream", b"upstream", "version", b"version", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["definition", b"definition", "downstream", b"downstream", "enabled", b"enabled", "failed_backfill_days", b"failed_backfill_days", "last_finished_at", b"last_finished_at", "last_run_id", b"last_run_id", "last_status", b"last_status", "last_success_at", b"last_success_at", "late", b"late", "name", b"name", "needs", b"needs", "next_at", b"next_at", "out_of_contact", b"out_of_contact", "project", b"project", "queue", b"queue", "running", b"running", "suspended", b"suspended", "timezone", b"timezone", "title", b"title", "triggers", b"triggers", "upstream", b"upstream", "version", b"version", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

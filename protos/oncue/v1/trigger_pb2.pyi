@@ -42,6 +42,7 @@ class Trigger(_message.Message):
     WITHIN_FIELD_NUMBER: _builtins.int
     CONDITIONS_FIELD_NUMBER: _builtins.int
     ONLY_FIELD_NUMBER: _builtins.int
+    BY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """A name for people and commands. Default: its kind, numbered where a task has several."""
     description: _builtins.str
@@ -54,6 +55,8 @@ class Trigger(_message.Message):
     """A run of this task fails or is lost, with no retry left."""
     shared: _builtins.str
     """The shared trigger of this name fires."""
+    by: _builtins.str
+    """For `all`: a parameter, each of whose values is joined apart."""
     @_builtins.property
     def schedule(self) -> _schedule_pb2.Schedule:
         """A time comes."""
@@ -72,7 +75,7 @@ class Trigger(_message.Message):
 
     @_builtins.property
     def within(self) -> _duration_pb2.Duration:
-        """For `all`: the time inside which every member must have happened. Default: 6 h."""
+        """For `all`: the time inside which every member must have happened. Default: 6 h, and none inside one chain."""
 
     @_builtins.property
     def conditions(self) -> _containers.RepeatedCompositeFieldContainer[_dataset_pb2.Condition]:
@@ -98,10 +101,11 @@ class Trigger(_message.Message):
         within: _duration_pb2.Duration | None = ...,
         conditions: _abc.Iterable[_dataset_pb2.Condition] | None = ...,
         only: _schedule_pb2.DayFilter | None = ...,
+        by: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "after", b"after", "after_failure", b"after_failure", "all", b"all", "enabled", b"enabled", "event", b"event", "kind", b"kind", "only", b"only", "schedule", b"schedule", "shared", b"shared", "watch", b"watch", "within", b"within"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "after", b"after", "after_failure", b"after_failure", "all", b"all", "conditions", b"conditions", "description", b"description", "enabled", b"enabled", "event", b"event", "kind", b"kind", "name", b"name", "only", b"only", "schedule", b"schedule", "shared", b"shared", "watch", b"watch", "within", b"within"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "after", b"after", "after_failure", b"after_failure", "all", b"all", "by", b"by", "conditions", b"conditions", "description", b"description", "enabled", b"enabled", "event", b"event", "kind", b"kind", "name", b"name", "only", b"only", "schedule", b"schedule", "shared", b"shared", "watch", b"watch", "within", b"within"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__enabled: _TypeAlias = _typing.Literal["enabled"]  # noqa: Y015
     _WhichOneofArgType__enabled: _TypeAlias = _typing.Literal["_enabled", b"_enabled"]  # noqa: Y015

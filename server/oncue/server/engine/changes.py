@@ -39,6 +39,11 @@ class RunRow(NamedTuple):
     run_as: str
     created_at: int
     job: str  # a one-off's Task message in base64, or ""
+    chain_id: int = 0  # 0 for the first run of a chain, which so costs no index entry
+    part_of: int = 0
+    # These are set only after the run has finished.
+    retried_by: int = 0
+    dismissed_by: str = ""
 
 
 # A change of a run writes only these, which are its id and the columns that can change.
@@ -53,6 +58,7 @@ class Changes:
     changed_runs: list[Row] = field(default_factory=list)  # only the columns that can change
     # The new queue of a few of those. It is indexed, so writing it with every change would slow them all.
     moved_runs: dict[int, str] = field(default_factory=dict)
+    retried_runs: dict[int, int] = field(default_factory=dict)  # the `retried_by` of finished runs
     # By table, then by key: a tuple of the key's columns. None deletes the row.
     rows: defaultdict[str, dict[Row, Row | None]] = field(default_factory=lambda: defaultdict(dict))
 

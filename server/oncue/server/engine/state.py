@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from random import Random
 from sys import getsizeof
-from typing import Any, Final, NamedTuple, TypeAlias
+from typing import Any, ClassVar, Final, NamedTuple, TypeAlias
 from weakref import WeakValueDictionary
 
 from oncue.server.definitions.model import Catalog, QueueDef, TaskDef, TriggerDef, WatchDef
@@ -70,6 +70,10 @@ class LaneKey(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Run:
+    # Columns that only a finished run can have, in the store.
+    retried_by: ClassVar[int] = 0
+    dismissed_by: ClassVar[str] = ""
+
     id: int
     task: "Task"
     queue: "Queue"
@@ -93,6 +97,8 @@ class Run:
     reason: str = ""
     result: str = ""
     job: str = ""  # a one-off's command: a Task message, in base64
+    chain_id: int = 0  # 0 for the first run of a chain
+    part_of: int = 0
     printed: bool = False
     lane: "Lane | None" = None  # set while it is ready and its time has come
     saved: bool = False
@@ -100,6 +106,10 @@ class Run:
     start_timer: Timer | None = None
     deadline_timer: Timer | None = None
     size: int = 0  # what it adds to `run_bytes`
+
+    @property
+    def chain(self) -> int:
+        return self.chain_id or self.id
 
     @property
     def params(self) -> dict[str, str]:
@@ -154,6 +164,7 @@ class Task:
     run_bytes: int = 0  # the parameters and commands of its unfinished runs, apart from small ones
     begun: int = 0  # unfinished runs that have had an attempt
     parked: "dict[Lane, list[int]] | None" = None  # heaps of the runs that its gates hold back
+    latest_due: int = 0  # of the runs that its triggers have made; saved with `last`, and found again in its runs
     last_decision: Decision | None = None
     chain: int = 0  # unfinished runs of its backfill
     late: str = ""

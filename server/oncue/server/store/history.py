@@ -64,10 +64,12 @@ def newest_runs(
         # The index is in order only within one project.
         each = (newest_runs(connection, status=status, projects=[one], before=before, limit=limit) for one in projects)
         return sorted(chain.from_iterable(each), reverse=True)[:limit]
-    where: list[Any] = run_filters(task, queue, projects)
+    where: list[Any] = run_filters(task, "" if task and status else queue, projects)
+    if task and status and queue:
+        where.append(runs.c.queue + "" == queue)  # keeps the planner on the index of the task, which is the narrower
     if status:
         where += [runs.c.status == status, AT_REST]
-    if status > run_pb2.Run.STATUS_COMPLETED and not task and not queue:
+    if status not in (0, run_pb2.Run.STATUS_COMPLETED) and not task and not queue:
         where.append(TROUBLED)
     if before:
         where.append(runs.c.id < before)

@@ -8,7 +8,7 @@ from oncue.server.errors import StartError
 from oncue.server.store.database import Database
 
 # Every revision in migrations/versions, oldest first. Listing them here spares most starts the import of Alembic.
-REVISIONS = ("0001", "0002")
+REVISIONS = ("0001", "0002", "0003")
 VERSION_TABLE = "oncue_version"
 MIGRATIONS = Path(__file__).with_name("migrations")
 

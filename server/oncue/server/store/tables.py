@@ -5,10 +5,11 @@ No column is nullable, because the SQLite driver binds None several times slower
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, Table, Text, text
+from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, Table, Text, and_, text
 from sqlalchemy.types import TypeEngine
 
 from oncue.server.engine.changes import RUN_CHANGE_COLUMNS, RunRow
+from oncue.v1.run_pb2 import Run
 
 metadata = MetaData()
 
@@ -16,10 +17,22 @@ metadata = MetaData()
 Id = BigInteger().with_variant(Integer, "sqlite")
 KINDS: dict[type, TypeEngine[Any]] = {int: Id, str: Text(), bytes: LargeBinary()}
 
-# Held, failed, aborted, lost and cancelled. A query must repeat this text to use the indexes that it limits.
-# Without the sum, SQLite would search by this range and sort, not by the one status that is asked for.
-TROUBLED = text("status + 0 > 3")
-AT_REST = text("status + 0 > 2")  # those, and completed
+
+def _status_is(words: str) -> str:
+    # Without the sum, SQLite would search by this list and sort, not by the one status that is asked for.
+    numbers = sorted(Run.Status.Value(f"STATUS_{word.upper()}") for word in words.split())
+    return f"status + 0 IN ({', '.join(map(str, numbers))})"
+
+
+# A query must repeat one of these texts to use the indexes that it limits.
+TROUBLED = text(_status_is("held failed aborted lost cancelled"))
+AT_REST = text(_status_is("held failed aborted lost cancelled completed"))
+# Runs that fail their chain, and those of them that somebody should still look at.
+UNMENDED = text(f"{_status_is('failed aborted lost cancelled')} AND retried_by = 0 AND part_of = 0")
+OPEN_FAILURE = text(f"{_status_is('failed lost')} AND retried_by = 0 AND part_of = 0 AND dismissed_by = ''")
+IN_BACKFILL = text("""replace(details, '"backfill"', '') <> details""")
+FOLLOWER = text("chain_id <> 0 AND part_of = 0")
+PART = text("part_of <> 0")
 UNFINISHED = text("finished_at = 0")
 
 
@@ -54,6 +67,7 @@ task_states = _table(
     last_finished_at=int,
     last_success_at=int,
     extra=str,
+    latest_due=int,
 )
 trigger_states = _table(
     "trigger_states", 2, task=str, name=str, identity=str, enabled=int, runs=int, cursor=int, streak=int, extra=str
@@ -74,8 +88,26 @@ for _name, _where, _columns in [
     ("troubled", TROUBLED, ["status"]),
     ("at_rest_by_task", AT_REST, ["task", "status"]),
     ("at_rest_by_queue", AT_REST, ["queue", "status"]),
+    ("by_chain", FOLLOWER, ["chain_id"]),
+    ("by_whole", PART, ["part_of"]),
+    ("unmended", UNMENDED, ["chain_id"]),
+    ("open_failures", OPEN_FAILURE, ["project"]),
+    ("failed_in_backfills", and_(OPEN_FAILURE, IN_BACKFILL), []),
 ]:
     Index(f"runs_{_name}", *(runs.c[name] for name in [*_columns, "id"]), sqlite_where=_where, postgresql_where=_where)
+
+# A run that an `all` made belongs to every chain that it joined. These are the ones besides its `chain_id`.
+joined_runs = _table("joined_runs", 2, run_id=int, chain_id=int)
+Index("joined_runs_by_chain", joined_runs.c.chain_id, joined_runs.c.run_id)
+
+# Followers that a chain did not start. `run_id` is the run that each follows; `refused` fails the chain.
+chain_notes = _table("chain_notes", 3, chain_id=int, task=str, trigger=str, run_id=int, refused=int, reason=str)
+REFUSED = text("refused = 1")
+Index("chain_notes_refused", chain_notes.c.chain_id, sqlite_where=REFUSED, postgresql_where=REFUSED)
+
+# Outcomes that an `all` has not used up; `body` is a JSON object. Those that are not `live` are read only by a retry.
+arrivals = _table("arrivals", 4, round=int, task=str, trigger=str, member=str, live=int, newest_run=int, body=str)
+Index("arrivals_by_life", arrivals.c.live, arrivals.c.newest_run)
 
 # Only attempts that were retried or lost; the last one of a run is in its own row.
 attempts = _table(

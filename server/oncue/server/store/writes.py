@@ -61,6 +61,7 @@ class Shape:
 NEW_RUNS = Shape.of("insert", tables.runs)
 CHANGED_RUNS = Shape.of("update", tables.runs, tables.RUN_CHANGE_WIDTH)
 MOVED_RUNS = Shape.of("update", tables.runs, 1, "queue")
+RETRIED_RUNS = Shape.of("update", tables.runs, 1, "retried_by")
 PUTS = {name: Shape.of("upsert", table) for name, table in tables.metadata.tables.items()}
 DELETES = {name: Shape.of("delete", table, len(table.primary_key)) for name, table in tables.metadata.tables.items()}
 
@@ -73,6 +74,8 @@ def writes(changes: Changes) -> Iterator[tuple[Shape, Sequence[Row]]]:
         yield CHANGED_RUNS, list({row[0]: row for row in changes.changed_runs}.values())
     if changes.moved_runs:
         yield MOVED_RUNS, list(changes.moved_runs.items())
+    if changes.retried_runs:
+        yield RETRIED_RUNS, list(changes.retried_runs.items())
     for table, by_key in changes.rows.items():
         if puts := [row for row in by_key.values() if row is not None]:
             yield PUTS[table], puts

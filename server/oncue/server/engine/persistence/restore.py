@@ -63,7 +63,7 @@ def _restore_tasks(state: State, task_rows: Iterable[Row], trigger_rows: Iterabl
         if row := tasks.get(name):
             memory = json.decode(row[6], type=TaskMemory) if row[6] else NO_TASK_MEMORY
             stored = bool(row[0]), row[1], LastRun(*row[2:6]), memory
-            task = Task(definition, lanes.task_lane_key(definition), state.dirty, *stored)
+            task = Task(definition, lanes.task_lane_key(definition), state.dirty, *stored, latest_due=row[7])
         else:
             task = apply.new_task(state, definition)
             task.mark_dirty()
@@ -110,4 +110,5 @@ def _restore_run(state: State, row: RunRow) -> None:
     run.attempt, run.agent_id, run.agent, run.token = row.attempt, row.agent_id, row.agent, row.token
     run.started_at, run.exit_code, run.reason, run.result = row.started_at, row.exit_code, row.reason, row.result
     run.job, run.saved = row.job and one_offs.read(row.job).job, True
+    run.chain_id, run.part_of = row.chain_id, row.part_of
     lifecycle.admit(state, run)

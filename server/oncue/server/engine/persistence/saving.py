@@ -61,7 +61,15 @@ def cut(state: State) -> Batch:
     if state.unsaved:
         _touch_new_tasks(state)
     for task in filter(state.has_task, state.dirty.tasks):
-        changes.put("task_states", (task.definition.name,), +task.enabled, task.since, *task.last, to_json(task.memory))
+        changes.put(
+            "task_states",
+            (task.definition.name,),
+            +task.enabled,
+            task.since,
+            *task.last,
+            to_json(task.memory),
+            task.latest_due,
+        )
     for trigger in state.dirty.triggers:
         key = (trigger.task.definition.name, trigger.definition.name)
         counts = (+trigger.enabled, trigger.runs, trigger.cursor, trigger.streak)
