@@ -33,7 +33,7 @@ def test_a_purge_stands_in_the_audit_trail_of_its_project(as_user, module_cluste
     with as_user("admin") as client:
         client.purge(all=True)
         purges = [entry.subject for entry in client.audit() if entry.action == "purge"]
-    assert sorted(purges) == ["all: true", 'task: "report"']
+    assert sorted(purges) == ["all finished runs", "all finished runs of task report"]
 
 
 def test_the_export_of_a_mistyped_project_is_refused(as_user, module_cluster):

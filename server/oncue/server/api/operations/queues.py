@@ -89,9 +89,12 @@ async def list_agents(core: Core, caller: Caller, request: pb.ListAgentsRequest)
         agent for agent in core.state.agents.values() if sees_all or usable.intersection(views.agent_queues(agent))
     ]
     visible.sort(key=lambda agent: (agent.name, agent.id))
-    infos = [views.agent_info(agent) for agent in visible[skip : skip + size]]
-    for info in () if sees_all else infos:
-        info.queues[:] = [name for name in info.queues if name in usable]
+    infos = []
+    for agent in visible[skip : skip + size]:
+        infos.append(info := views.agent_info(agent))
+        if not sees_all:
+            info.queues[:] = [name for name in info.queues if name in usable]
+            info.running = sum(caller.may(VIEWER, run.task.definition.project) for run in agent.runs.values())
     await core.sync()
     return pb.ListAgentsResponse(agents=infos, next_page_token=str(skip + size) if len(visible) > skip + size else "")
 
