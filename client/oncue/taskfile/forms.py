@@ -68,6 +68,8 @@ def form_of(field: FieldDescriptor) -> Form | None:
         return _MEMBERS[field.containing_type.name]
     if field.name in ("after", "after_failure"):
         return _UPSTREAM
+    if field.full_name == "oncue.v1.Dataset.key":
+        return _COLUMNS
     return _NAME if field.name in _NAME_KEYS else _SCALARS[field.type]
 
 
@@ -165,6 +167,11 @@ _NAME_KEYS = {"project", "projects", "timezone", "queue", "run_as", "needs"}
 _NAME_KEYS |= {"calendar", "country", "region", "market", "connection"}
 _NAME = Form(lambda node: read_text(node).strip(), str, SCALAR)
 _UPSTREAM = Form(_read_upstream, str, SCALAR)
+_COLUMNS = Form(
+    lambda node: ", ".join(map(read_text, node)) if isinstance(node, List) else read_text(node),
+    lambda text: text.split(", ") if ", " in text else text,
+    {"anyOf": [SCALAR, {"type": "array", "items": SCALAR}]},
+)
 
 # The numbers inside these messages are written as words.
 _MEMBERS = {

@@ -61,11 +61,11 @@ class Dataset(_message.Message):
     connection: _builtins.str
     """The name of a database connection."""
     table: _builtins.str
-    """A table, or schema.table."""
+    """A table, or schema.table. Beside `query`, it is the table that an update changes."""
     query: _builtins.str
-    """A SELECT, in place of a table."""
+    """A SELECT that gives the rows."""
     key: _builtins.str
-    """The column that identifies a row. Default: the table's primary key."""
+    """The column that identifies a row, or several with commas between them. Default: the table's primary key."""
     thing_column: _builtins.str
     """The column that `things` is matched against."""
     modified_by_column: _builtins.str
@@ -120,8 +120,11 @@ class Filter(_message.Message):
     EMPTY_FIELD_NUMBER: _builtins.int
     NEWER_THAN_FIELD_NUMBER: _builtins.int
     OLDER_THAN_FIELD_NUMBER: _builtins.int
+    DUE_WITHIN_FIELD_NUMBER: _builtins.int
+    ANY_FIELD_NUMBER: _builtins.int
+    ALL_FIELD_NUMBER: _builtins.int
     column: _builtins.str
-    """The column."""
+    """The column. Inside `any` or `all` it may be left out for that of the filter around it."""
     equals: _builtins.str
     """Equal to this."""
     is_not: _builtins.str
@@ -150,6 +153,18 @@ class Filter(_message.Message):
     def older_than(self) -> _duration_pb2.Duration:
         """A time earlier than this long ago."""
 
+    @_builtins.property
+    def due_within(self) -> _duration_pb2.Duration:
+        """A time from now until this long from now. Today's date counts."""
+
+    @_builtins.property
+    def any(self) -> _containers.RepeatedCompositeFieldContainer[Global___Filter]:
+        """Filters of which at least one must hold."""
+
+    @_builtins.property
+    def all(self) -> _containers.RepeatedCompositeFieldContainer[Global___Filter]:
+        """Filters that must all hold, for use inside `any`."""
+
     def __init__(
         self,
         *,
@@ -165,10 +180,13 @@ class Filter(_message.Message):
         empty: _builtins.bool | None = ...,
         newer_than: _duration_pb2.Duration | None = ...,
         older_than: _duration_pb2.Duration | None = ...,
+        due_within: _duration_pb2.Duration | None = ...,
+        any: _abc.Iterable[Global___Filter] | None = ...,
+        all: _abc.Iterable[Global___Filter] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_above", b"_above", "_at_least", b"_at_least", "_at_most", b"_at_most", "_below", b"_below", "_contains", b"_contains", "_empty", b"_empty", "_equals", b"_equals", "_is_not", b"_is_not", "above", b"above", "at_least", b"at_least", "at_most", b"at_most", "below", b"below", "contains", b"contains", "empty", b"empty", "equals", b"equals", "is_not", b"is_not", "newer_than", b"newer_than", "older_than", b"older_than", "one_of", b"one_of"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_above", b"_above", "_at_least", b"_at_least", "_at_most", b"_at_most", "_below", b"_below", "_contains", b"_contains", "_empty", b"_empty", "_equals", b"_equals", "_is_not", b"_is_not", "above", b"above", "at_least", b"at_least", "at_most", b"at_most", "below", b"below", "contains", b"contains", "due_within", b"due_within", "empty", b"empty", "equals", b"equals", "is_not", b"is_not", "newer_than", b"newer_than", "older_than", b"older_than", "one_of", b"one_of"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_above", b"_above", "_at_least", b"_at_least", "_at_most", b"_at_most", "_below", b"_below", "_contains", b"_contains", "_empty", b"_empty", "_equals", b"_equals", "_is_not", b"_is_not", "above", b"above", "at_least", b"at_least", "at_most", b"at_most", "below", b"below", "column", b"column", "contains", b"contains", "empty", b"empty", "equals", b"equals", "is_not", b"is_not", "newer_than", b"newer_than", "older_than", b"older_than", "one_of", b"one_of"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_above", b"_above", "_at_least", b"_at_least", "_at_most", b"_at_most", "_below", b"_below", "_contains", b"_contains", "_empty", b"_empty", "_equals", b"_equals", "_is_not", b"_is_not", "above", b"above", "all", b"all", "any", b"any", "at_least", b"at_least", "at_most", b"at_most", "below", b"below", "column", b"column", "contains", b"contains", "due_within", b"due_within", "empty", b"empty", "equals", b"equals", "is_not", b"is_not", "newer_than", b"newer_than", "older_than", b"older_than", "one_of", b"one_of"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__above: _TypeAlias = _typing.Literal["above"]  # noqa: Y015
     _WhichOneofArgType__above: _TypeAlias = _typing.Literal["_above", b"_above"]  # noqa: Y015
@@ -340,7 +358,7 @@ class Update(_message.Message):
     ARGS_FIELD_NUMBER: _builtins.int
     SET_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
-    """The name of a dataset over a table."""
+    """The name of a dataset that has a `table`."""
     script: _builtins.str
     """A task-folder script that reads the rows and may write changes to the file ONCUE_CHANGES."""
     @_builtins.property

@@ -83,26 +83,26 @@ async def test_a_condition_cannot_write(open_db):
         await db.ask({"d": {"query": "SELECT nextval('s')"}}, [ENTRY])
 
 
-async def test_other_types_come_as_text_and_values_that_json_lacks_as_null(open_db):
+async def test_json_and_arrays_come_as_values_and_other_types_as_text(open_db):
     uuid = "123e4567-e89b-12d3-a456-426614174000"
     query = (
         f"SELECT '{uuid}'::uuid AS u, '[1]'::jsonb AS j, ARRAY[1] AS a, 'a'::char(3) AS c, '\\x00ff'::bytea AS b, "
         "'NaN'::float8 AS nan, 'infinity'::timestamptz AS never, '2026-07-01 08:00'::timestamp AS wall"
     )
     where = [
-        {"column": "u", "in": {"items": [uuid, "x"]}},
-        {"column": "nan", "empty": True},
+        {"column": "u", "in": {"items": [uuid.upper()]}},
+        {"column": "nan", "is": "NaN"},
         {"column": "c", "is": "a"},
     ]
     [row] = rows_of(await open_db("postgresql").ask({"d": {"query": query}}, [ENTRY | {"where": where}]))
-    assert row.pop("never").startswith("9999-12-3")
     assert row == {
         "u": uuid,
-        "j": "[1]",
-        "a": "{1}",
+        "j": [1],
+        "a": [1],
         "c": "a",
         "b": "00ff",
-        "nan": None,
+        "nan": "NaN",
+        "never": "infinity",
         "wall": "2026-07-01T08:00:00+02:00",
     }
 
@@ -114,12 +114,20 @@ async def test_other_types_come_as_text_and_values_that_json_lacks_as_null(open_
     )
     where = [
         {"column": "l", "in": {"items": ["é", "😀"]}},
-        {"column": "e", "below": "b"},
+        {"column": "e", "above": "b"},
         {"column": "f", "is": "true"},
     ]
     where += [{"column": "z", "empty": True}, {"column": "zt", "empty": True}]
     [row] = rows_of(await db.ask({"d": {"table": "t"}}, [ENTRY | {"where": where}]))
-    assert list(row.values()) == ["a", "é", "00ff", 1, "08:00:00", None, None, "2026-07-01T08:00:00+00:00"]
+    assert list(row.values()) == [
+        "a",
+        "é",
+        "00ff",
+        1,
+        "08:00:00",
+        *["0000-00-00 00:00:00"] * 2,
+        "2026-07-01T08:00:00+00:00",
+    ]
     for column in ("z", "zt"):
         assert (
             await db.ask({"d": {"table": "t"}}, [ENTRY | {"where": [{"column": column, "older_than": "1s"}]}])

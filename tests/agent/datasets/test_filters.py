@@ -11,8 +11,8 @@ from sqlalchemy.exc import OperationalError
 
 from oncue.agent.datasets import times
 from oncue.agent.datasets.databases import open_database
-from oncue.agent.datasets.filters import checks_of
-from oncue.agent.datasets.rows import decode
+from oncue.agent.datasets.filters import read_filters
+from oncue.agent.datasets.json_values import decode
 from oncue.agent.datasets.selection import Selection
 from oncue.agent.errors import JobError
 from oncue.v1.dataset_pb2 import Filter
@@ -85,10 +85,12 @@ def some_filter(chance, column):
         return str(chance.choice(TEXTS if column == "word" or chance.random() < 0.05 else INTEGERS + FRACTIONS + NEAR))
 
     tests = ["is", "is_not", "in", "empty", *(["above", "below", "at_least", "at_most"] if column != "flag" else [])]
-    test = chance.choice(tests + (["newer_than", "older_than"] if timed else ["contains"] * 2 * (column == "word")))
+    test = chance.choice(
+        tests + (["newer_than", "older_than", "due_within"] if timed else ["contains"] * 2 * (column == "word"))
+    )
     if test == "in":
         return {"column": column, test: {"items": [value() for _ in range(chance.randrange(4))]}}
-    if test.endswith("_than"):
+    if test.endswith(("_than", "_within")):
         age = NOW - chance.choice(MOMENTS).replace(tzinfo=UTC)
         return {"column": column, test: f"{abs(age.total_seconds()):.6f}s"}
     return {"column": column, test: chance.random() < 0.5 if test == "empty" else value()}
@@ -116,17 +118,18 @@ def test_any_filter_picks_the_same_rows_in_sql_as_from_json(db, source):
             return [row[0] for batch in Selection(database, job, "d", filters, now).batches() for row in batch]
 
         def from_json(filters):
-            checks = list(checks_of(filters, everything.zone, now))
-            return [row["id"] for row in rows if all([check.passes(row[check.column]) for check in checks])]  # noqa: C419
+            tests = read_filters(filters, everything.zone, now)
+            return [row["id"] for row in rows if tests.matches(row)]
 
         telling = 0
         for _ in range(400):
             drawn = [some_filter(chance, chance.choice(columns)) for _ in range(chance.choice([1, 1, 1, 2]))]
-            filters = [ParseDict(entry, Filter()) for entry in drawn]
+            grouped = [{"any": drawn}] if chance.random() < 0.3 else drawn
+            filters = [ParseDict(entry, Filter()) for entry in grouped]
             expected = outcome(from_json, filters)
             found = outcome(in_sql, filters)
             # SQLite meets a wrong type only in a row that the other filter lets through.
-            assert found == expected or (db.kind, expected, len(drawn), found) == ("sqlite", True, 2, []), drawn
+            assert found == expected or (db.kind, expected, len(drawn)) == ("sqlite", True, 2), grouped
             telling += isinstance(expected, list) and 0 < len(expected) < len(rows)
     assert telling > 200
 
@@ -151,6 +154,19 @@ CASES = [
     ({"column": "at", "is": "2026-10-25T00:30:00Z"}, [3]),  # It occurs twice: the first counts.
     ({"column": "at", "is": "2026-03-29T01:00:00Z"}, [5]),  # It is in the gap, so it is the gap's end.
     ({"column": "at", "at_least": "2026-10-25"}, [1, 2, 3]),
+    ({"column": "at", "is": "2026-03-29 02:30"}, [5]),
+    ({"column": "at", "is": "2026-03-29 03:00"}, []),
+    ({"any": [{"column": "word", "is": "Open"}, {"column": "temp", "above": "95"}]}, [2, 3]),
+    ({"column": "word", "any": [{"is": "open"}, {"empty": True}]}, [1, 4, 5]),
+    (
+        {
+            "any": [
+                {"all": [{"column": "id", "below": "3"}, {"column": "word", "is_not": "open"}]},
+                {"column": "id", "is": "4"},
+            ]
+        },
+        [2, 4],
+    ),
 ]
 
 
@@ -211,3 +227,62 @@ async def test_numbers_keep_every_digit(open_db, tmp_path):
     for entry in ({"dataset": "d"}, {"script": name, "inputs": [{"dataset": "d"}]}):
         answer = await db.ask({"d": {"table": "t"}}, [entry | {"where": where}], folder=tmp_path)
         assert decode(answer.rows.decode()) == {"n": Decimal("0.12345678901234567890124")}
+
+
+async def test_due_within_is_from_now_until_then_and_today_s_date_counts(db):
+    db.run(
+        f"CREATE TABLE t (id INT, due DATE, at {db.pick(mariadb='DATETIME', other='TIMESTAMP')})",
+        "INSERT INTO t VALUES (1, '2026-10-24', '2026-10-25 12:59:59'), (2, '2026-10-25', '2026-10-25 13:00:00'), "
+        "(3, '2026-10-28', '2026-10-28 13:00:00'), (4, '2026-10-29', '2026-10-28 13:00:01'), (5, NULL, NULL)",
+    )
+    for column in ("due", "at"):
+        entry = {"dataset": "d", "where": [{"column": column, "due_within": f"{3 * 86400}s"}]}
+        assert [row["id"] for row in rows_of(await db.ask({"d": {"table": "t"}}, [entry]))] == [2, 3]
+
+
+async def test_contains_finds_a_whole_member_of_what_has_members(open_db):
+    async def ids(db, column, text):
+        entry = {"dataset": "d", "where": [{"column": column, "contains": text}]}
+        return [row["id"] for row in rows_of(await db.ask({"d": {"table": "t"}}, [entry]))]
+
+    db = open_db("postgresql")
+    db.run(
+        "CREATE TABLE t (id INT, tags TEXT[], span INT4RANGE, doc JSON, net CIDR, u UUID)",
+        """INSERT INTO t VALUES (1, '{urgent}', '[1,10)', '{"a": 1, "b": 2}', '10/8'), """
+        """(2, '{not-urgent}', '[15,20)', '{"a": 10}', '110/8')""",
+    )
+    for column, text in {"tags": "urgent", "span": "5", "doc": '{"a": 1}', "net": "10.0.0.1"}.items():
+        assert await ids(db, column, text) == [1]
+    with pytest.raises(JobError, match='does not fit the column "u", which holds values of type uuid'):
+        await ids(db, "u", "123e4567-e89b-12d3-a456-426614174000")
+    db = open_db("mariadb")
+    db.run("CREATE TABLE t (id INT, tags SET('urgent', 'not-urgent'))", "INSERT INTO t VALUES (1, 3), (2, 2)")
+    assert await ids(db, "tags", "urgent") == [1]
+
+
+async def test_a_grant_is_compared_as_the_column_s_type(open_db):
+    uuid = "123e4567-e89b-12d3-a456-426614174000"
+    for db in map(open_db, ("postgresql", "mariadb")):
+        db.run("CREATE TABLE t (owner UUID)", f"INSERT INTO t VALUES ('{uuid}'), ('{uuid[:-1]}1')")
+        datasets = {"d": {"table": "t", "visibility": {"owner": "owner"}}}
+        answer = await db.ask(datasets, [{"dataset": "d"}], sees={"owner": ["no uuid", uuid.upper()]})
+        assert rows_of(answer) == [{"owner": uuid}]
+
+
+async def test_times_of_day_in_sqlite_and_in_a_script_s_rows_are_compared_by_value(sqlite, tmp_path):
+    sqlite.run("CREATE TABLE t (at TIME)", "INSERT INTO t VALUES ('08:30:00'), ('14:00:00'), ('23:00')")
+    name = script(tmp_path, "s", "print(open(os.environ['ONCUE_INPUT_D']).read())")
+    for entry in ({"dataset": "d"}, {"script": name, "inputs": [{"dataset": "d"}]}):
+        for test, count in [({"above": "9:00"}, 2), ({"is": "08:30"}, 1)]:
+            where = {"where": [{"column": "at"} | test]}
+            assert len(rows_of(await sqlite.ask({"d": {"table": "t"}}, [entry | where], folder=tmp_path))) == count
+
+
+@pytest.mark.parametrize("stray", ["1700000000", "'04/01/2020'"])
+async def test_a_value_that_is_no_time_among_sqlite_s_times_is_an_error(sqlite, stray):
+    sqlite.run("CREATE TABLE t (id INT, at DATETIME)", f"INSERT INTO t VALUES (1, '2026-10-25 13:00'), (2, {stray})")
+    where = [{"column": "at", "newer_than": "60s"}]
+    with pytest.raises(JobError, match='does not fit the column "at"'):
+        await sqlite.ask({"d": {"table": "t"}}, [{"dataset": "d", "where": where}])
+    entry = {"dataset": "d", "where": [*where, {"column": "id", "is": "1"}]}
+    assert len(rows_of(await sqlite.ask({"d": {"table": "t"}}, [entry]))) == 1

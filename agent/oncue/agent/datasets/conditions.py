@@ -9,7 +9,7 @@ from functools import partial
 from oncue.agent.attempts.folders import WorkFolder
 from oncue.agent.attempts.jobs import Prepared
 from oncue.agent.datasets.columns import unknown_column
-from oncue.agent.datasets.filters import checks_of
+from oncue.agent.datasets.filters import read_filters
 from oncue.agent.datasets.rows import read_objects
 from oncue.agent.datasets.selection import Selection, zone_of
 from oncue.agent.datasets.worker import Worker
@@ -103,14 +103,14 @@ class _Reader:
     def _filter(self, output: bytes) -> list[str]:
         entry = self._entry
         zone = zone_of(self._job.job, entry.inputs[0].dataset if entry.inputs else "")
-        checks = list(checks_of(entry.where, zone, self._due))
+        tests = read_filters(entry.where, zone, self._due)
         lines, names = [], set[str]()
         for _, line, row in read_objects(output.split(b"\n"), "its output"):
             self._worker.check()
             names.update(row)
-            if all(check.passes(row.get(check.column)) for check in checks):
+            if tests.matches(row):
                 lines.append(line)
-        for check in checks:
+        for check in tests.leaves():
             if names and check.column not in names:
                 raise unknown_column(check.column, names, "any of its rows")
         return lines

@@ -1,54 +1,49 @@
-"""Rows as JSON Lines, in which numbers keep every digit."""
+"""Rows as JSON Lines."""
 
-import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import UTC, date, datetime, tzinfo
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import date, datetime, tzinfo
 from decimal import Decimal
 from json.encoder import encode_basestring
 from typing import Any
 
 from oncue.agent.datasets import times
+from oncue.agent.datasets.json_values import Json, decode, encode_number
 from oncue.agent.errors import JobError
 
-_SHOWN = 200
-_NOT_FINITE = {"nan": "null", "inf": "1e999", "-inf": "-1e999", "infinity": "1e999", "-infinity": "-1e999"}
-_DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=lambda word: None if word == "NaN" else Decimal(word))
+Converter = Callable[[Any], object]
 
-
-def _number(value: float | Decimal) -> str:
-    text = str(value)
-    return _NOT_FINITE.get(text.lower(), text)
+_MAX_SHOWN = 200
 
 
 class Encoder:
     """Writes what a database gives. A time without a zone gets the offset of `zone`."""
 
-    def __init__(self, names: Iterable[str], zone: tzinfo) -> None:
-        self._template = "{" + ", ".join(encode_basestring(name).replace("%", "%%") + ": %s" for name in names) + "}"
+    def __init__(self, columns: Mapping[str, Converter | None], zone: tzinfo) -> None:
+        """`columns` has, by name, what first turns each column's raw values into Python's usual types."""
+        self._template = "{" + ", ".join(encode_basestring(name).replace("%", "%%") + ": %s" for name in columns) + "}"
+        self._converters = list(columns.values())
         self._by_type: dict[type, Callable[[Any], str]] = {
             type(None): lambda _: "null",
             bool: lambda value: "true" if value else "false",
             int: str,
-            float: _number,
-            Decimal: _number,
+            float: encode_number,
+            Decimal: encode_number,
             str: encode_basestring,
+            Json: str,
             bytes: lambda value: f'"{value.hex()}"',
             date: lambda value: f'"{value}"',
-            datetime: lambda value: (
-                f'"{(value.astimezone(UTC) if value.tzinfo else times.place(value, zone)).isoformat()}"'
-            ),
+            datetime: lambda value: f'"{times.spell(value, zone)}"',
         }
 
-    def cell(self, value: object) -> str:
+    def cell(self, row: Sequence[object], index: int) -> str:
+        value = row[index]
+        if (convert := self._converters[index]) and value is not None:
+            value = convert(value)
         return self._by_type[type(value)](value)
 
-    def row(self, cells: Sequence[object]) -> str:
-        by_type = self._by_type
-        return self._template % tuple([by_type[type(cell)](cell) for cell in cells])
-
-
-def decode(text: str) -> Any:
-    return _DECODER.decode(text)
+    def row(self, row: Sequence[object]) -> str:
+        """Values beyond the named columns are left out."""
+        return self._template % tuple([self.cell(row, index) for index in range(len(self._converters))])
 
 
 def read_objects(lines: Iterable[bytes], source: str) -> Iterator[tuple[int, str, dict[str, Any]]]:
@@ -71,4 +66,4 @@ def show(value: object) -> str:
     if isinstance(value, dict | list):
         return "a list or an object"
     text = f'"{value}"' if isinstance(value, str) else str(value).lower() if value is not None else "null"
-    return text if len(text) <= _SHOWN else f"a value of {len(str(value))} characters"
+    return text if len(text) <= _MAX_SHOWN else f"a value of {len(str(value))} characters"

@@ -15,6 +15,7 @@ from oncue.agent.datasets.databases.base import Database
 from oncue.agent.datasets.matched import Matched
 from oncue.agent.datasets.rows import read_objects
 from oncue.agent.datasets.selection import Selection
+from oncue.agent.datasets.target import Target
 from oncue.agent.datasets.worker import Worker
 from oncue.agent.datasets.writer import Writer
 from oncue.agent.errors import JobError
@@ -53,9 +54,10 @@ class UpdateRun:
         job, update = self._job, self._update
         with self._worker.database(job, update.dataset, seconds=None, write=True) as database:
             selection = Selection(database, job, update.dataset, update.where, self._attempt.lease.due_micros)
-            writer = Writer(selection, update.set, job.data.user)
-            if update.script:
-                matched = self._through_script(selection, writer)
+            target = Target(selection)
+            writer = Writer(selection, target, update.set, job.data.user)
+            if update.script or target.through_query:
+                matched = self._by_key(selection, target, writer)
             else:
                 self._worker.check()
                 writer.set_all()
@@ -67,26 +69,29 @@ class UpdateRun:
         self._attempt.write(f"{verb} {writer.changed:,} of {matched:,} matching rows.\n".encode())
         return {"matched": matched, "changed": writer.changed, "dry_run": self._dry_run}
 
-    def _through_script(self, selection: Selection, writer: Writer) -> int:
-        # The rows are not in the folder that the job's user gets, where a link could be put in their place.
-        with WorkFolder(self._attempt.host.work_folder) as private, closing(Matched(writer.key.name)) as matched:
-            rows = private.path / "rows.jsonl"
-            self._lock_and_list(selection, writer, matched, rows)
-            changes = self._worker.on_loop(partial(self._run_script, rows))
-            self._apply(changes, writer, matched)
-            for keys in matched.rest() if self._update.set else ():
+    def _by_key(self, selection: Selection, target: Target, writer: Writer) -> int:
+        with closing(Matched(target.key_title)) as matched:
+            if self._update.script:
+                self._through_script(selection, target, writer, matched)
+            else:
+                with closing(target.lock(matched, for_script=False)) as batches:
+                    for _ in batches:
+                        self._worker.check()
+            for rows in matched.rest() if self._update.set else ():
                 self._worker.check()
-                writer.set_some(keys)
+                writer.set_some(rows)
             return matched.count
 
-    def _lock_and_list(self, selection: Selection, writer: Writer, matched: Matched, path: Path) -> None:
-        encoder, place = selection.encoder, list(selection.columns).index(writer.key.name)
-        batches = selection.batches(selection.database.lock, also=[writer.key.sql])
-        with path.open("w", encoding="utf-8") as file, closing(batches):
-            for rows in batches:
-                self._worker.check()
-                file.writelines([encoder.row(row[:-1]) + "\n" for row in rows])
-                matched.add([(encoder.cell(row[place]), row[-1]) for row in rows])
+    def _through_script(self, selection: Selection, target: Target, writer: Writer, matched: Matched) -> None:
+        # The rows are not in the folder that the job's user gets, where a link could be put in their place.
+        with WorkFolder(self._attempt.host.work_folder) as private:
+            path = private.path / "rows.jsonl"
+            with path.open("w", encoding="utf-8") as file, closing(target.lock(matched, for_script=True)) as batches:
+                for rows in batches:
+                    self._worker.check()
+                    file.writelines([selection.encoder.row(row) + "\n" for row in rows])
+            changes = self._worker.on_loop(partial(self._run_script, path))
+            self._apply(changes, target, writer, matched)
 
     async def _run_script(self, rows: Path) -> Path:
         attempt, update = self._attempt, self._update
@@ -100,15 +105,15 @@ class UpdateRun:
             raise JobError(f"the script {update.script} {finished.failure}")
         return changes
 
-    def _apply(self, changes: Path, writer: Writer, matched: Matched) -> None:
+    def _apply(self, changes: Path, target: Target, writer: Writer, matched: Matched) -> None:
         job = self._attempt.job
         with open_left(changes, "ONCUE_CHANGES", job.policy.account(job.user)) as file:
             for number, _, line in read_objects(iter(partial(file.readline, MAX_LINE), b""), "ONCUE_CHANGES"):
                 try:
                     if line.keys() != {"key", "set"} or not isinstance(line["set"], dict):
                         raise JobError('expected {"key": ..., "set": {...}}')
-                    key = matched.take(line["key"])
-                    full = (line["set"] or self._update.set) and writer.change(key, line["set"])
+                    row = matched.take(target.read_key(line["key"]))
+                    full = (line["set"] or self._update.set) and writer.change(row, line["set"])
                 except JobError as error:
                     raise JobError(f"line {number} of ONCUE_CHANGES: {error}") from None
                 if full:

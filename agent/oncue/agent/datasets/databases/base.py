@@ -7,8 +7,10 @@ from typing import Any
 
 import sqlalchemy
 
-from oncue.agent.datasets.columns import Column, read_cell
+from oncue.agent.datasets import json_values
+from oncue.agent.datasets.columns import Column, Kind, read_cell
 from oncue.agent.datasets.filters import Check
+from oncue.agent.datasets.rows import Converter
 from oncue.agent.errors import JobError
 
 BATCH = 500
@@ -31,6 +33,8 @@ class Database(ABC):
     named_placeholder = "%({})s"
     update = "UPDATE"
     lock = ""
+    typed = False
+    """Whether every value of a column is of the column's type."""
     refusal: JobError | None = None
     """Why a statement failed, if the database could not pass that on."""
 
@@ -75,22 +79,26 @@ class Database(ABC):
         return sqlalchemy.inspect(self.link).get_pk_constraint(name, schema or None)["constrained_columns"]
 
     def selected(self, column: Column) -> str:
-        """The SQL that reads a column for a row."""
-        return column.value
+        """The SQL that reads a column's raw values."""
+        return column.sql
 
-    def shown(self, columns: Sequence[Column], rows: Sequence[Sequence[Any]]) -> Sequence[Sequence[Any]]:
-        """Finishes what `selected` cannot do in SQL."""
-        return rows
+    def converter(self, column: Column) -> Converter | None:
+        """From a raw value that is not null to what goes into a row."""
+        return json_values.embed if column.kind is Kind.JSON else None
+
+    def original(self, column: Column, raw: Any) -> object:
+        """What to bind for exactly this raw value."""
+        return raw
 
     def cell(self, column: Column, value: object, zone: tzinfo) -> object:
         """A new value, ready to bind. Raises ValueError if the column cannot hold it."""
         return read_cell(value, column.kind, zone)
 
-    def assignment(self, column: Column, placeholder: str) -> str:
-        return f"{column.sql} = {placeholder}"
+    def check_type(self, check: Check, column: Column, rows: str, others: str) -> None:  # noqa: B027
+        """Where columns have no fixed type, fails if the values in `rows` (FROM and WHERE) do not fit the check.
 
-    def check_type(self, check: Check, column: Column, rows: str) -> None:  # noqa: B027
-        """Where columns have no fixed type, fails if the values in `rows` (FROM and WHERE) do not fit the check."""
+        `others` is SQL for the filters on other columns.
+        """
 
     def settle(self) -> None:  # noqa: B027
         """Does now whatever could make the commit fail or wait."""
@@ -100,15 +108,16 @@ class Database(ABC):
         self.link.commit()
 
     @abstractmethod
-    def columns(self, source: str, table: tuple[str, str] | None) -> list[Column]: ...
+    def columns(self, source: str, select: str) -> list[Column]:
+        """`source` can follow FROM, and `select` is a query in brackets for the same rows."""
 
     @abstractmethod
     def condition(self, check: Check, column: Column) -> str:
-        """SQL that is true for just the values for which `check.holds` is."""
+        """SQL for the check, before negation. Raises JobError if it has no meaning for the column."""
 
     @abstractmethod
-    def prepare_update(self, schema: str, name: str) -> bool:
-        """False if changes to the table cannot be rolled back."""
+    def prepare_update(self, schema: str, name: str, *, rereads: bool) -> bool:
+        """False if changes to the table cannot be rolled back. With `rereads`, a read must see earlier commits."""
 
     @abstractmethod
     def interrupt(self) -> None:

@@ -5,7 +5,8 @@ bound, and values of an unexpected type. A unary plus keeps SQLite from converti
 """
 
 import re
-from datetime import date, tzinfo
+from collections.abc import Callable
+from datetime import date, datetime, tzinfo
 from decimal import Decimal
 from typing import Any
 
@@ -27,7 +28,10 @@ _DECLARED = {
     "BOOL": Kind.BOOLEAN,
     "DATETIME|TIMESTAMP": Kind.WALL_TIME,
     "DATE": Kind.DATE,
+    "TIME": Kind.CLOCK,
+    "JSON": Kind.JSON,
 }
+_DATE_SHAPE = "'[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*'"
 
 
 def _storable(value: object) -> object:
@@ -42,12 +46,12 @@ class SQLite(Database):
 
     def __init__(self, link: sqlalchemy.Connection) -> None:
         super().__init__(link)
-        self._checks: list[Check] = []
+        self._tests: list[Callable[[object], bool]] = []
         self.driver.create_function("oncue_holds", 2, self._holds, deterministic=True)
 
     def _holds(self, number: int, cell: object) -> bool:
         try:
-            return self._checks[number].holds(cell)
+            return self._tests[number](cell)
         except JobError as error:
             self.refusal = error
             raise
@@ -55,54 +59,60 @@ class SQLite(Database):
     def verbatim(self, sql: str) -> str:
         return sql
 
-    def columns(self, source: str, table: tuple[str, str] | None) -> list[Column]:
+    def columns(self, source: str, select: str) -> list[Column]:
         names = [name for name, *_ in self.description(source)]
-        declared: dict[str, str] = {}
-        if table:
-            schema, name = map(self.bind, (table[0] or "main", table[1]))
-            found = self.execute(f"SELECT name, type FROM pragma_table_xinfo({name}, {schema})")
-            declared = {row.name: row.type for row in found}
-        return [self._column(name, declared.get(name, "").upper()) for name in names]
+        # A view reports the declared type of each column that comes straight from a table.
+        self.execute(f"CREATE TEMP VIEW oncue_shape AS SELECT * FROM {select}")
+        declared = self.execute("SELECT type FROM pragma_table_info('oncue_shape', 'temp')").scalars().all()
+        self.execute("DROP VIEW temp.oncue_shape")
+        return [self._column(name, type_name.upper()) for name, type_name in zip(names, declared, strict=True)]
 
     def _column(self, name: str, declared: str) -> Column:
         kind = next((kind for pattern, kind in _DECLARED.items() if re.search(pattern, declared)), Kind.ANY)
-        return Column(name, kind, self.quote(name), self.quote(name))
+        return Column(name, kind, self.quote(name))
 
     def condition(self, check: Check, column: Column) -> str:
         sql, exact = column.sql, f"+{column.sql} COLLATE BINARY"
-        self._checks.append(check)
-        asked = f"oncue_holds({len(self._checks) - 1}, {sql})"
+        by_clock = column.kind is Kind.CLOCK and bool(check.clocks)
+        self._tests.append(check.holds_by_value if by_clock else check.holds)
+        asked = f"oncue_holds({len(self._tests) - 1}, {sql})"
+        if by_clock:
+            return asked
         numbers = [_storable(number) for number in check.numbers]
         if check.op == "empty":
             return f"({sql} IS NULL OR {exact} = '')"
         if check.op == "in":
             values = [*check.texts, *numbers]
             equal = all_of([self.among(sql, values), self.among(exact, values)])
-            return any_of([equal, *(self._within(sql, span, asked) for span in check.spans())])
-        if check.instants:
-            return self._within(sql, check.spans()[0], asked)
+            return any_of([equal, *(self._near(sql, check, moment, asked) for moment in check.moments)])
+        if check.moments:
+            return self._near(sql, check, check.moments[0], asked)
         if numbers:  # Every number sorts below every text.
             return f"({sql} {check.op} {self.bind(numbers[0])} AND +{sql} < '' OR {sql} >= '' AND {asked})"
         text = self.bind(check.texts[0])
         plain = f"instr({sql}, {text}) > 0" if check.op == "contains" else f"{exact} {check.op} {text}"
         return f"CASE typeof({sql}) WHEN 'text' THEN {plain} WHEN 'null' THEN 0 ELSE {asked} END"
 
-    def _within(self, sql: str, span: tuple[int | None, int | None], asked: str) -> str:
+    def _near(self, sql: str, check: Check, moment: datetime, asked: str) -> str:
         """Whatever its spelling and zone, a time starts with a date within a day of its date in UTC."""
+        instant = times.micros(times.place(moment, check.zone))
+        try:
+            before, after = (self.bind(str(times.at(instant + days * times.DAY).date())) for days in (-1, 2))
+        except OverflowError:
+            return all_of([f"{sql} GLOB {_DATE_SHAPE}", asked])
+        if check.op == "in":
+            return all_of([f"{sql} >= {before}", f"{sql} < {after}", asked])
+        maybe, surely = (f">= {before}", f">= {after}") if ">" in check.op else (f"< {after}", f"< {before}")
+        return all_of([f"{sql} {maybe}", any_of([f"{sql} {surely} AND {sql} GLOB {_DATE_SHAPE}", asked])])
 
-        def dated(op: str, instant: int | None, days: int) -> str:
-            return (
-                "" if instant is None else f"{sql} {op} {self.bind(str(times.at(instant + days * times.DAY).date()))}"
-            )
-
-        start, end = span
-        sure = all_of([dated(">=", start, 2), dated("<", end, -1), f"{sql} GLOB '????-??-??*'"])
-        return all_of([dated(">=", start, -1), dated("<", end, 2), any_of([sure, asked])])
-
-    def check_type(self, check: Check, column: Column, rows: str) -> None:
+    def check_type(self, check: Check, column: Column, rows: str, others: str) -> None:
         # These conditions pass over values of a wrong type, which would look as if no row matched.
-        if check.op == "in" or check.instants:
-            check.holds(self.execute(f"SELECT {column.sql} {rows} AND {column.sql} <> '' LIMIT 1").scalar())
+        values = f"SELECT {column.sql} {rows} AND {column.sql} <> ''"
+        if check.op == "in":
+            check.holds(self.execute(f"{values} LIMIT 1").scalar())
+        elif check.moments:
+            strays = f"(typeof({column.sql}) <> 'text' OR {column.sql} NOT GLOB {_DATE_SHAPE})"
+            check.holds(self.execute(f"{values} AND {others} AND {strays} LIMIT 1").scalar())
 
     def cell(self, column: Column, value: object, zone: tzinfo) -> object:
         cell: Any = super().cell(column, value, zone)
@@ -113,7 +123,7 @@ class SQLite(Database):
             raise ValueError
         return stored
 
-    def prepare_update(self, schema: str, name: str) -> bool:
+    def prepare_update(self, schema: str, name: str, *, rereads: bool) -> bool:
         catalog = self.quote_table(schema, "sqlite_master")
         found = self.execute(f"SELECT rootpage > 0 FROM {catalog} WHERE name = {self.bind(name)} COLLATE NOCASE")
         return any(found.scalars())  # Views and virtual tables have no pages.

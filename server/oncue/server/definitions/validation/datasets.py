@@ -14,12 +14,16 @@ from oncue.v1 import dataset_pb2
 def check_dataset(scope: Scope, dataset: dataset_pb2.Dataset) -> None:
     scope.require((), "a dataset", dataset, "connection")
     if dataset.connection and scope.find(("connection",), "connection", dataset.connection):
-        url = scope.catalog.connections[dataset.connection].url
+        url = scope.catalog.connections[scope.key("connection", dataset.connection)].url
         if urls.scheme(url) in urls.NOT_DATABASES:
             scope.error(("connection",), f"the connection {quote(dataset.connection)} is not to a database")
-    if bool(dataset.table.strip()) == bool(dataset.query.strip()):
+    if not (dataset.table.strip() or dataset.query.strip()):
         scope.error((), "a dataset needs one of `table` and `query`")
-    if dataset.query and dataset.modified_by_column:
+    elif dataset.query and dataset.table and not dataset.key:
+        scope.error(
+            (), "a dataset with both `query` and `table` needs a `key`, to match the query's rows to the table's"
+        )
+    if dataset.modified_by_column and not dataset.table:
         scope.error(("modified_by_column",), "`modified_by_column` goes only with `table`")
     for label, column in dataset.visibility.items():
         if not label or not column:
@@ -31,22 +35,31 @@ def check_dataset(scope: Scope, dataset: dataset_pb2.Dataset) -> None:
 
 def _check_filters(scope: Scope, path: Path, filters: Sequence[dataset_pb2.Filter]) -> None:
     for index, entry in enumerate(filters):
-        where = (*path, "where", index)
-        scope.require(where, "a filter", entry, "column")
-        if all(field.name == "column" for field, _ in entry.ListFields()):
-            scope.error(where, "a filter needs a test, such as `is`, `above` or `newer_than`")
-        if entry.HasField("one_of") and not entry.one_of.items:
-            scope.warn((*where, "in"), "an empty `in` matches no row")
-        scope.span(where, entry, "newer_than", least=0)
-        scope.span(where, entry, "older_than", least=0)
+        _check_filter(scope, (*path, "where", index), entry, has_column=False)
+
+
+def _check_filter(scope: Scope, path: Path, entry: dataset_pb2.Filter, *, has_column: bool) -> None:
+    """`has_column` says that a filter around this one names a column."""
+    tests = {field.name for field, _ in entry.ListFields()} - {"column"}
+    if not has_column and (tests - {"any", "all"} or not tests):
+        scope.require(path, "a filter", entry, "column")
+    if not tests:
+        scope.error(path, "a filter needs a test, such as `is`, `above` or `newer_than`, or members in `any`")
+    if entry.HasField("one_of") and not entry.one_of.items:
+        scope.warn((*path, "in"), "an empty `in` matches no row")
+    for key in ("newer_than", "older_than", "due_within"):
+        scope.span(path, entry, key, least=0)
+    for key, members in (("any", entry.any), ("all", entry.all)):
+        for index, member in enumerate(members):
+            _check_filter(scope, (*path, key, index), member, has_column=has_column or bool(entry.column))
 
 
 def _find_dataset(scope: Scope, path: Path, name: str) -> dataset_pb2.Dataset | None:
     if not name:
         scope.error(path, "`dataset` is missing")
     elif scope.find((*path, "dataset"), "dataset", name):
-        dataset = scope.catalog.datasets[name]
-        scope.uses["connection", dataset.connection] = None
+        dataset = scope.catalog.datasets[scope.key("dataset", name)]
+        scope.uses["connection", scope.key("connection", dataset.connection)] = None
         return dataset
     return None
 
@@ -78,7 +91,7 @@ def check_condition(scope: Scope, path: Path, condition: dataset_pb2.Condition) 
 
 
 def check_update(scope: Scope, update: dataset_pb2.Update) -> str:
-    """Returns the name of the connection that it writes to."""
+    """Returns the full name of the connection that it writes to."""
     path = ("update",)
     _check_filters(scope, path, update.where)
     if update.script:
@@ -90,14 +103,16 @@ def check_update(scope: Scope, update: dataset_pb2.Update) -> str:
     dataset = _find_dataset(scope, path, update.dataset)
     if dataset is None:
         return ""
-    if dataset.query:
-        scope.error((*path, "dataset"), f"the dataset {quote(dataset.name)} is a query; an update needs a `table`")
+    if not dataset.table:
+        words = "is a query; an update needs a `table` and a `key` beside it"
+        scope.error((*path, "dataset"), f"the dataset {quote(dataset.name)} {words}")
+    keys = [name.strip().lower() for name in dataset.key.split(",")]
     for column in update.set:
         where = (*path, "set", column)
         if not column:
             scope.error(where, "a column's name is empty")
-        elif column.lower() == dataset.key.lower():
+        elif column.lower() in (dataset.key.lower(), *keys):
             scope.error(where, f"{quote(column)} is the dataset's key, which an update cannot change")
         elif column.lower() == dataset.modified_by_column.lower():
             scope.error(where, f"{quote(column)} is the dataset's `modified_by_column`, which oncue sets")
-    return dataset.connection
+    return scope.key("connection", dataset.connection)
