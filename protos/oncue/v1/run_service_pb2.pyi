@@ -251,8 +251,8 @@ class SubmitRequest(_message.Message):
 
     @_builtins.property
     def at(self) -> _values_pb2.DateTime:
-        """Not before this, in the server's zone unless it has an offset. Without a date it is today, without a time
-        the present time of day, and a past moment is now.
+        """Not before this, in the server's zone unless it has an offset. A time alone is its next occurrence, unless it
+        passed in the last 5 minutes. A date alone has the present time of day. A past date is now, and `reason` says so.
         """
 
     @_builtins.property
@@ -936,6 +936,7 @@ class EditRunsRequest(_message.Message):
     ARGS_FIELD_NUMBER: _builtins.int
     PARAMS_FIELD_NUMBER: _builtins.int
     TRIGGER_PATH_FIELD_NUMBER: _builtins.int
+    SCRIPT_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     """Refuse with ABORTED unless each run still has this version."""
     title: _builtins.str
@@ -944,13 +945,15 @@ class EditRunsRequest(_message.Message):
     """1 to 9."""
     trigger_path: _builtins.str
     """Empty removes it."""
+    script: _builtins.str
+    """Another script, for a one-off run of one."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """At most 10,000."""
 
     @_builtins.property
     def at(self) -> _values_pb2.DateTime:
-        """Not before this, read as in SubmitRequest."""
+        """Not before this, read as in SubmitRequest, but a run that waits for a time keeps the part that is not given."""
 
     @_builtins.property
     def args(self) -> _values_pb2.Words:
@@ -971,13 +974,16 @@ class EditRunsRequest(_message.Message):
         args: _values_pb2.Words | None = ...,
         params: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         trigger_path: _builtins.str | None = ...,
+        script: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_priority", b"_priority", "_title", b"_title", "_trigger_path", b"_trigger_path", "_version", b"_version", "args", b"args", "at", b"at", "priority", b"priority", "title", b"title", "trigger_path", b"trigger_path", "version", b"version"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_priority", b"_priority", "_script", b"_script", "_title", b"_title", "_trigger_path", b"_trigger_path", "_version", b"_version", "args", b"args", "at", b"at", "priority", b"priority", "script", b"script", "title", b"title", "trigger_path", b"trigger_path", "version", b"version"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_priority", b"_priority", "_title", b"_title", "_trigger_path", b"_trigger_path", "_version", b"_version", "args", b"args", "at", b"at", "ids", b"ids", "params", b"params", "priority", b"priority", "title", b"title", "trigger_path", b"trigger_path", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_priority", b"_priority", "_script", b"_script", "_title", b"_title", "_trigger_path", b"_trigger_path", "_version", b"_version", "args", b"args", "at", b"at", "ids", b"ids", "params", b"params", "priority", b"priority", "script", b"script", "title", b"title", "trigger_path", b"trigger_path", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__priority: _TypeAlias = _typing.Literal["priority"]  # noqa: Y015
     _WhichOneofArgType__priority: _TypeAlias = _typing.Literal["_priority", b"_priority"]  # noqa: Y015
+    _WhichOneofReturnType__script: _TypeAlias = _typing.Literal["script"]  # noqa: Y015
+    _WhichOneofArgType__script: _TypeAlias = _typing.Literal["_script", b"_script"]  # noqa: Y015
     _WhichOneofReturnType__title: _TypeAlias = _typing.Literal["title"]  # noqa: Y015
     _WhichOneofArgType__title: _TypeAlias = _typing.Literal["_title", b"_title"]  # noqa: Y015
     _WhichOneofReturnType__trigger_path: _TypeAlias = _typing.Literal["trigger_path"]  # noqa: Y015
@@ -986,6 +992,8 @@ class EditRunsRequest(_message.Message):
     _WhichOneofArgType__version: _TypeAlias = _typing.Literal["_version", b"_version"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__priority) -> _WhichOneofReturnType__priority | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__script) -> _WhichOneofReturnType__script | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__title) -> _WhichOneofReturnType__title | None: ...
     @_typing.overload

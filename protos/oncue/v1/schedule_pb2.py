@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from oncue.v1 import values_pb2 as oncue_dot_v1_dot_values__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17oncue/v1/schedule.proto\x12\x08oncue.v1\x1a\x15oncue/v1/values.proto\"\xb7\n\n\x08Schedule\x12 \n\x04once\x18\x01 \x01(\x0b\x32\x12.oncue.v1.DateTime\x12\x0c\n\x04\x63ron\x18\x02 \x01(\t\x12!\n\x05\x65very\x18\x03 \x01(\x0b\x32\x12.oncue.v1.Interval\x12\x14\n\x0c\x63ontinuously\x18\x04 \x01(\x08\x12\x33\n\x0c\x63ounted_from\x18\x05 \x01(\x0e\x32\x17.oncue.v1.Schedule.FromR\x04\x66rom\x12!\n\x05start\x18\x06 \x01(\x0b\x32\x12.oncue.v1.DateTime\x12\"\n\x06\x65xpire\x18\x07 \x01(\x0b\x32\x12.oncue.v1.DateTime\x12\x15\n\x08max_runs\x18\x08 \x01(\rH\x00\x88\x01\x01\x12\x1f\n\x02\x61t\x18\t \x03(\x0b\x32\x13.oncue.v1.TimeOfDay\x12$\n\x08weekdays\x18\n \x01(\x0b\x32\x12.oncue.v1.Weekdays\x12\"\n\x04\x64\x61ys\x18\x0b \x01(\x0b\x32\x14.oncue.v1.DayNumbers\x12 \n\x06months\x18\x0c \x01(\x0b\x32\x10.oncue.v1.Months\x12&\n\x08workdays\x18\r \x01(\x0b\x32\x14.oncue.v1.DayNumbers\x12!\n\x07\x62\x65tween\x18\x0e \x01(\x0b\x32\x10.oncue.v1.Window\x12+\n\x07restart\x18\x0f \x01(\x0e\x32\x1a.oncue.v1.Schedule.Restart\x12\x10\n\x08\x63\x61lendar\x18\x10 \x01(\t\x12.\n\tif_closed\x18\x11 \x01(\x0e\x32\x1b.oncue.v1.Schedule.IfClosed\x12\x10\n\x08timezone\x18\x12 \x01(\t\x12\"\n\x06spread\x18\x13 \x01(\x0b\x32\x12.oncue.v1.Interval\x12)\n\x06missed\x18\x14 \x01(\x0e\x32\x19.oncue.v1.Schedule.Missed\x12(\n\x06in_gap\x18\x15 \x01(\x0e\x32\x18.oncue.v1.Schedule.InGap\x12*\n\x07in_fold\x18\x16 \x01(\x0e\x32\x19.oncue.v1.Schedule.InFold\"A\n\x04\x46rom\x12\x14\n\x10\x46ROM_UNSPECIFIED\x10\x00\x12\x0e\n\nFROM_START\x10\x01\x12\x13\n\x0f\x46ROM_COMPLETION\x10\x02\"\x85\x01\n\x07Restart\x12\x17\n\x13RESTART_UNSPECIFIED\x10\x00\x12\x11\n\rRESTART_NEVER\x10\x01\x12\x12\n\x0eRESTART_HOURLY\x10\x02\x12\x11\n\rRESTART_DAILY\x10\x03\x12\x13\n\x0fRESTART_MONTHLY\x10\x04\x12\x12\n\x0eRESTART_YEARLY\x10\x05\"e\n\x08IfClosed\x12\x19\n\x15IF_CLOSED_UNSPECIFIED\x10\x00\x12\x12\n\x0eIF_CLOSED_SKIP\x10\x01\x12\x12\n\x0eIF_CLOSED_NEXT\x10\x02\x12\x16\n\x12IF_CLOSED_PREVIOUS\x10\x03\"T\n\x06Missed\x12\x16\n\x12MISSED_UNSPECIFIED\x10\x00\x12\x0f\n\x0bMISSED_SKIP\x10\x01\x12\x11\n\rMISSED_LATEST\x10\x02\x12\x0e\n\nMISSED_ALL\x10\x03\"B\n\x05InGap\x12\x16\n\x12IN_GAP_UNSPECIFIED\x10\x00\x12\x10\n\x0cIN_GAP_AFTER\x10\x01\x12\x0f\n\x0bIN_GAP_SKIP\x10\x02\"X\n\x06InFold\x12\x17\n\x13IN_FOLD_UNSPECIFIED\x10\x00\x12\x11\n\rIN_FOLD_FIRST\x10\x01\x12\x10\n\x0cIN_FOLD_LAST\x10\x02\x12\x10\n\x0cIN_FOLD_BOTH\x10\x03\x42\x0b\n\t_max_runs\"Z\n\x08Interval\x12\x11\n\x07seconds\x18\x01 \x01(\rH\x00\x12\x0e\n\x04\x64\x61ys\x18\x02 \x01(\rH\x00\x12\x0f\n\x05weeks\x18\x03 \x01(\rH\x00\x12\x10\n\x06months\x18\x04 \x01(\rH\x00\x42\x08\n\x06length\"#\n\x07Weekday\x12\x0b\n\x03\x64\x61y\x18\x01 \x01(\x05\x12\x0b\n\x03nth\x18\x02 \x01(\x05\",\n\x08Weekdays\x12 \n\x05items\x18\x01 \x03(\x0b\x32\x11.oncue.v1.Weekday\"\x1b\n\nDayNumbers\x12\r\n\x05items\x18\x01 \x03(\x05\"\x17\n\x06Months\x12\r\n\x05items\x18\x01 \x03(\x05\"Q\n\x06Window\x12\"\n\x05opens\x18\x01 \x01(\x0b\x32\x13.oncue.v1.TimeOfDay\x12#\n\x06\x63loses\x18\x02 \x01(\x0b\x32\x13.oncue.v1.TimeOfDay\"\xb1\x01\n\tDayFilter\x12$\n\x08weekdays\x18\x01 \x01(\x0b\x32\x12.oncue.v1.Weekdays\x12\"\n\x04\x64\x61ys\x18\x02 \x01(\x0b\x32\x14.oncue.v1.DayNumbers\x12 \n\x06months\x18\x03 \x01(\x0b\x32\x10.oncue.v1.Months\x12&\n\x08workdays\x18\x04 \x01(\x0b\x32\x14.oncue.v1.DayNumbers\x12\x10\n\x08\x63\x61lendar\x18\x05 \x01(\t\"\xac\x01\n\x08\x43\x61lendar\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63ountry\x18\x02 \x01(\t\x12\x0e\n\x06region\x18\x03 \x01(\t\x12\x0e\n\x06market\x18\x04 \x01(\t\x12#\n\x07weekend\x18\x05 \x01(\x0b\x32\x12.oncue.v1.Weekdays\x12\x1e\n\x06\x63losed\x18\x06 \x03(\x0b\x32\x0e.oncue.v1.Date\x12\x1c\n\x04open\x18\x07 \x03(\x0b\x32\x0e.oncue.v1.Dateb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17oncue/v1/schedule.proto\x12\x08oncue.v1\x1a\x15oncue/v1/values.proto\"\xcb\n\n\x08Schedule\x12 \n\x04once\x18\x01 \x01(\x0b\x32\x12.oncue.v1.DateTime\x12\x0c\n\x04\x63ron\x18\x02 \x01(\t\x12!\n\x05\x65very\x18\x03 \x01(\x0b\x32\x12.oncue.v1.Interval\x12\x14\n\x0c\x63ontinuously\x18\x04 \x01(\x08\x12\x33\n\x0c\x63ounted_from\x18\x05 \x01(\x0e\x32\x17.oncue.v1.Schedule.FromR\x04\x66rom\x12!\n\x05start\x18\x06 \x01(\x0b\x32\x12.oncue.v1.DateTime\x12\"\n\x06\x65xpire\x18\x07 \x01(\x0b\x32\x12.oncue.v1.DateTime\x12\x15\n\x08max_runs\x18\x08 \x01(\rH\x00\x88\x01\x01\x12\x1f\n\x02\x61t\x18\t \x03(\x0b\x32\x13.oncue.v1.TimeOfDay\x12$\n\x08weekdays\x18\n \x01(\x0b\x32\x12.oncue.v1.Weekdays\x12\"\n\x04\x64\x61ys\x18\x0b \x01(\x0b\x32\x14.oncue.v1.DayNumbers\x12 \n\x06months\x18\x0c \x01(\x0b\x32\x10.oncue.v1.Months\x12&\n\x08workdays\x18\r \x01(\x0b\x32\x14.oncue.v1.DayNumbers\x12!\n\x07\x62\x65tween\x18\x0e \x01(\x0b\x32\x10.oncue.v1.Window\x12+\n\x07restart\x18\x0f \x01(\x0e\x32\x1a.oncue.v1.Schedule.Restart\x12\x10\n\x08\x63\x61lendar\x18\x10 \x01(\t\x12.\n\tif_closed\x18\x11 \x01(\x0e\x32\x1b.oncue.v1.Schedule.IfClosed\x12\x10\n\x08timezone\x18\x12 \x01(\t\x12\"\n\x06spread\x18\x13 \x01(\x0b\x32\x12.oncue.v1.Interval\x12)\n\x06missed\x18\x14 \x01(\x0e\x32\x19.oncue.v1.Schedule.Missed\x12(\n\x06in_gap\x18\x15 \x01(\x0e\x32\x18.oncue.v1.Schedule.InGap\x12*\n\x07in_fold\x18\x16 \x01(\x0e\x32\x19.oncue.v1.Schedule.InFold\"A\n\x04\x46rom\x12\x14\n\x10\x46ROM_UNSPECIFIED\x10\x00\x12\x0e\n\nFROM_START\x10\x01\x12\x13\n\x0f\x46ROM_COMPLETION\x10\x02\"\x85\x01\n\x07Restart\x12\x17\n\x13RESTART_UNSPECIFIED\x10\x00\x12\x11\n\rRESTART_NEVER\x10\x01\x12\x12\n\x0eRESTART_HOURLY\x10\x02\x12\x11\n\rRESTART_DAILY\x10\x03\x12\x13\n\x0fRESTART_MONTHLY\x10\x04\x12\x12\n\x0eRESTART_YEARLY\x10\x05\"e\n\x08IfClosed\x12\x19\n\x15IF_CLOSED_UNSPECIFIED\x10\x00\x12\x12\n\x0eIF_CLOSED_SKIP\x10\x01\x12\x12\n\x0eIF_CLOSED_NEXT\x10\x02\x12\x16\n\x12IF_CLOSED_PREVIOUS\x10\x03\"h\n\x06Missed\x12\x16\n\x12MISSED_UNSPECIFIED\x10\x00\x12\x0f\n\x0bMISSED_SKIP\x10\x01\x12\x11\n\rMISSED_LATEST\x10\x02\x12\x0e\n\nMISSED_ALL\x10\x03\x12\x12\n\x0eMISSED_OVERDUE\x10\x04\"B\n\x05InGap\x12\x16\n\x12IN_GAP_UNSPECIFIED\x10\x00\x12\x10\n\x0cIN_GAP_AFTER\x10\x01\x12\x0f\n\x0bIN_GAP_SKIP\x10\x02\"X\n\x06InFold\x12\x17\n\x13IN_FOLD_UNSPECIFIED\x10\x00\x12\x11\n\rIN_FOLD_FIRST\x10\x01\x12\x10\n\x0cIN_FOLD_LAST\x10\x02\x12\x10\n\x0cIN_FOLD_BOTH\x10\x03\x42\x0b\n\t_max_runs\"Z\n\x08Interval\x12\x11\n\x07seconds\x18\x01 \x01(\rH\x00\x12\x0e\n\x04\x64\x61ys\x18\x02 \x01(\rH\x00\x12\x0f\n\x05weeks\x18\x03 \x01(\rH\x00\x12\x10\n\x06months\x18\x04 \x01(\rH\x00\x42\x08\n\x06length\"#\n\x07Weekday\x12\x0b\n\x03\x64\x61y\x18\x01 \x01(\x05\x12\x0b\n\x03nth\x18\x02 \x01(\x05\",\n\x08Weekdays\x12 \n\x05items\x18\x01 \x03(\x0b\x32\x11.oncue.v1.Weekday\"\x1b\n\nDayNumbers\x12\r\n\x05items\x18\x01 \x03(\x05\"\x17\n\x06Months\x12\r\n\x05items\x18\x01 \x03(\x05\"Q\n\x06Window\x12\"\n\x05opens\x18\x01 \x01(\x0b\x32\x13.oncue.v1.TimeOfDay\x12#\n\x06\x63loses\x18\x02 \x01(\x0b\x32\x13.oncue.v1.TimeOfDay\"\xb1\x01\n\tDayFilter\x12$\n\x08weekdays\x18\x01 \x01(\x0b\x32\x12.oncue.v1.Weekdays\x12\"\n\x04\x64\x61ys\x18\x02 \x01(\x0b\x32\x14.oncue.v1.DayNumbers\x12 \n\x06months\x18\x03 \x01(\x0b\x32\x10.oncue.v1.Months\x12&\n\x08workdays\x18\x04 \x01(\x0b\x32\x14.oncue.v1.DayNumbers\x12\x10\n\x08\x63\x61lendar\x18\x05 \x01(\t\"\xac\x01\n\x08\x43\x61lendar\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63ountry\x18\x02 \x01(\t\x12\x0e\n\x06region\x18\x03 \x01(\t\x12\x0e\n\x06market\x18\x04 \x01(\t\x12#\n\x07weekend\x18\x05 \x01(\x0b\x32\x12.oncue.v1.Weekdays\x12\x1e\n\x06\x63losed\x18\x06 \x03(\x0b\x32\x0e.oncue.v1.Date\x12\x1c\n\x04open\x18\x07 \x03(\x0b\x32\x0e.oncue.v1.Dateb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,7 +33,7 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'oncue.v1.schedule_pb2', _gl
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_SCHEDULE']._serialized_start=61
-  _globals['_SCHEDULE']._serialized_end=1396
+  _globals['_SCHEDULE']._serialized_end=1416
   _globals['_SCHEDULE_FROM']._serialized_start=835
   _globals['_SCHEDULE_FROM']._serialized_end=900
   _globals['_SCHEDULE_RESTART']._serialized_start=903
@@ -41,25 +41,25 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SCHEDULE_IFCLOSED']._serialized_start=1038
   _globals['_SCHEDULE_IFCLOSED']._serialized_end=1139
   _globals['_SCHEDULE_MISSED']._serialized_start=1141
-  _globals['_SCHEDULE_MISSED']._serialized_end=1225
-  _globals['_SCHEDULE_INGAP']._serialized_start=1227
-  _globals['_SCHEDULE_INGAP']._serialized_end=1293
-  _globals['_SCHEDULE_INFOLD']._serialized_start=1295
-  _globals['_SCHEDULE_INFOLD']._serialized_end=1383
-  _globals['_INTERVAL']._serialized_start=1398
-  _globals['_INTERVAL']._serialized_end=1488
-  _globals['_WEEKDAY']._serialized_start=1490
-  _globals['_WEEKDAY']._serialized_end=1525
-  _globals['_WEEKDAYS']._serialized_start=1527
-  _globals['_WEEKDAYS']._serialized_end=1571
-  _globals['_DAYNUMBERS']._serialized_start=1573
-  _globals['_DAYNUMBERS']._serialized_end=1600
-  _globals['_MONTHS']._serialized_start=1602
-  _globals['_MONTHS']._serialized_end=1625
-  _globals['_WINDOW']._serialized_start=1627
-  _globals['_WINDOW']._serialized_end=1708
-  _globals['_DAYFILTER']._serialized_start=1711
-  _globals['_DAYFILTER']._serialized_end=1888
-  _globals['_CALENDAR']._serialized_start=1891
-  _globals['_CALENDAR']._serialized_end=2063
+  _globals['_SCHEDULE_MISSED']._serialized_end=1245
+  _globals['_SCHEDULE_INGAP']._serialized_start=1247
+  _globals['_SCHEDULE_INGAP']._serialized_end=1313
+  _globals['_SCHEDULE_INFOLD']._serialized_start=1315
+  _globals['_SCHEDULE_INFOLD']._serialized_end=1403
+  _globals['_INTERVAL']._serialized_start=1418
+  _globals['_INTERVAL']._serialized_end=1508
+  _globals['_WEEKDAY']._serialized_start=1510
+  _globals['_WEEKDAY']._serialized_end=1545
+  _globals['_WEEKDAYS']._serialized_start=1547
+  _globals['_WEEKDAYS']._serialized_end=1591
+  _globals['_DAYNUMBERS']._serialized_start=1593
+  _globals['_DAYNUMBERS']._serialized_end=1620
+  _globals['_MONTHS']._serialized_start=1622
+  _globals['_MONTHS']._serialized_end=1645
+  _globals['_WINDOW']._serialized_start=1647
+  _globals['_WINDOW']._serialized_end=1728
+  _globals['_DAYFILTER']._serialized_start=1731
+  _globals['_DAYFILTER']._serialized_end=1908
+  _globals['_CALENDAR']._serialized_start=1911
+  _globals['_CALENDAR']._serialized_end=2083
 # @@protoc_insertion_point(module_scope)

@@ -119,6 +119,8 @@ class Schedule(_message.Message):
         """The newest runs, however late."""
         MISSED_ALL: Schedule._Missed.ValueType  # 3
         """Each runs in order, up to 1,000."""
+        MISSED_OVERDUE: Schedule._Missed.ValueType  # 4
+        """The newest runs however late, even if it came while the task or trigger was disabled."""
 
     class Missed(_Missed, metaclass=_MissedEnumTypeWrapper): ...
     MISSED_UNSPECIFIED: Schedule.Missed.ValueType  # 0
@@ -129,6 +131,8 @@ class Schedule(_message.Message):
     """The newest runs, however late."""
     MISSED_ALL: Schedule.Missed.ValueType  # 3
     """Each runs in order, up to 1,000."""
+    MISSED_OVERDUE: Schedule.Missed.ValueType  # 4
+    """The newest runs however late, even if it came while the task or trigger was disabled."""
 
     class _InGap:
         ValueType = _typing.NewType("ValueType", _builtins.int)

@@ -1,6 +1,7 @@
 """Describes the engine's state and the store's rows as messages of the API."""
 
 import shlex
+from pathlib import PureWindowsPath
 from typing import Any
 
 from oncue.server.definitions.summaries import as_line
@@ -67,6 +68,8 @@ def stored_run(row: RunRow, details: Details | None = None) -> run_pb2.Run:
 
 
 def _add_details(message: run_pb2.Run, details: Details) -> None:
+    if "script" in details:
+        message.command, message.title = details["script"], f"Run of {PureWindowsPath(details['script']).name}"
     message.title = details.get("title") or message.title
     message.params.update(details.get("params", {}))
     message.trigger_path = details.get("trigger_path", "")

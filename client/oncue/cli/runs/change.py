@@ -33,7 +33,8 @@ retry = _step("retry", Client.retry, "Run finished runs again, with their parame
 @run_ids
 @click.option("--title")
 @click.option("--priority", metavar="1-9", type=PRIORITY, help="1 goes first.")
-@click.option("--at", type=WHEN, help="Not before this date or time.")
+@click.option("--at", type=WHEN, help="Not before this date or time. The part that you leave out stays.")
+@click.option("--script", metavar="NAME", help="Another script, for a one-off run of one.")
 @click.option("--args", metavar="TEXT", help="A script's arguments.")
 @param_option
 @click.option("--trigger-path", metavar="PATH", help="Start only while this file exists. Empty removes it.")

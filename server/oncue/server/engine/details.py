@@ -11,6 +11,7 @@ class Inputs(TypedDict, total=False):
     """What the job is given."""
 
     params: dict[str, str]
+    script: str  # a one-off's, if it was edited
     args: str | list[str]
     value: str
     previous: str  # the watch's value at its last completed run

@@ -44,7 +44,7 @@ class _Texts:
 def job_bytes(state: State, access: Access, run: Run) -> bytes:
     job = _task_job(state, access, run)
     # Protobuf reads two joined messages as one, with the fields of both.
-    return job + _one_off_action(run.job) if run.job else job
+    return job + _one_off_action(run.job, run.details.get("script", "")) if run.job else job
 
 
 def _task_job(state: State, access: Access, run: Run) -> bytes:
@@ -66,8 +66,11 @@ def _task_job(state: State, access: Access, run: Run) -> bytes:
 
 
 @lru_cache(64)
-def _one_off_action(job: str) -> bytes:
-    return _action(one_offs.message_of(job)).SerializeToString()
+def _one_off_action(job: str, edited_script: str) -> bytes:
+    message = one_offs.message_of(job)
+    if edited_script:
+        message.script = edited_script
+    return _action(message).SerializeToString()
 
 
 def _action(message: task_pb2.Task) -> job_pb2.Job:

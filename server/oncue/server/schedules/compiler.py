@@ -36,6 +36,7 @@ _MISSED: dict[int, Missed] = {
     Schedule.MISSED_SKIP: "skip",
     Schedule.MISSED_LATEST: "latest",
     Schedule.MISSED_ALL: "all",
+    Schedule.MISSED_OVERDUE: "overdue",
 }
 _MOVES = {Schedule.IF_CLOSED_NEXT: 1, Schedule.IF_CLOSED_PREVIOUS: -1}
 _DROPPED_PASS = {Schedule.IN_FOLD_FIRST: "last", Schedule.IN_FOLD_LAST: "first", Schedule.IN_FOLD_BOTH: None}

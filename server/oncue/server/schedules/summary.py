@@ -38,6 +38,7 @@ _IN_FOLD = {
 }
 _MISSED = {
     Schedule.MISSED_LATEST: "making up the latest missed firing",
+    Schedule.MISSED_OVERDUE: "running late if need be",
     Schedule.MISSED_ALL: "making up missed firings",
 }
 

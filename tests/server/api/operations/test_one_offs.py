@@ -14,7 +14,8 @@ def test_each_one_off_keeps_its_command_and_title_through_a_restart_an_edit_and_
         script.chmod(0o755)
     cluster.apply("queues: {default: {folder: jobs}}")
     submit = cluster.client.submit
-    made = [submit("echo line"), submit(["printf", "list\\n"]), submit(script="a", args="1"), submit(script="b")]
+    made = [submit("echo line"), submit(["printf", "list\\n"]), submit(script="a", args="1"), submit(script="c")]
+    cluster.client.edit(made[3].id, script="b")
     cluster.server.stop()
     cluster.server.start()
     client = cluster.client

@@ -12,7 +12,7 @@ from oncue.server.engine.triggers import scheduled
 from oncue.server.errors import Invalid
 from oncue.server.names import bare_name, full_name
 from oncue.server.runtime.core import Core
-from oncue.server.schedules import ScheduleError, compile_schedule, summarize
+from oncue.server.schedules import ScheduleError, compile_schedule, refuse_schedule_pitfalls, summarize
 from oncue.server.times import stamp
 from oncue.v1 import task_service_pb2 as pb
 from oncue.v1.schedule_pb2 import Calendar
@@ -78,6 +78,7 @@ async def preview_schedule(
     calendars = _calendars(core, caller, task, request.schedule.calendar)
     try:
         table = compile_schedule(request.schedule, timezone=timezone, calendars=calendars, task=name)
+        refuse_schedule_pitfalls(request.schedule)
     except ScheduleError as error:
         raise Invalid(f"{error.key}: {error.message}" if error.key else error.message) from None
     if table.pause is None:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from oncue.server.errors import Invalid, OverLimit
-from oncue.server.schedules import ScheduleError, instant, local_time
+from oncue.server.schedules import ScheduleError, instant
 from oncue.server.times import SECOND
 from oncue.v1 import values_pb2
 
@@ -60,21 +60,3 @@ def moment(written: values_pb2.DateTime, timezone: str, *, end_of_day: bool = Fa
         raise Invalid(error.message) from None
     # To the callers any moment beyond these is as good as another, and a Timestamp could not hold it.
     return min(max(at, 1), YEAR_9000 * SECOND)
-
-
-def completed(written: values_pb2.DateTime, timezone: str, now: int) -> values_pb2.DateTime:
-    """A missing date is today, and a missing time the present one."""
-    local = local_time(now, timezone)
-    whole = values_pb2.DateTime()
-    whole.CopyFrom(written)
-    if not whole.HasField("date"):
-        whole.date.CopyFrom(values_pb2.Date(year=local.year, month=local.month, day=local.day))
-    if not whole.HasField("time"):
-        whole.time.CopyFrom(values_pb2.TimeOfDay(hour=local.hour, minute=local.minute, second=local.second))
-    return whole
-
-
-def start_time(written: values_pb2.DateTime, timezone: str, now: int) -> int:
-    """A past moment means now, which is 0."""
-    at = moment(completed(written, timezone, now), timezone)
-    return at if at > now else 0

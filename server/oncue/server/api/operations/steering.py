@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from oncue.server import views
 from oncue.server.access import EDITOR, OPERATOR, Caller
-from oncue.server.api.operations import inputs, lookups
+from oncue.server.api.operations import inputs, lookups, start_times
 from oncue.server.api.operations.registry import operation
 from oncue.server.definitions import one_off
 from oncue.server.engine import loop, one_offs
@@ -48,6 +48,8 @@ async def edit_runs(core: Core, caller: Caller, request: pb.EditRunsRequest) -> 
         more["trigger_path"] = inputs.line(request.trigger_path, "a trigger path", inputs.LONGEST_PATH)
     if request.HasField("args"):
         more["args"] = request.args.line or list(request.args.items)
+    if request.HasField("script"):
+        more["script"] = inputs.line(request.script, "a script's name", inputs.LONGEST_PATH)
     more["params"] = dict(request.params)
     for run in chosen:
         _check_edit(core, run, request)
@@ -55,22 +57,32 @@ async def edit_runs(core: Core, caller: Caller, request: pb.EditRunsRequest) -> 
             raise OverLimit(reason)
     priority = inputs.priority(request.priority) if request.HasField("priority") else 0
     with core.command() as state:
-        at = inputs.start_time(request.at, state.catalog.timezone, state.now) if request.HasField("at") else None
+        zone, now = state.catalog.timezone, state.now
+        moved = chosen if request.HasField("at") else []
+        asked = {run.id: start_times.moment(request.at, zone, now, run.not_before) for run in moved}
+        at = {run_id: moment if moment > now else 0 for run_id, moment in asked.items()} or None
         commands.edit(state, chosen, request.version if request.HasField("version") else None, priority, at, more)
-        _audit(core, caller, "edit", chosen, _edits_in_words(request, at, state.catalog.timezone))
+        for run in chosen:
+            _audit(core, caller, "edit", [run], _edits_in_words(request, at[run.id] if at else None, zone))
         loop.settle(state)
-    return await _answer(core, chosen)
+    response = await _answer(core, chosen)
+    for answer in response.runs:
+        start_times.say_if_passed(answer, asked.get(answer.id, now), zone, now)
+    return response
 
 
 def _check_edit(core: Core, run: Run, request: pb.EditRunsRequest) -> None:
     definition = run.task.definition
     inputs.params(request.params, definition.params if definition.name else None, f"task {definition.name}")
     inputs.params(run.details.get("params", {}) | dict(request.params), None, "")
-    if request.HasField("args"):
+    if request.HasField("args") or request.HasField("script"):
         if definition.action != "script":
-            raise Invalid(f"run {run.id} is not a script, and only a script has arguments to edit")
+            raise Invalid(f"run {run.id} is not a script, and only a script has a name and arguments to edit")
+        if request.HasField("script") and not run.job:
+            raise Invalid(f"run {run.id} takes its script from its task; change the task, or submit a one-off")
         written = one_offs.message_of(run.job) if run.job else definition.message()
-        changed = task_pb2.Task(script=written.script, args=request.args, queue=definition.queue)
+        script = request.script if request.HasField("script") else written.script
+        changed = task_pb2.Task(script=script, args=request.args, queue=definition.queue)
         one_off(core.state.catalog, changed, project=definition.project, run_as=definition.run_as)
 
 
@@ -100,7 +112,7 @@ def _edits_in_words(request: pb.EditRunsRequest, at: int | None, zone: str) -> s
     """Without the values of arguments and parameters, which may be long or private."""
     said = [
         f"{name.replace('_', ' ')} {getattr(request, name)!r}"
-        for name in ("title", "priority", "trigger_path")
+        for name in ("title", "priority", "script", "trigger_path")
         if request.HasField(name)
     ]
     if at is not None:

@@ -6,7 +6,7 @@ from itertools import count
 
 from oncue.server import views
 from oncue.server.access import EDITOR, VIEWER, Caller
-from oncue.server.api.operations import inputs, lookups
+from oncue.server.api.operations import inputs, lookups, start_times
 from oncue.server.api.operations.definitions import apply_definitions
 from oncue.server.api.operations.registry import operation
 from oncue.server.api.operations.starting import repeated_run
@@ -14,7 +14,7 @@ from oncue.server.definitions import TaskDef, one_off
 from oncue.server.engine import loop, one_offs
 from oncue.server.engine.details import Details, shared_details
 from oncue.server.engine.runs import firing, lifecycle
-from oncue.server.engine.state import HELD, READY
+from oncue.server.engine.state import DISABLED, HELD, READY
 from oncue.server.errors import Denied, Invalid, OverLimit, WrongState
 from oncue.server.names import full_name
 from oncue.server.runtime import idempotency
@@ -49,7 +49,9 @@ async def begin_submit(core: Core, caller: Caller, request: pb.SubmitRequest) ->
     job = one_offs.written(message)
     task = one_offs.task_of(core.state, job, project, caller.user)
     with core.command() as state:
-        at = inputs.start_time(request.at, state.catalog.timezone, state.now) if request.HasField("at") else 0
+        zone, now = state.catalog.timezone, state.now
+        asked = start_times.moment(request.at, zone, now) if request.HasField("at") else now
+        at = asked if asked > now else 0
         if obstacle := firing.obstacle(state, task):
             raise (OverLimit if obstacle[0] == "limit" else WrongState)(f"nothing was queued: {obstacle[1]}")
         run = lifecycle.create(
@@ -61,7 +63,7 @@ async def begin_submit(core: Core, caller: Caller, request: pb.SubmitRequest) ->
         core.keys.put(state, key, run.id)
         core.audit(caller, project, "submit", f"run {run.id}")
         loop.settle(state)
-    return pb.SubmitResponse(run=views.live_run(state, run))
+    return pb.SubmitResponse(run=start_times.say_if_passed(views.live_run(state, run), asked, zone, now))
 
 
 def _project(core: Core, caller: Caller, request: pb.SubmitRequest) -> str:
@@ -106,6 +108,8 @@ def _details(request: pb.SubmitRequest) -> Details:
 
 async def _make_task(core: Core, caller: Caller, request: pb.SubmitRequest, once: TaskDef, key: idempotency.Key) -> str:
     state, task = core.begin(), _job(request)
+    if state.queues[once.queue].state == DISABLED:
+        raise WrongState(f"nothing was queued: queue {once.queue} is disabled")
     task.title = request.title or once.title
     letters = unicodedata.normalize("NFKD", task.title.casefold()).encode("ascii", "ignore").decode()
     stem = re.sub(r"[^a-z0-9]+", "-", letters).strip("-")[:40].strip("-") or "task"
@@ -120,7 +124,10 @@ async def _make_task(core: Core, caller: Caller, request: pb.SubmitRequest, once
     schedule = task.triggers.add(schedule=request.repeat).schedule
     if not schedule.HasField("start"):
         timezone = schedule.timezone or state.catalog.timezone
-        schedule.start.CopyFrom(inputs.completed(request.at, timezone, state.now + SECOND))
+        schedule.start.CopyFrom(start_times.complete(request.at, timezone, state.now + SECOND))
+    if not schedule.missed and not schedule.continuously and schedule.counted_from != schedule.FROM_COMPLETION:
+        # Like a one-off, it must still run if its time passes while it is held or the server is down.
+        schedule.missed = schedule.MISSED_OVERDUE
     wish = definition_service_pb2.ApplyRequest(task_versions={task.name: 0})
     wish.definitions.project = once.project
     wish.definitions.tasks.append(task)

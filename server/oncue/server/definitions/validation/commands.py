@@ -6,9 +6,9 @@ from pathlib import PureWindowsPath
 from oncue.server.definitions.model import Path
 from oncue.server.definitions.validation.names import quote
 from oncue.server.definitions.validation.scope import Scope
+from oncue.taskfile.values.arguments import split_arguments
 from oncue.v1 import values_pb2
 
-QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
 OTHER_INTERPRETER = re.compile(r"#!(?!.*\bsh\b)")
 # A file's name may hold a space too, so these only warn.
 STARTS_A_COMMAND = re.compile(r"[\w.-]+\s|\S+\s+-")
@@ -48,5 +48,8 @@ def check_args(scope: Scope, path: Path, args: values_pb2.Words, script: str) ->
         scope.warn(path, "`args` is ignored, because a .lnk shortcut has its own arguments")
     elif args.line and args.items:
         scope.error(path, "`args` is one text or a list of words, not both")
-    elif unclosed := re.search("[\"']", QUOTED.sub("", args.line)):
-        scope.error(path, f"`args` has a {unclosed[0]} that is never closed; close it, or give `args` as a list")
+    else:
+        try:
+            split_arguments(args.line)
+        except ValueError as error:
+            scope.error(path, f"`args` {error}; close it, or give `args` as a list")

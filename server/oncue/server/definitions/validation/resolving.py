@@ -9,7 +9,7 @@ from oncue.server.definitions.validation.queues import resolve_queue
 from oncue.server.definitions.validation.scope import Scope
 from oncue.server.definitions.validation.tasks import resolve_task
 from oncue.server.definitions.validation.triggers import check_shared_trigger
-from oncue.server.schedules import ScheduleError, check_calendar
+from oncue.server.schedules import ScheduleError, check_calendar, refuse_calendar_pitfalls
 
 
 def resolve(scope: Scope, row: Stored) -> None:
@@ -37,6 +37,7 @@ def resolve(scope: Scope, row: Stored) -> None:
         case "calendar":
             try:
                 check_calendar(message)
+                scope.pitfalls((), lambda: refuse_calendar_pitfalls(message))
             except ScheduleError as error:
                 scope.schedule_error((), error)
             _put_if_sound(scope, catalog.calendars, name, message)

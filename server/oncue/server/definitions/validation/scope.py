@@ -1,6 +1,6 @@
 """What every check needs: the names in reach, the author's rights, and a place for problems."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -78,6 +78,13 @@ class Scope:
 
     def schedule_error(self, path: Path, error: ScheduleError) -> None:
         self.error((*path, error.key) if error.key else path, error.message)
+
+    def pitfalls(self, path: Path, refuse: Callable[[], None]) -> None:
+        """What `refuse` raises is an error in a new definition, but only a warning in a stored one, which works on."""
+        try:
+            refuse()
+        except ScheduleError as error:
+            (self.error if self.is_new else self.warn)((*path, error.key), error.message)
 
     def require(self, path: Path, what: str, message: Message, *keys: str) -> None:
         for key in keys:

@@ -12,7 +12,14 @@ from oncue.server.definitions.validation.names import Numbering, quote
 from oncue.server.definitions.validation.scope import Scope
 from oncue.server.definitions.validation.watches import resolve_watch, source_identity
 from oncue.server.names import relative_name
-from oncue.server.schedules import ScheduleError, compile_day_filter, compile_schedule, summarize, summarize_day_filter
+from oncue.server.schedules import (
+    ScheduleError,
+    compile_day_filter,
+    compile_schedule,
+    refuse_schedule_pitfalls,
+    summarize,
+    summarize_day_filter,
+)
 from oncue.server.times import HOUR
 from oncue.v1 import dataset_pb2, trigger_pb2
 
@@ -139,6 +146,7 @@ def _schedule(scope: Scope, path: Path, trigger: trigger_pb2.Trigger, name: str,
             return None
         scope.resolved[key] = table, sys.intern(summarize(schedule))
     table, summary = scope.resolved[key]
+    scope.pitfalls(where, lambda: refuse_schedule_pitfalls(schedule))
     if conditions:
         summary += f", {summarize_conditions(conditions)}"
     return TriggerDef(name, "schedule", table.identity, True, summary, table, tuple(conditions))

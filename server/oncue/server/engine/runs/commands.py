@@ -1,6 +1,6 @@
 """What people do to runs and queues. Each command checks all its runs before it changes one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import cast
 
 from oncue.server.engine.changes import RunRow
@@ -44,8 +44,14 @@ def take_step(state: State, step: str, chosen: Sequence[Run], by: str) -> None:
 
 
 def edit(
-    state: State, chosen: Sequence[Run], version: int | None, priority: int, at: int | None, more: Details
+    state: State,
+    chosen: Sequence[Run],
+    version: int | None,
+    priority: int,
+    at: int | Mapping[int, int] | None,
+    more: Details,
 ) -> None:
+    """`at` is the new start time, or one for each run by its id; 0 is now."""
     for run in chosen:
         check_step("edit", run.id, run.status)
         if run.attempt:
@@ -58,7 +64,8 @@ def edit(
         run.priority = priority or run.priority
         if at is not None:
             # `start_within` counts from here, so a run that is brought forward gets the whole of it.
-            run.not_before = at or (state.now if run.not_before > state.now else run.not_before)
+            start = at if isinstance(at, int) else at[run.id]
+            run.not_before = start or (state.now if run.not_before > state.now else run.not_before)
             if run.trigger == "submit":
                 run.due_at = run.not_before or run.due_at
         state.touch(run)

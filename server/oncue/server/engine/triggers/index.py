@@ -58,7 +58,7 @@ def with_switching(state: State, task: Task, change: Callable[[], None], by: str
         note_switch(state, task, task.active, by)
     for trigger in task.triggers:
         if trigger in idle and not _is_idle(trigger) and trigger.definition.timetable:
-            scheduled.begin(state, trigger)
+            scheduled.resume(state, trigger)
     wire(state, task)
 
 

@@ -15,6 +15,7 @@ from oncue.server.engine.details import NO_DETAILS, Details
 from oncue.server.engine.runs import firing
 from oncue.server.engine.state import COMPLETED, MAX_REASON, Run, State, Trigger
 from oncue.server.schedules import Timetable
+from oncue.server.schedules.timetable import JUST_PASSED
 from oncue.server.times import MINUTE, SECOND
 from oncue.v1 import agent_service_pb2
 
@@ -25,16 +26,24 @@ AWAITING_CONDITION = -1
 
 
 def first_cursor(definition: TriggerDef, now: int) -> int:
-    """A new schedule counts from now. One with a single instant still fires if that has only just passed."""
+    """A new schedule counts from now. A `once`, or the first instant of an `overdue`, fires if it only just passed."""
     table = definition.timetable
+    if table and table.missed == "overdue" and (first := table.next_after(0)) and now - JUST_PASSED <= first <= now:
+        return first - 1
     return now - (MISSED_AFTER + 1 if table.once else 0) if table else 0
 
 
 def begin(state: State, trigger: Trigger) -> None:
-    """Starts counting from now, as when a schedule has just been enabled."""
+    """Starts counting from now."""
     if _table(trigger).pause is None:
         _end_streak(state, trigger)
     trigger.cursor = state.now
+
+
+def resume(state: State, trigger: Trigger) -> None:
+    """For a schedule that has just been enabled. Only `missed: overdue` makes up for the time that it was off."""
+    if _table(trigger).missed != "overdue" or trigger.cursor > state.now:
+        begin(state, trigger)
 
 
 def disarm(state: State, trigger: Trigger) -> None:
