@@ -91,3 +91,15 @@ def test_up_waits_for_a_missing_secret_since_only_a_running_server_can_take_it(s
 
 def test_up_prints_a_link_to_the_console(start):
     assert re.fullmatch(r"Console, .*: http://127\.0\.0\.1:\d+/\S+", start("tasks: {}").shows(r".*[Cc]onsole.*")[0])
+
+
+def test_up_follows_the_files_that_its_file_includes(start, empty_cluster):
+    parts = empty_cluster.work / "parts"
+    parts.mkdir()
+    (parts / "a.yaml").write_text("tasks: {a: {run: {var: WHAT}}}")
+    up = start("include: parts/*.yaml\n", "--var", "WHAT=date")
+    up.shows("task a added")
+    (parts / "b.yaml").write_text("tasks:\n  b: {run: date, retrys: 1}")
+    up.shows(r"parts/b\.yaml:2: .*retries.*\n.*not applied")
+    (parts / "b.yaml").write_text("tasks: {b: {run: date}}")
+    up.shows("task b added")

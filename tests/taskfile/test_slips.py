@@ -76,7 +76,7 @@ def test_the_advice_fits_the_slip(text, advice):
         ("tar cf a-$(date +%F).tar a", "bare %"),
         ("date -u '+%F' > day", "bare %"),
         (r"tar cf a-$(date +\%F).tar a", None),
-        ("mail ops%Hello", None),
+        ("mail ops%Hello", "is its input"),
         ("www-data php cron.php", "--system"),
     ],
 )

@@ -15,6 +15,10 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 class BadFile(click.ClickException):
     """Its message is lines of the form FILE:LINE: problem, which editors can follow."""
 
+    def __init__(self, message: str, inputs: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.inputs = inputs  # the other files and folders that were read, a change of which may mend it
+
 
 class Command(click.Command):
     def __init__(self, *args: Any, examples: Sequence[str] = (), **settings: Any) -> None:
@@ -60,7 +64,7 @@ def connection_options(*, hidden: bool) -> list[click.Parameter]:
 
         def export(ctx: click.Context, param: click.Parameter, value: object) -> None:
             if value:
-                os.environ[variable] = str(value)
+                os.environ[variable] = ctx.meta[flag] = str(value)
 
         text = f"{text} [env: {variable}]"
         return click.Option([flag], help=text, hidden=hidden, expose_value=False, callback=export, **settings)
@@ -68,7 +72,7 @@ def connection_options(*, hidden: bool) -> list[click.Parameter]:
     return [
         option("--server", "Addresses, with commas. Default: this machine's server.", metavar="HOST:PORT"),
         option("--token", "Prefer the variable: other users can see arguments.", metavar="TOKEN"),
-        option("--project", "Look for bare names in this project only.", metavar="NAME"),
+        option("--project", "The project of bare names, and of a task file.", metavar="NAME"),
         option("--ca-file", "Trust this CA and not the system's.", type=click.Path(dir_okay=False)),
         option("--plaintext", "Use no TLS, even across a network.", is_flag=True),
         option("--data-dir", "The local server's folder.", type=click.Path(file_okay=False, resolve_path=True)),

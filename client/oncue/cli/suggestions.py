@@ -6,7 +6,7 @@ from click.shell_completion import CompletionItem
 from oncue.cli.arguments import STATUSES
 from oncue.client import Client, OncueError
 
-_MOST_OFFERED = 1000
+_MAX_OFFERED = 1000
 
 
 def suggest_values(param: click.Parameter) -> None:
@@ -27,7 +27,7 @@ def _names(kind: str, incomplete: str) -> list[str]:
         with Client(retry_for=0) as client:
             if kind == "QUEUE":
                 return [queue.name for queue in client.queues()]
-            tasks = client.tasks(search=incomplete, limit=_MOST_OFFERED)
+            tasks = client.tasks(search=incomplete, limit=_MAX_OFFERED)
             return [name for task in tasks for name in ([task.name, task.full_name] if incomplete else [task.name])]
     except OncueError:
         return []

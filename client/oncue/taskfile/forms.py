@@ -21,6 +21,7 @@ Schema = dict[str, Any]
 
 # Editors type a scalar before they check it, so 010 and no reach the schema as a number and a truth value.
 SCALAR: Schema = {"type": ["string", "number", "boolean", "null"]}
+VAR: Schema = {"$ref": "#/definitions/Var"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,7 +171,7 @@ _UPSTREAM = Form(_read_upstream, str, SCALAR)
 _COLUMNS = Form(
     lambda node: ", ".join(map(read_text, node)) if isinstance(node, List) else read_text(node),
     lambda text: text.split(", ") if ", " in text else text,
-    {"anyOf": [SCALAR, {"type": "array", "items": SCALAR}]},
+    {"anyOf": [SCALAR, {"type": "array", "items": {"anyOf": [SCALAR, VAR]}}]},
 )
 
 # The numbers inside these messages are written as words.

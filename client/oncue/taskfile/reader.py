@@ -6,9 +6,10 @@ its key and goes on with its other members, so that a sound file pays nothing fo
 
 import copy
 import difflib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, lru_cache, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.message import Message
@@ -23,7 +24,9 @@ from oncue.v1.task_pb2 import Task
 
 M = TypeVar("M", bound=Message)
 Reader = Callable[[Node], Any]
+Declined = dict[tuple[str, str], None]  # the tasks that turn down a default with [], each with the key
 
+_DEFAULT_LISTS = ("needs", "triggers", "notify")
 # Keys in which ~ is the home folder, not YAML's null.
 _PATH_KEYS = {"cwd", "folder", "path"}
 # Text that may be left blank. Any other, such as `user` or `cron`, would fall back to a default that nobody chose.
@@ -33,6 +36,8 @@ _OTHER_NAMES = {
     "command": "run",
     "cmd": "run",
     "jobs": "tasks",
+    "variables": "vars",
+    "import": "include",
     "environment": "env",
     "dependson": "needs",
     "workdir": "cwd",
@@ -56,28 +61,46 @@ def from_data(message_type: type[M], data: object) -> M:
 
 
 def from_tree(message_type: type[M], node: Node) -> M:
-    try:
+    if message_type.DESCRIPTOR is Definitions.DESCRIPTOR:
+        definitions, declined = read_definitions(node)
+        hand_out_declined(definitions, declined)
+        return cast(M, definitions)
+    with _as_fault():
         value = _message_reader(message_type.DESCRIPTOR)(node)
-        if message_type.DESCRIPTOR is Definitions.DESCRIPTOR:
-            _honour_empty_lists(value.get("defaults", {}), value.get("tasks", []))
         return message_type(**value) if isinstance(value, dict) else copy.copy(value)
+
+
+def read_definitions(node: Node) -> tuple[Definitions, Declined]:
+    with _as_fault():
+        fields = _message_reader(Definitions.DESCRIPTOR)(node)
+        tasks = fields.get("tasks", [])
+        declined = {(task["name"], key): None for key in _DEFAULT_LISTS for task in tasks if task.get(key) == []}
+        return Definitions(**fields), declined
+
+
+def hand_out_declined(definitions: Definitions, declined: Declined) -> None:
+    """A message cannot tell [] from absent, so a default that some task turns down is handed to the others here."""
+    for key in _DEFAULT_LISTS if declined else ():
+        default = getattr(definitions.defaults, key)
+        if not default or all((task.name, key) not in declined for task in definitions.tasks):
+            continue
+        heirs = [task for task in definitions.tasks if not getattr(task, key) and (task.name, key) not in declined]
+        if Task(**{key: default}).ByteSize() * len(heirs) > MAX_BYTES:
+            raise TaskFileError([Fault(f"with the default '{key}' given to each task the file is {TOO_LARGE}")])
+        for task in heirs:
+            # As when the server applies a default, a task does not come to need itself.
+            getattr(task, key).extend(item for item in default if key != "needs" or item != task.name)
+        del default[:]
+
+
+@contextmanager
+def _as_fault() -> Iterator[None]:
+    try:
+        yield
     except TaskFileError:
         raise
     except ValueError as error:
         raise TaskFileError([Fault(str(error))]) from None
-
-
-def _honour_empty_lists(defaults: dict[str, Any], tasks: list[dict[str, Any]]) -> None:
-    """A message cannot tell [] from absent, so a default that some task turns down is handed to the others here."""
-    for key in ("needs", "triggers", "notify"):
-        if not defaults.get(key) or all(task.get(key) != [] for task in tasks):
-            continue
-        default, heirs = defaults.pop(key), [task for task in tasks if key not in task]
-        if Task(**{key: default}).ByteSize() * len(heirs) > MAX_BYTES:
-            raise ValueError(f"with the default '{key}' given to each task the file is {TOO_LARGE}")
-        for task in heirs:
-            # As when the server applies a default, a task does not come to need itself.
-            task[key] = [item for item in default if item != task["name"]]
 
 
 class _Key(NamedTuple):
@@ -284,6 +307,8 @@ def _note(faults: list[Fault], error: ValueError, key: str | None, line: int) ->
 @lru_cache(256)
 def _unknown(message: Descriptor, key: str) -> str:
     keys = {forms.fold(forms.key_of(field)): forms.key_of(field) for field in message.fields}
+    if message is Definitions.DESCRIPTOR:
+        keys |= {"include": "include", "vars": "vars"}  # taken out before the rest is read
     folded = forms.fold(key)
     if "\xa0" in key:
         return f"unknown key {quote(key)}; it holds a no-break space, so type its line again with plain spaces"

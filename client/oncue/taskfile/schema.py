@@ -10,15 +10,31 @@ from oncue.taskfile.forms import Schema
 from oncue.v1.definitions_pb2 import Definitions
 
 _NULL: Schema = {"type": "null"}
+_VAR: Schema = {"type": "object", "properties": {"var": forms.SCALAR}, "required": ["var"], "maxProperties": 1}
+# The keys that are used up while the file is read, and so are in no message.
+_FILE_KEYS: Schema = {
+    "include": {
+        "description": "Other task files, or patterns such as tasks/*.yaml.",
+        "anyOf": [
+            {"type": ["string", "null"]},
+            {"type": "array", "items": {"anyOf": [{"type": "string"}, forms.VAR]}},
+            forms.VAR,
+        ],
+    },
+    "vars": {"description": "Values for {var: NAME}, which --var and --vars override.", "type": ["object", "null"]},
+}
 
 
 def json_schema() -> Schema:
     messages: dict[str, Schema] = {}
     _message(Definitions.DESCRIPTOR, messages)
+    root = messages.pop("Definitions")
+    root["properties"] |= _FILE_KEYS
+    messages["Var"] = _VAR
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "oncue task file",
-        **messages.pop("Definitions"),
+        **root,
         "definitions": messages,
     }
 
@@ -33,7 +49,7 @@ def _message(message: Descriptor, messages: dict[str, Schema]) -> Schema:
         properties = {
             forms.key_of(field): {
                 "description": comments.get(field.name, ""),
-                "anyOf": [_field(field, messages), _NULL],
+                "anyOf": [_field(field, messages), _NULL, forms.VAR],
             }
             for field in message.fields
         }
@@ -54,6 +70,8 @@ def _field(field: FieldDescriptor, messages: dict[str, Schema]) -> Schema:
     else:
         assert value.message_type
         one = _message(value.message_type, messages)
+    if field.is_repeated:
+        one = {"anyOf": [one, forms.VAR]}
     if entry or forms.is_named(field):
         return {"type": "object", "additionalProperties": one}
     return {"anyOf": [{"type": "array", "items": one}, one]} if field.is_repeated else one

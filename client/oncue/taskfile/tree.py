@@ -14,7 +14,7 @@ from oncue.taskfile.values.words import quote
 MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 32
 TOO_LARGE = f"larger than the limit of {MAX_BYTES >> 20} MiB"
-_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
+TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 
 
 class Null(str):
@@ -89,7 +89,7 @@ def from_plain(value: object, depth: int = 1) -> Node:
     if not isinstance(value, Mapping | list | tuple):
         return str(value).lower() if isinstance(value, bool) else str(value)
     if depth > MAX_DEPTH:
-        raise _refusal(_TOO_DEEP, 0)
+        raise _refusal(TOO_DEEP, 0)
     if isinstance(value, Mapping):
         node = Map((str(key), from_plain(item, depth + 1)) for key, item in value.items())
         node.lines = dict.fromkeys(node, 0)
@@ -145,7 +145,7 @@ class _Builder:
         self.room -= size
         self.deepest = max(self.deepest, depth + height - 1)
         if self.room < 0 or self.deepest > MAX_DEPTH:
-            raise _refusal(f"with its aliases expanded the file is {TOO_LARGE if self.room < 0 else _TOO_DEEP}", line)
+            raise _refusal(f"with its aliases expanded the file is {TOO_LARGE if self.room < 0 else TOO_DEEP}", line)
         return node
 
     def content(self, event: Any, depth: int) -> tuple[Node, Any]:
@@ -161,7 +161,7 @@ class _Builder:
         if depth > self.deepest:
             self.deepest = depth
             if depth > MAX_DEPTH:
-                raise _refusal(f"the file is {_TOO_DEEP}", event.start_mark.line + 1)
+                raise _refusal(f"the file is {TOO_DEEP}", event.start_mark.line + 1)
         return self.mapping(depth + 1) if type(event) is yaml.MappingStartEvent else self.sequence(depth + 1)
 
     def sequence(self, depth: int) -> tuple[List, Any]:
@@ -229,7 +229,7 @@ def _yaml_escape(match: re.Match[bytes]) -> bytes:
 def _syntax_error(error: yaml.MarkedYAMLError, data: bytes) -> TaskFileError:
     problem, line = error.problem or "", error.problem_mark.line + 1 if error.problem_mark else 0
     if "nesting depth" in problem:  # libyaml's own, higher limit, met while it looks ahead.
-        return _refusal(f"the file is {_TOO_DEEP}", line)
+        return _refusal(f"the file is {TOO_DEEP}", line)
     message = f"not valid YAML: {problem}"
     if error.context_mark and error.context_mark.line + 1 != line:
         message += f" {error.context} from line {error.context_mark.line + 1}"

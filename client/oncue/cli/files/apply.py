@@ -1,8 +1,6 @@
 """Commands that check, store and print task files."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 import click
@@ -10,13 +8,12 @@ import click
 from oncue import taskfile
 from oncue.cli.command import BadFile, command, connect, group, json_option
 from oncue.cli.files.changes import describe_applied, problem_lines
+from oncue.cli.files.reading import as_bad_file, file_argument, read_file
 from oncue.cli.output import count, note, print_json, progress, report, say
 from oncue.client import DefinitionsError
 from oncue.taskfile import crontab
 from oncue.taskfile.tree import MAX_BYTES
 from oncue.taskfile.zones import machine_zone, zone_names
-
-file_argument = click.argument("file", type=click.Path(allow_dash=True, readable=False))
 
 
 @command("check", "oncue check tasks.yaml")
@@ -43,7 +40,11 @@ def check(file: str, as_json: bool) -> None:
     )
 
 
-@command("apply", "oncue apply tasks.yaml --dry-run", "oncue apply tasks.yaml --prune")
+@command(
+    "apply",
+    "oncue apply tasks.yaml --dry-run",
+    "oncue apply tasks.yaml --project production --vars production.yaml --prune",
+)
 @file_argument
 @click.option("--dry-run", is_flag=True, help="Only say what would change.")
 @click.option("--prune", is_flag=True, help="Delete what the project has and the file lacks.")
@@ -104,7 +105,7 @@ def import_crontab(file: BinaryIO, timezone: str | None, as_json: bool, **option
     if timezone and timezone.lower() not in zone_names():
         raise click.UsageError(f"--timezone {timezone} is not an IANA zone such as Europe/Berlin")
     name = "crontab" if file.name == "<stdin>" else file.name
-    with _as_bad_file():
+    with as_bad_file():
         converted = crontab.convert(file.read(MAX_BYTES + 1), name, timezone=timezone or machine_zone(), **options)
     for line in converted.notes:
         note(line)
@@ -119,16 +120,3 @@ def import_crontab(file: BinaryIO, timezone: str | None, as_json: bool, **option
 def schema() -> None:
     """Print the JSON Schema of task files, for editors."""
     print_json(taskfile.json_schema())
-
-
-def read_file(file: str) -> taskfile.TaskFile:
-    with _as_bad_file():
-        return taskfile.parse(sys.stdin.buffer.read(MAX_BYTES + 1), "<stdin>") if file == "-" else taskfile.read(file)
-
-
-@contextmanager
-def _as_bad_file() -> Iterator[None]:
-    try:
-        yield
-    except taskfile.TaskFileError as error:
-        raise BadFile(str(error)) from None

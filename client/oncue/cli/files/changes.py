@@ -10,12 +10,12 @@ from oncue.taskfile import TaskFile
 from oncue.v1.values_pb2 import Problem
 
 _MARKS = {"added": "+", "resumed": "+", "changed": "~", "deleted": "-", "suspended": "-", "missing": "?", "kept": "="}
-_MOST_SHOWN = 100  # of one action; a dry run and --json give them all
+_MAX_SHOWN = 100  # of one action; a dry run and --json give them all
 
 
 def problem_lines(source: TaskFile, problems: Iterable[Problem]) -> list[str]:
     """FILE:LINE: message, in the order of the file."""
-    ordered = sorted(problems, key=lambda problem: source.line(list(problem.path)))
+    ordered = sorted(problems, key=lambda problem: source.place(list(problem.path)))
     return [source.locate(Problem(path=p.path, message=f"warning: {p.message}") if p.warning else p) for p in ordered]
 
 
@@ -23,9 +23,9 @@ def describe_applied(applied: Applied, *, dry_run: bool = False) -> Iterator[str
     counts: Counter[str] = Counter()
     for change in applied.changes:
         counts[change.action] += 1
-        if dry_run or counts[change.action] <= _MOST_SHOWN:
+        if dry_run or counts[change.action] <= _MAX_SHOWN:
             yield from _describe(change)
-        elif counts[change.action] == _MOST_SHOWN + 1:
+        elif counts[change.action] == _MAX_SHOWN + 1:
             yield f"{_MARKS.get(change.action, ' ')} ... more are {change.action}"
     missing = counts.pop("missing", 0) + applied.unlisted
     totals = ", ".join(f"{number:,} {action}" for action, number in counts.items()) or "No changes"

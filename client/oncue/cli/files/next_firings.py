@@ -14,7 +14,7 @@ from oncue.cli.arguments import (
     to_micros,
 )
 from oncue.cli.command import command, connect, json_option
-from oncue.cli.files.apply import read_file
+from oncue.cli.files.reading import read_file, var_options
 from oncue.cli.output import note, print_json, print_trees, say, shown_names
 from oncue.v1.values_pb2 import DateTime
 
@@ -30,6 +30,7 @@ class _Coming(NamedTuple):
 @click.option("--file", type=click.Path(allow_dash=True, readable=False), help="Read this task file, with no server.")
 @click.option("--after", type=WHEN, help="Strictly after this, in the task's zone. Default: now.")
 @click.option("--count", "-n", "number", metavar="N", type=click.IntRange(1, 1000), default=5, help="Default: 5.")
+@var_options
 @json_option
 def next_firings(task: str, file: str | None, after: DateTime | None, number: int, as_json: bool) -> None:
     """List the coming firings of a task, or of each that has a schedule."""
@@ -51,7 +52,7 @@ def _from_server(task: str, after: DateTime | None, number: int) -> dict[str, _C
     client = connect()
     found = {(one.project, one.task): one for one in client.next_firings(task, count=number)}
     if after is not None:
-        # Without an offset it is another instant in each zone.
+        # A time without an offset is a different instant in each task's zone.
         instants = {zone: moment(after, zone) for zone in {one.timezone for one in found.values()}}
         for instant in set(instants.values()):
             again = client.next_firings(task, after=instant, count=number)

@@ -1,4 +1,4 @@
-"""Gives meaning to a task file with no server."""
+"""Validates and resolves a task file with no server."""
 
 import time
 from collections.abc import Iterable, Mapping

@@ -18,7 +18,7 @@ from oncue.cli.arguments import (
     to_micros,
 )
 from oncue.cli.command import command, json_option
-from oncue.cli.files.apply import file_argument, read_file
+from oncue.cli.files.reading import file_argument, read_file
 from oncue.cli.output import count, harmless, print_json, progress, with_reason
 from oncue.v1.values_pb2 import DateTime
 

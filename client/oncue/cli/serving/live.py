@@ -13,9 +13,9 @@ from oncue.cli.output import coloured, harmless
 from oncue.cli.runs.show import took
 from oncue.client import AsyncClient, OncueError, Run
 
-_MOST_FOLLOWED = 100
-_MOST_LINES = 1000  # of one run
-_LONGEST_LINE = 4000
+_MAX_FOLLOWED = 100
+_MAX_LINES = 1000  # of one run
+_MAX_LINE_BYTES = 4000
 _AGENT_START_SECONDS = 5
 
 
@@ -49,7 +49,7 @@ class LiveRuns:
                 lines = [f"... {changes.skipped:,} changes came too fast to show"] if changes.skipped else []
                 for run in changes.runs:
                     has_begun = run.status == "running" or (run.finished and run.attempt)
-                    if has_begun and run.id not in self._followed and self._following < _MOST_FOLLOWED:
+                    if has_begun and run.id not in self._followed and self._following < _MAX_FOLLOWED:
                         self._following += 1
                         self._followed.add(run.id)
                         followers.create_task(self._follow(run))
@@ -79,12 +79,12 @@ class LiveRuns:
         self._following -= 1
 
     async def _print_output(self, run: Run) -> None:
-        rest, room = b"", _MOST_LINES
+        rest, room = b"", _MAX_LINES
         async with aclosing(self._client.stream_output(run.id)) as pieces:
             async for piece in pieces:
                 *lines, rest = (rest + piece).split(b"\n", room)
                 await self._screen.write(_output_line(run, line) for line in lines)
-                rest, room = rest[:_LONGEST_LINE], room - len(lines)
+                rest, room = rest[:_MAX_LINE_BYTES], room - len(lines)
                 if not room:
                     rest = f"... `oncue logs {run.id}` has it all".encode()
                     break
@@ -104,5 +104,5 @@ def _status_line(run: Run) -> str:
 
 
 def _output_line(run: Run, line: bytes) -> str:
-    text = click.unstyle(line[:_LONGEST_LINE].decode(errors="replace")).rstrip("\r").expandtabs()
+    text = click.unstyle(line[:_MAX_LINE_BYTES].decode(errors="replace")).rstrip("\r").expandtabs()
     return _line(run, f"| {harmless(text)}")

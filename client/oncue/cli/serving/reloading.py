@@ -1,12 +1,15 @@
 """Keeps a task file applied while it is being edited."""
 
 import asyncio
+import os
+import stat
+from collections.abc import Sequence
 from pathlib import Path
 
 from oncue.cli.command import BadFile
-from oncue.cli.files.apply import read_file
 from oncue.cli.files.changes import describe_applied, problem_lines
 from oncue.cli.files.offline import plan_file
+from oncue.cli.files.reading import file_reader
 from oncue.cli.output import count
 from oncue.cli.serving.live import Screen
 from oncue.client import AsyncClient, DefinitionsError, OncueError
@@ -23,7 +26,7 @@ class _NotYet(Exception):
 
 
 async def suspend_all(client: AsyncClient) -> list[str]:
-    """With no file, all that an earlier `up` applied is lacking. Gives what to say about that."""
+    """Suspends the tasks of an earlier `up`, for one that has no file. Returns the lines to print."""
     applied = await client.apply(Definitions(), owner=_OWNER)
     number = sum(change.action == "suspended" for change in applied.changes)
     return [f"Suspended {count(number, 'task')} of an earlier `up`; `oncue up FILE` resumes them."] if number else []
@@ -33,9 +36,11 @@ class WatchedFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.applied = asyncio.Event()
-        self._seen = self._stamp()
+        self._read_file = file_reader(str(path))
+        self._seen = _stamps([str(path)])  # of the file and all that goes into it, as they were when it was read
+        self._last: Definitions | None = None
         self._was_saved = False  # only a save, not a restart, overwrites what was edited in the console
-        self._source: TaskFile | None = read_file(str(path))
+        self._source: TaskFile | None = self._read()
 
     async def keep_applied(self, client: AsyncClient, screen: Screen) -> None:
         """Raises BadFile only if the file is wrong from the start."""
@@ -58,7 +63,9 @@ class WatchedFile:
 
     async def _apply(self, client: AsyncClient, screen: Screen) -> None:
         # In threads, since the server shares the event loop.
-        source = self._source = self._source or await asyncio.to_thread(read_file, str(self.path))
+        source = self._source = self._source or await asyncio.to_thread(self._read)
+        if source.definitions == self._last:
+            return  # A job wrote something else into one of the folders.
         try:
             applied = await client.apply(source.definitions, owner=_OWNER, keep_edits=not self._was_saved)
         except DefinitionsError as error:
@@ -68,7 +75,7 @@ class WatchedFile:
             except BadFile:
                 raise BadFile(problems) from None
             raise _NotYet(problems) from None
-        self._source = None
+        self._source, self._last = None, source.definitions
         self.applied.set()
         await screen.say(*problem_lines(source, applied.message.problems), err=True)
         *changes, totals = describe_applied(applied)
@@ -81,16 +88,35 @@ class WatchedFile:
             async with asyncio.timeout(patience):
                 while True:
                     await asyncio.sleep(_POLL_SECONDS)
-                    before, last = last, self._stamp()
+                    before, last = last, await asyncio.to_thread(_stamps, list(self._seen))
                     if last == before != self._seen:
+                        if any(now != self._seen[name] and now[:1] != (stat.S_IFDIR,) for name, now in last.items()):
+                            self._last = None
                         self._seen = last
                         return True
         except TimeoutError:
             return False
 
-    def _stamp(self) -> tuple[int, ...]:
+    def _read(self) -> TaskFile:
+        inputs: Sequence[str] = list(self._seen)
         try:
-            status = self.path.stat()
-        except OSError:
-            return ()
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            source = self._read_file()
+            inputs = source.inputs
+        except BadFile as error:
+            inputs = [*inputs, *error.inputs]
+            raise
+        finally:
+            self._seen = {name: self._seen.get(name) or _stamp(name) for name in (str(self.path), *inputs)}
+        return source
+
+
+def _stamps(names: Sequence[str]) -> dict[str, tuple[int, ...]]:
+    return {name: _stamp(name) for name in names}
+
+
+def _stamp(name: str) -> tuple[int, ...]:
+    try:
+        status = os.stat(name)
+    except OSError:
+        return ()
+    return stat.S_IFMT(status.st_mode), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from oncue.cli.command import command
+from oncue.cli.files.reading import var_options
 from oncue.cli.serving.live import LiveRuns, Screen
 from oncue.cli.serving.local_agent import LocalAgent
 from oncue.cli.serving.reloading import WatchedFile, suspend_all
@@ -20,6 +21,7 @@ _REMOTE_SETTINGS = ("ONCUE_SERVER", "ONCUE_TOKEN", "ONCUE_CA_FILE", "ONCUE_PLAIN
 
 @command("up", "oncue up tasks.yaml", "oncue up tasks.yaml --app jobs --data-dir .oncue")
 @click.argument("file", required=False, type=click.Path(readable=False, path_type=Path))
+@var_options
 @work_options
 @server_options
 @log_options("warning")

@@ -6,9 +6,9 @@ from typing import Any
 
 from oncue.server.definitions.model import KINDS, MESSAGES, Kind, Path
 from oncue.server.definitions.planning.credentials import extract_credentials
-from oncue.server.definitions.planning.folding import fold_defaults, fold_zone
 from oncue.server.definitions.planning.references import ForeignNames
 from oncue.server.definitions.validation.names import name_fault
+from oncue.taskfile.repository.folding import fold_defaults, fold_zone
 from oncue.v1 import definitions_pb2
 
 MAX_DEFINITION_BYTES = 1024 * 1024

@@ -3,7 +3,6 @@
 from collections.abc import Container
 from typing import Any
 
-from oncue.server.definitions.model import Kind
 from oncue.v1 import task_pb2, trigger_pb2
 
 ACTIONS = ("run", "script", "call", "update")
@@ -39,7 +38,7 @@ def fold_defaults(task: task_pb2.Task, defaults: task_pb2.Task) -> Container[Any
     return frozenset(inherited)
 
 
-def fold_zone(kind: Kind, message: Any, timezone: str) -> None:
+def fold_zone(kind: str, message: Any, timezone: str) -> None:
     """Where the file names no zone none is stored, so that the definition follows the server's."""
     if not timezone:
         return

@@ -1,0 +1,1 @@
+"""What lets several files make one set of definitions: `include`, `vars`, `defaults` and `ship`."""
