@@ -107,6 +107,7 @@ class Hello(_message.Message):
     ONLY_SCRIPTS_FIELD_NUMBER: _builtins.int
     HOLDING_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
+    CAPABILITIES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The random id in its state folder."""
     life: _builtins.str
@@ -137,6 +138,10 @@ class Hello(_message.Message):
     def holding(self) -> _containers.RepeatedCompositeFieldContainer[Global___AttemptId]:
         """Every attempt that it has been given and whose report is not yet stored."""
 
+    @_builtins.property
+    def capabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The features that it has beyond those of 0.1.0. It is given no job or watch that needs another."""
+
     def __init__(
         self,
         *,
@@ -151,10 +156,11 @@ class Hello(_message.Message):
         only_scripts: _builtins.bool = ...,
         holding: _abc.Iterable[Global___AttemptId] | None = ...,
         version: _builtins.str = ...,
+        capabilities: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["apps", b"apps", "holding", b"holding", "id", b"id", "life", b"life", "name", b"name", "only_scripts", b"only_scripts", "queues", b"queues", "slots", b"slots", "unclaimed_queues", b"unclaimed_queues", "users", b"users", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["apps", b"apps", "capabilities", b"capabilities", "holding", b"holding", "id", b"id", "life", b"life", "name", b"name", "only_scripts", b"only_scripts", "queues", b"queues", "slots", b"slots", "unclaimed_queues", b"unclaimed_queues", "users", b"users", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

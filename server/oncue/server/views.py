@@ -26,8 +26,7 @@ def live_run(state: State, run: Run) -> run_pb2.Run:
     if not run.finished_at:
         message.reason = waiting_for(state, run)
         message.out_of_contact = _is_out_of_contact(state, run)
-        if run.task.lane_key.path and "trigger_path" not in run.details:
-            message.trigger_path = run.task.lane_key.path
+        message.trigger_path = run.trigger_path
     return message
 
 

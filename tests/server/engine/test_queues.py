@@ -208,8 +208,8 @@ def test_an_agent_that_stopped_cleanly_is_still_known_to_have_after_a_restart():
 
 
 def test_the_work_of_starting_a_run_does_not_grow_with_the_trigger_paths_that_wait(monkeypatch):
-    rig, looks, start_runs = Rig("tasks: {job: {run: x, overlap: allow}}", slots=1), [], dispatcher._start_runs
-    monkeypatch.setattr(dispatcher, "_start_runs", lambda *given: looks.append(1) or start_runs(*given))
+    rig, looks, start_runs = Rig("tasks: {job: {run: x, overlap: allow}}", slots=1), [], dispatcher._Pass._start_runs
+    monkeypatch.setattr(dispatcher._Pass, "_start_runs", lambda *given: looks.append(1) or start_runs(*given))
     wanted = [f"/in/{number}" for number in range(200)]
     for path in wanted:
         firing.request(rig.state, rig.state.tasks["job"], "manual", rig.state.now, {"trigger_path": path})
@@ -224,7 +224,10 @@ def test_runs_that_come_and_go_in_a_queue_that_starts_none_leave_nothing_behind(
     rig = Rig("tasks: {job: {run: x, overlap: replace}}", slots=0)
     for _ in range(200):
         last = rig.request("job")
-    assert sum(map(len, rig.state.queues["default"].ready_queues.values())) < 20
+    assert (
+        len(rig.state.entrance.parked) + sum(len(pool.children) for pool in rig.state.queues["default"].pools.values())
+        < 20
+    )
     rig.connect("agent")
     assert rig.running == [last]
 

@@ -9,7 +9,7 @@ import pytest
 from oncue.server.engine import apply
 from oncue.server.engine.dispatch import dispatcher
 from oncue.server.engine.persistence import saving
-from oncue.server.engine.queues import lanes
+from oncue.server.engine.queues import gates
 from oncue.server.engine.runs import commands, lifecycle
 from oncue.server.engine.state import ABORTED, COMPLETED, DISABLED, FAILED, OPEN, PAUSED, READY, RUNNING, WORDS
 from oncue.server.engine.triggers import index, scheduled
@@ -196,12 +196,12 @@ def ignore_limits(patch):
 
 
 def ignore_other_lanes(patch):
-    start_runs = dispatcher._start_runs
-    patch.setattr(dispatcher, "_start_runs", lambda state, lane, agents, _: start_runs(state, lane, agents, 1 << 64))
+    start_runs = dispatcher._Pass._start_runs
+    patch.setattr(dispatcher._Pass, "_start_runs", lambda self, pool, lane, _: start_runs(self, pool, lane, 1 << 64))
 
 
 def ignore_needs(patch):
-    patch.setattr(lanes, "unmet_need", lambda state, run: None)
+    patch.setattr(gates.Needs, "is_shut", lambda self, rank: False)
 
 
 def revive_finished_runs(patch):

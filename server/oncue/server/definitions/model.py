@@ -74,6 +74,7 @@ class WatchDef:
     queue: str
     message: source_pb2.Watch  # with every, timeout and timezone set
     connection: str
+    requires: frozenset[str] = frozenset()  # capabilities of the agent that reads it
 
 
 @dataclass(slots=True)
@@ -85,6 +86,7 @@ class TriggerDef:
     summary: str
     timetable: Timetable | None = None
     conditions: tuple[dataset_pb2.Condition, ...] = ()
+    requires: frozenset[str] = frozenset()  # capabilities of the agent that reads those
     only: Callable[[int], bool] | None = None
     upstream: str = ""  # a full name
     event: str = ""
@@ -115,6 +117,7 @@ class TaskDef:
     app: str = ""  # the module of a `call`
     user: str = ""
     connection: str = ""  # the one that an `update` writes to
+    requires: frozenset[str] = frozenset()  # capabilities of its agent
     params: Mapping[str, str] = field(default_factory=dict)
     retries: int = 0
     retry_delay: int = 10 * SECOND

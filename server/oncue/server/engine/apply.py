@@ -6,7 +6,7 @@ from oncue.server.definitions.model import QueueDef, Revision, TaskDef, TriggerD
 from oncue.server.definitions.switches import carried, predecessors
 from oncue.server.engine import timers
 from oncue.server.engine.dispatch import agents
-from oncue.server.engine.queues import lanes
+from oncue.server.engine.queues import gates, requirements
 from oncue.server.engine.runs import leases, lifecycle
 from oncue.server.engine.state import RUNNING, Queue, Run, State, Task, Trigger
 from oncue.server.engine.triggers import index, scheduled
@@ -68,7 +68,7 @@ def install(state: State, revision: Revision) -> None:
 
 
 def new_task(state: State, definition: TaskDef) -> Task:
-    return Task(definition, lanes.task_lane_key(definition), state.dirty, definition.enabled, state.now)
+    return Task(definition, requirements.of_task(definition), state.dirty, definition.enabled, state.now)
 
 
 def new_trigger(state: State, task: Task, definition: TriggerDef, parent: Trigger | None = None) -> Trigger:
@@ -87,7 +87,7 @@ def _install_queue(state: State, definition: QueueDef) -> None:
         queue.state = definition.state
         state.changes.delete("queue_states", (definition.name,))
     queue.definition = definition
-    state.dirty_queues[queue] = None
+    state.wake(queue)
 
 
 def _add_task(state: State, definition: TaskDef) -> None:
@@ -103,7 +103,7 @@ def _change_task(state: State, task: Task, definition: TaskDef) -> None:
         _keep_leases(state, task.runs.values())
 
     def change() -> None:
-        task.definition, task.lane_key, task.job = definition, lanes.task_lane_key(definition), b""
+        task.definition, task.requirements, task.job = definition, requirements.of_task(definition), b""
         if before.enabled != definition.enabled:
             task.enabled = definition.enabled
         old = list(task.every_trigger())
@@ -116,14 +116,19 @@ def _change_task(state: State, task: Task, definition: TaskDef) -> None:
             if trigger not in kept:
                 scheduled.disarm(state, trigger)
 
-    key = task.lane_key
+    placement = _placement(task)
     index.with_switching(state, task, change, BY)
     if before.queue != definition.queue:
         lifecycle.follow_task(state, task, task.runs.values())
-    if key != task.lane_key or before.queue != definition.queue or before.start_within != definition.start_within:
+    if gates.task_changed(state, task) or placement != _placement(task):
         for run in list(task.runs.values()):
             lifecycle.requeue(state, run)
-    lanes.unpark(state, task)
+
+
+def _placement(task: Task) -> tuple[object, ...]:
+    """All but its gates that decides where and how long its runs wait."""
+    definition = task.definition
+    return task.requirements, definition.queue, definition.trigger_path, definition.start_within
 
 
 def _carry_over(

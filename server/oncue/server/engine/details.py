@@ -35,6 +35,7 @@ class Placement(TypedDict, total=False):
 
     trigger_path: str
     pin: str  # the id of the only agent that may take it, unless that has been forgotten
+    host: str  # the same, for a run that must never move to another agent
     lease: int  # the length of its running lease, if the definitions have changed since
     force: bool
 

@@ -32,9 +32,9 @@ def settle(state: State) -> None:
     """Fires what the ended runs trigger, and only then chooses what to start.
 
     Runs that only notify end as they start, and may start more without end. So a step stops when enough has ended,
-    and leaves the runs that are ready to the next, with their queues still dirty.
+    and leaves the runs that are ready to the next, with their gates still dirty.
     """
-    while state.ended or state.dirty_queues:
+    while state.ended or state.dirty_gates:
         while state.ended:
             run = state.ended.popleft()
             task = run.task

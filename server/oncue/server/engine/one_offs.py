@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from oncue.server.definitions import one_off
+from oncue.server.definitions import capabilities, one_off
 from oncue.server.engine.apply import new_task
 from oncue.server.engine.state import State, Task
 from oncue.v1 import task_pb2
@@ -20,7 +20,8 @@ class OneOff(NamedTuple):
 def read(job: str) -> OneOff:
     """Runs of the same command get one copy of it, since a million may be waiting."""
     message = message_of(job)
-    return OneOff(job, (message.queue, message.WhichOneof("action") or "", message.call.partition(":")[0]))
+    action, app = message.WhichOneof("action") or "", message.call.partition(":")[0]
+    return OneOff(job, (message.queue, action, app, " ".join(sorted(capabilities.required_by(message)))))
 
 
 def written(message: task_pb2.Task) -> str:

@@ -4,8 +4,9 @@ A dict whose values are None is a set that keeps its order, so that a simulation
 """
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
+from heapq import heappop
 from random import Random
 from sys import getsizeof
 from typing import Any, ClassVar, Final, NamedTuple, TypeAlias
@@ -14,12 +15,15 @@ from weakref import WeakValueDictionary
 from oncue.server.definitions.model import Catalog, QueueDef, TaskDef, TriggerDef, WatchDef
 from oncue.server.engine.changes import Changes
 from oncue.server.engine.details import SMALL_RUN_BYTES, Details, to_json
+from oncue.server.engine.gate import NO_RANK, Gate, Line
 from oncue.server.engine.memory import Marks, Saved, ScheduleMemory, Seen, TaskMemory
 from oncue.v1 import queue_pb2, reading_pb2, run_pb2
 
 MAX_REASON: Final = 2000  # of what an agent says
 MAX_COMPLETED_IN_PLACE: Final = 1000  # runs that only notify, in one commit
-NO_RANK: Final = 1 << 64  # behind that of any run
+# A run's rank is its priority above its id, so one comparison of integers orders two runs.
+ID_BITS: Final = 56
+ID_MASK: Final = (1 << ID_BITS) - 1
 
 Status: TypeAlias = run_pb2.Run.Status.ValueType
 READY: Final = run_pb2.Run.STATUS_READY
@@ -56,16 +60,15 @@ Alarm: TypeAlias = Callable[["State", Any, int], None]
 Timer: TypeAlias = list[Any]
 
 
-class LaneKey(NamedTuple):
-    """All that decides whether a run can start, apart from its time and its task's gates."""
+class Requirements(NamedTuple):
+    """What a run asks of its agent."""
 
     action: str
     app: str
     user: str
-    connection: str
-    path: str
-    pin: str = ""
-    force: bool = False
+    capabilities: frozenset[str]
+    pin: str = ""  # see `Placement`
+    host: str = ""
 
 
 @dataclass(slots=True, eq=False)
@@ -101,6 +104,7 @@ class Run:
     part_of: int = 0
     printed: bool = False
     lane: "Lane | None" = None  # set while it is ready and its time has come
+    gates: tuple[Gate, ...] = ()  # those that it has acquired, while it runs
     saved: bool = False
     dirty: bool = False
     start_timer: Timer | None = None
@@ -110,6 +114,14 @@ class Run:
     @property
     def chain(self) -> int:
         return self.chain_id or self.id
+
+    @property
+    def rank(self) -> int:
+        return self.priority << ID_BITS | self.id
+
+    @property
+    def trigger_path(self) -> str:
+        return self.details.get("trigger_path", self.task.definition.trigger_path)
 
     @property
     def params(self) -> dict[str, str]:
@@ -152,7 +164,7 @@ class Task:
     memory = Saved[TaskMemory]("_memory")
 
     definition: TaskDef
-    lane_key: LaneKey
+    requirements: Requirements
     dirty: Dirty
     _enabled: bool
     _since: int
@@ -163,7 +175,7 @@ class Task:
     running: int = 0
     run_bytes: int = 0  # the parameters and commands of its unfinished runs, apart from small ones
     begun: int = 0  # unfinished runs that have had an attempt
-    parked: "dict[Lane, list[int]] | None" = None  # heaps of the runs that its gates hold back
+    gates: tuple[Gate, ...] | None = None  # those that its runs must pass, once worked out
     latest_due: int = 0  # of the runs that its triggers have made; saved with `last`, and found again in its runs
     last_decision: Decision | None = None
     chain: int = 0  # unfinished runs of its backfill
@@ -224,14 +236,16 @@ class Trigger:
 
 
 @dataclass(slots=True, eq=False)
-class Queue:
+class Queue(Gate):
     definition: QueueDef
     state: queue_pb2.Queue.State.ValueType
     runs: dict[int, Run] = field(default_factory=dict)  # unfinished
     running: int = 0
     held: int = 0
-    lanes: dict[LaneKey, "Lane"] = field(default_factory=dict)
-    ready_queues: dict[LaneKey, "ReadyQueue"] = field(default_factory=dict)  # by the kind of their lanes
+    lanes: dict[tuple[Requirements, str, tuple[Gate, ...]], "Lane"] = field(default_factory=dict)
+    path_lanes: dict["Lane", None] = field(default_factory=dict)  # those with a trigger path
+    pools: dict[tuple[Requirements, frozenset["Agent"] | None], "Pool"] = field(default_factory=dict)
+    blocked_from: int = NO_RANK  # the rank of a run that goes next if its trigger path turns out to exist
     agents: list["Agent"] = field(default_factory=list)  # connected
     needs_sorting: bool = False  # runs have moved in from another queue
 
@@ -245,20 +259,57 @@ class Queue:
     def ready(self) -> int:
         return len(self.runs) - self.running - self.held
 
+    def is_shut(self, rank: int) -> bool:
+        return self.state != OPEN or 0 < self.definition.concurrency <= self.running or rank >= self.blocked_from
+
+    def acquire(self, run_id: int) -> None:
+        self.running += 1
+
+    def release(self, run_id: int) -> None:
+        self.running -= 1
+
+    def explain(self, rank: int) -> str:
+        name = self.definition.name
+        if self.state != OPEN:
+            return f"for queue {name} to be opened: it is {'paused' if self.state == PAUSED else 'disabled'}"
+        if self.running < self.definition.concurrency:
+            return f"for the agents of queue {name} to say whether a trigger path exists"
+        return f"for room in queue {name}, which runs {self.definition.concurrency} at a time"
+
 
 @dataclass(slots=True, eq=False)
-class Lane:
-    """Ready runs of one queue that need the same things, so that only the first has to be looked at."""
+class Pool(Line):
+    """The root of a tree of lines: the ready runs of one queue that the same agents could take."""
 
     queue: Queue
-    key: LaneKey
-    kind: LaneKey  # the key without its trigger path
-    heap: list[int] = field(default_factory=list)  # ranks; that of a run which has left is dropped when it surfaces
-    count: int = 0  # its runs, parked ones included
-    listed: int = NO_RANK  # the rank under which it stands in its ready queue: that of its first run, or better
+    requirements: Requirements
+    seen_by: frozenset["Agent"] | None  # for runs with trigger paths: the agents that see theirs, or may yet say so
+    agents: list["Agent"] | None = None  # None until they are next needed
+    lines: dict[tuple[Gate, ...], Line] = field(default_factory=dict)  # those between it and its lanes
 
 
-ReadyQueue: TypeAlias = list[tuple[int, int, Lane]]  # a heap by rank; the second number only breaks ties
+@dataclass(slots=True, eq=False)
+class Lane(Line):
+    """A leaf: ready runs that wait for the very same things, so that only the first has to be looked at."""
+
+    queue: Queue
+    requirements: Requirements
+    path: str
+    pool: Pool | None = None
+    ranks: list[int] = field(default_factory=list)  # a heap
+
+    def first(self) -> Run | None:
+        """Drops the ranks of runs that have left the lane, or changed their priority, as they come to the top."""
+        ranks, runs = self.ranks, self.queue.runs
+        while ranks:
+            run = runs.get(ranks[0] & ID_MASK)
+            if run and run.lane is self and run.priority == ranks[0] >> ID_BITS:
+                return run
+            heappop(ranks)
+        return None
+
+    def best_rank(self) -> int:
+        return self.ranks[0] if self.first() else NO_RANK
 
 
 @dataclass(slots=True, eq=False)
@@ -272,7 +323,9 @@ class Outbound:
 
 
 @dataclass(slots=True, eq=False)
-class Agent:
+class Agent(Gate):
+    """As a gate it is shut while it has no free slot."""
+
     id: str
     name: str
     incarnation: str = ""  # differs for each start of its process
@@ -281,6 +334,7 @@ class Agent:
     slots: int = 0
     apps: frozenset[str] = frozenset()
     users: frozenset[str] = frozenset()
+    capabilities: frozenset[str] = frozenset()
     only_scripts: bool = False
     connected: bool = False
     draining: bool = False
@@ -297,6 +351,9 @@ class Agent:
     @property
     def available(self) -> bool:
         return self.connected and not self.draining and not self.silent
+
+    def is_shut(self, rank: int) -> bool:
+        return self.free <= 0
 
 
 @dataclass(slots=True, eq=False)
@@ -367,15 +424,15 @@ class State:
     timers_cancelled: int = 0  # of those in the heap
     followers: dict[str, dict[Trigger, None]] = field(default_factory=dict)
     listeners: dict[str, dict[Trigger, None]] = field(default_factory=dict)
-    needed_by: dict[str, dict[Task, None]] = field(default_factory=dict)
     path_lanes: dict[str, dict[Lane, None]] = field(default_factory=dict)
-    updating: dict[str, int] = field(default_factory=dict)  # the run that holds each connection
+    gates: "WeakValueDictionary[Hashable, Gate]" = field(default_factory=WeakValueDictionary)  # by kind and key
+    entrance: Gate = field(default_factory=Gate)  # always open: where pools wait for the next pass of dispatch
     unread: dict[Watch, None] = field(default_factory=dict)
 
     # Work left by the command in hand.
     completed_in_place: int = 0
     ended: deque[Run] = field(default_factory=deque)
-    dirty_queues: dict[Queue, None] = field(default_factory=dict)
+    dirty_gates: dict[Gate, None] = field(default_factory=dict)  # those that may have opened
 
     # What the next commit writes, and what follows it.
     changes: Changes = field(default_factory=Changes)
@@ -398,6 +455,10 @@ class State:
     def has_task(self, task: Task) -> bool:
         """False for a one-off's task, and for one that has been deleted."""
         return self.tasks.get(task.definition.name) is task
+
+    def wake(self, gate: Gate) -> None:
+        if gate.parked:
+            self.dirty_gates[gate] = None
 
     def touch(self, run: Run) -> None:
         if not run.dirty:

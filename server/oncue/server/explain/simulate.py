@@ -75,6 +75,7 @@ class World:
         hello = pb.Hello(id="simulated", life="1", name="simulated", slots=SLOTS)
         hello.apps.extend({task.app for task in tasks})
         hello.users.extend({task.user for task in tasks})
+        hello.capabilities.extend({name for task in tasks for name in task.requires})
         self.agent = agents.connect(state, hello, None)
 
     def play(self, start: int, end: int) -> Iterator[Entry]:

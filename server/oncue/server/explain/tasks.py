@@ -6,8 +6,7 @@ from itertools import islice
 from oncue.server import views
 from oncue.server.engine.alerts import notices
 from oncue.server.engine.chains import backfills, joins
-from oncue.server.engine.queues import lanes
-from oncue.server.engine.runs import firing
+from oncue.server.engine.queues import gates
 from oncue.server.engine.state import ABORTED, COMPLETED, FAILED, LOST, OPEN, PAUSED, Task, Trigger, how_it_ended
 from oncue.server.explain import sentences, triggers
 from oncue.server.explain.records import Records
@@ -33,7 +32,7 @@ async def explain_run(records: Records, run: run_pb2.Run) -> list[str]:
         if attempt.late_report:
             said.append(f"Attempt {attempt.number} was later reported as {attempt.late_report}, which changed nothing.")
     live = records.state.runs.get(run.id)
-    if live and not live.attempt and (needed := lanes.unmet_need(records.state, live)):
+    if live and not live.attempt and (needed := gates.unmet_need(records.state, live)):
         said += await _upstream(records, needed, {live.task})
     return said
 
@@ -67,7 +66,7 @@ async def explain_task(records: Records, task: Task) -> list[str]:
         if needed.begun:
             said.append(f"It needs {needed.definition.name}, which is running; no run of {name} starts meanwhile.")
         elif needed.last.status != COMPLETED:
-            said.append(f"{capital(firing.how_need_fails(needed))}, so no firing makes a run.")
+            said.append(f"{capital(gates.how_need_fails(needed))}, so no firing makes a run.")
             said += indented(await _upstream(records, needed, seen))
     queue = state.queues[task.definition.queue]
     if queue.state != OPEN:

@@ -5,7 +5,8 @@ import contextlib
 import random
 
 from oncue.server.engine.persistence.saving import Batch
-from oncue.server.engine.state import Agent, State, Trigger
+from oncue.server.engine.queues import requirements
+from oncue.server.engine.state import Agent, Requirements, State, Trigger
 from oncue.server.engine.triggers import scheduled
 from oncue.server.errors import OverLimit, Unavailable
 from oncue.server.runtime import job_specs
@@ -46,14 +47,23 @@ async def _ask(core: Core, trigger: Trigger) -> pb.Answer:
             except TimeoutError:
                 return pb.Answer(error=f"agent {agent.name} gave no answer in {show_span(limit)}")
         await asyncio.sleep(RETRY_SECONDS)
-    return pb.Answer(error=f"no agent of queue {trigger.task.definition.queue} could read it in {show_span(limit)}")
+    queue = state.queues[trigger.task.definition.queue]
+    reason = f"no agent of queue {queue.definition.name} could read it in {show_span(limit)}"
+    if queue.agents and not _reader(state, trigger):
+        reason += f"; it waited {requirements.explain(state, queue, _required(trigger))}"
+    return pb.Answer(error=reason)
+
+
+def _required(trigger: Trigger) -> Requirements:
+    return Requirements("if", "", trigger.task.definition.user, trigger.definition.requires)
 
 
 def _reader(state: State, trigger: Trigger) -> Agent | None:
     definition = trigger.task.definition
+    required = _required(trigger)
     fit = [
         agent
         for agent in state.queues[definition.queue].agents
-        if agent.available and not agent.only_scripts and (not definition.user or definition.user in agent.users)
+        if agent.available and requirements.meets(agent, required)
     ]
     return random.choice(fit) if fit else None

@@ -170,7 +170,7 @@ class Core:
 
     def _has_work(self) -> bool:
         state = self.state
-        pending = state.ended or state.dirty_queues or self._statements or self.sessions.owed
+        pending = state.ended or state.dirty_gates or self._statements or self.sessions.owed
         return bool(pending) or not saving.is_clean(state)
 
     def _cut(self) -> tuple[Changes, list[Statement], Callable[[], Callable[[float], None]]] | None:

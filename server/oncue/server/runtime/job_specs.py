@@ -7,7 +7,6 @@ from oncue.server.access import ADMIN, Access
 from oncue.server.access.references import texts_in
 from oncue.server.definitions.model import TaskDef
 from oncue.server.engine import one_offs
-from oncue.server.engine.queues import lanes
 from oncue.server.engine.runs import leases
 from oncue.server.engine.state import Queue, Run, State, Trigger, Watch
 from oncue.server.errors import OverLimit
@@ -95,7 +94,7 @@ def fill_inputs(lease: agent_service_pb2.Lease, run: Run) -> None:
         lease.inputs.attachments.extend(details["attachments"])
     if "dry_run" in details:
         lease.inputs.dry_run = True
-    if path := lanes.lane_key(run).path:
+    if path := run.trigger_path:
         lease.inputs.trigger_path = path
 
 

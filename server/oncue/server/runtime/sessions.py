@@ -120,7 +120,7 @@ class Sessions:
             lease = add(
                 run_id=run.id, token=run.token, attempt=run.attempt, job=job, trigger=run.trigger, due_micros=run.due_at
             )
-            if run.details or run.task.lane_key.path:
+            if run.details or run.task.definition.trigger_path:
                 job_specs.fill_inputs(lease, run)
         for run_id, token in outbound.aborts:
             messages[-1].aborts.add(run_id=run_id, token=token)

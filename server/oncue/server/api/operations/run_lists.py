@@ -9,7 +9,6 @@ from oncue.server import views
 from oncue.server.access import VIEWER, Caller
 from oncue.server.api.operations import lookups
 from oncue.server.api.operations.registry import operation
-from oncue.server.engine.queues import lanes
 from oncue.server.engine.state import HELD, READY, RUNNING, WORDS, Run, State
 from oncue.server.errors import Invalid
 from oncue.server.explain.waiting import is_in_line
@@ -111,7 +110,7 @@ async def _in_start_order(core: Core, caller: Caller, name: str, skip: int, limi
     def order(run: Run) -> tuple[int, int, int]:
         """Running, in line, waiting for something other than its turn, and held."""
         stage = 0 if run.status == RUNNING else 3 if run.status == HELD else 1 if is_in_line(state, run) else 2
-        return stage, run.not_before if run.not_before > state.now else 0, lanes.rank(run)
+        return stage, run.not_before if run.not_before > state.now else 0, run.rank
 
     first: list[Run] = []
     async for runs in lookups.in_slices(queue.runs.values()):

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Literal
 
+from oncue.server.definitions import capabilities
 from oncue.server.definitions.model import Overlap, TaskDef
 from oncue.server.definitions.validation.commands import check_args, check_command, check_script
 from oncue.server.definitions.validation.datasets import check_update
@@ -40,6 +41,7 @@ def resolve_task(scope: Scope, task: task_pb2.Task, body: bytes, *, applied_by: 
         run_as=sys.intern(task.run_as or applied_by),
         enabled=task.enabled or "enabled" not in given,
         user=task.user,
+        requires=capabilities.required_by(task),
         params=NO_PARAMS,
         trigger_path=task.trigger_path,
     )

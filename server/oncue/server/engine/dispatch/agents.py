@@ -4,7 +4,7 @@ from oncue.server.definitions.model import MIN_LEASE
 from oncue.server.engine.details import to_json
 from oncue.server.engine.queues import ready_queue, trigger_paths
 from oncue.server.engine.runs import leases
-from oncue.server.engine.state import Agent, Queue, State
+from oncue.server.engine.state import Agent, State
 from oncue.server.engine.watches import assignment
 from oncue.server.times import HOUR
 from oncue.v1 import agent_service_pb2
@@ -19,6 +19,7 @@ def connect(state: State, hello: agent_service_pb2.Hello, wanted: frozenset[str]
     agent.name, agent.incarnation, agent.version, agent.wanted = hello.name, hello.life, hello.version, wanted
     agent.slots, agent.only_scripts = hello.slots, hello.only_scripts
     agent.apps, agent.users = frozenset(hello.apps), frozenset(hello.users)
+    agent.capabilities = frozenset(hello.capabilities)
     agent.connected, agent.draining = True, False
     _save(state, agent)
     hear(state, agent)
@@ -55,7 +56,8 @@ def forget(state: State, agent: Agent, reason: str) -> None:
         leases.lose(state, run, agent, reason)
     del state.agents[agent.id]
     state.changes.delete("agents", (agent.id,))
-    state.dirty_queues.update(dict.fromkeys(state.queues.values()))  # any agent may take what was pinned to it
+    for queue in state.queues.values():
+        ready_queue.agents_changed(state, queue)  # any agent may take what was pinned to it
 
 
 def link(state: State, agent: Agent) -> None:
@@ -63,16 +65,16 @@ def link(state: State, agent: Agent) -> None:
     names = state.queues.keys() - state.claimed if agent.wanted is None else agent.wanted
     served = {state.queues[name]: None for name in sorted(names) if name in state.queues and agent.connected}
     before, agent.queues = agent.queues, served
-    for queue in before.keys() - served.keys():
-        queue.agents.remove(agent)
-        _refresh_paths(state, queue)
+    for queue in before:
+        if queue not in served:
+            queue.agents.remove(agent)
+            ready_queue.agents_changed(state, queue)
     for queue in served:
         if queue not in before:
             queue.agents.append(agent)
-            for lane in queue.lanes.values():
-                if lane.key.path:
-                    trigger_paths.ask(state, agent, lane.key.path)
-            _refresh_paths(state, queue)
+            for lane in queue.path_lanes:
+                trigger_paths.ask(state, agent, lane.path)
+            ready_queue.agents_changed(state, queue)
     _count_slots(state, agent)
 
 
@@ -106,11 +108,5 @@ def _save(state: State, agent: Agent) -> None:
 def _count_slots(state: State, agent: Agent) -> None:
     # For an agent that takes no work this comes back to zero as its runs end, and no higher.
     agent.free = (agent.slots if agent.available else 0) - len(agent.runs)
-    state.dirty_queues.update(agent.queues)
+    state.wake(agent)
     assignment.review(state, agent)
-
-
-def _refresh_paths(state: State, queue: Queue) -> None:
-    for lane in queue.lanes.values():
-        if lane.key.path:
-            ready_queue.refresh(state, lane)

@@ -1,95 +1,121 @@
 """Gives ready runs to free agents, best rank first.
 
-After a pass nothing more can start. So the next pass looks only at the queues that have changed since.
+After a pass every waiting run is parked behind a shut gate. So the next pass looks only at the gates that were woken.
 """
 
 from heapq import heapify, heappop, heappush, heapreplace
+from typing import cast
 
-from oncue.server.engine.queues import lanes, ready_queue
+from oncue.server.engine.gate import NO_RANK, Gate
+from oncue.server.engine.queues import ready_queue, requirements
 from oncue.server.engine.runs import lifecycle
-from oncue.server.engine.state import MAX_COMPLETED_IN_PLACE, NO_RANK, Agent, Lane, LaneKey, Queue, State
+from oncue.server.engine.state import Agent, Lane, Pool, Run, State
 from oncue.server.engine.watches import run_inputs
 
 
-def can_take(state: State, agent: Agent, key: LaneKey) -> bool:
-    """Whether an agent is fit for a lane's runs, leaving aside its slots and the trigger path."""
-    return (
-        (not key.pin or key.pin == agent.id or key.pin not in state.agents)
-        and (not key.app or key.app in agent.apps)
-        and (not key.user or key.user in agent.users)
-        and (not agent.only_scripts or key.action == "script")
-    )
-
-
 def dispatch(state: State) -> None:
-    dirty_queues, state.dirty_queues = state.dirty_queues, {}
-    found = [(queue, *each) for queue in dirty_queues if queue.ready_queues for each in queue.ready_queues.items()]
-    heads = [(ready[0][0], place) for place, (_, _, ready) in enumerate(found) if ready]
-    heapify(heads)
-    held_up: set[Queue] = set()
-    passed_over: list[Lane] = []
-    while heads:
-        place = heappop(heads)[1]
-        queue, kind, ready = found[place]
-        if queue in held_up or not lanes.has_room(queue):
-            continue
-        agents = [agent for agent in queue.agents if agent.free > 0 and can_take(state, agent, kind)]
-        if not agents and kind.action != "notify":
-            continue
-        if lane := ready_queue.take_first(ready):
-            seeing = [agent for agent in agents if agent.paths.get(path)] if (path := lane.key.path) else agents
-            bound = min(heads[0][0] if heads else NO_RANK, ready[0][0] if ready else NO_RANK)
-            if _start_runs(state, lane, seeing, bound):
-                ready_queue.enlist(lane)
-            elif lane.heap:
-                passed_over.append(lane)
-                if not seeing and queue.definition.concurrency and any(a.paths.get(path) is None for a in agents):
-                    # The file may be there, and then this run goes first. The answer is a round trip away.
-                    held_up.add(queue)
-        if ready:
-            heappush(heads, (ready[0][0], place))
+    if state.dirty_gates:
+        _Pass(state).run()
+
+
+class _Pass:
+    __slots__ = ("_by_room", "_open", "_serial", "_serials", "_state", "_token")
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._open: list[tuple[int, int, Gate]] = []  # a heap of woken gates, by the best line parked on each
+        self._serials: dict[Gate, int] = {}  # of each gate's latest entry there, as one may be woken again
+        self._serial = 0
+        self._by_room: dict[Pool, list[tuple[int, int, Agent]]] = {}  # heaps of agents, most free slots first
+        self._token = state.random.getrandbits(63)  # mixed with each id, as agents tell attempts apart by token alone
+
+    def run(self) -> None:
+        state, gates = self._state, self._open
+        while gates or state.dirty_gates:
+            if state.dirty_gates:
+                self._take_woken()
+                continue
+            listed, serial, gate = heappop(gates)
+            rank = gate.parked.best_rank()
+            if rank == NO_RANK or serial != self._serials[gate] or gate.is_shut(rank):
+                continue
+            if rank <= listed:
+                self._let_through(gate, rank)
+            if gate.parked:
+                heappush(gates, (gate.parked[0][0], serial, gate))
+
+    def _take_woken(self) -> None:
+        woken, self._state.dirty_gates = self._state.dirty_gates, {}
+        for gate in woken:
+            if gate.parked:
+                self._serial = self._serials[gate] = self._serial + 1
+                heappush(self._open, (gate.parked[0][0], self._serial, gate))
+
+    def _let_through(self, gate: Gate, rank: int) -> None:
+        """Moves the best line of an open gate on. The others stay parked, since that one may shut the gate again."""
+        line, next_rank = gate.parked[0][2], self._open[0][0] if self._open else NO_RANK
+        # A pool that several woken agents all wait to serve is moved to one place, or each start would ask them all.
+        if isinstance(line, Pool) and (next_rank != rank or gate is self._state.entrance):
+            self._serve(line, rank, min(gate.parked.runner_up(), next_rank))
         else:
-            del queue.ready_queues[kind]
-    for lane in passed_over:
-        ready_queue.enlist(lane)
+            ready_queue.offer(self._state, line, rank)
 
+    def _serve(self, pool: Pool, rank: int, bound: int) -> None:
+        """Starts runs from a pool's best lane, or parks whichever line on the way to it is blocked."""
+        if pool.agents is None:
+            agents = requirements.candidates(self._state, pool.queue, pool.requirements)
+            pool.agents = agents if pool.seen_by is None else [agent for agent in agents if agent in pool.seen_by]
+        if pool.queue.is_shut(rank):
+            pool.move_to(rank, pool.queue.parked)
+        elif not self._has_slot(pool):
+            pool.move_to(rank, *(agent.parked for agent in pool.agents))
+        else:
+            lane, lane_bound = pool.find_lane(rank)
+            if lane:
+                self._start_runs(pool, cast(Lane, lane), max(rank, min(bound, lane_bound)))
 
-def _start_runs(state: State, lane: Lane, agents: list[Agent], bound: int) -> bool:
-    """Starts a lane's runs up to a rank, each on the agent with most room. Returns whether more could start."""
-    heap, queue, connection = lane.heap, lane.queue, lane.key.connection
-    only_notifies = lane.key.action == "notify" and (bool(agents) or not lane.key.path)
-    if not agents and not only_notifies:
-        return bool(heap) and heap[0] > bound
-    limit = queue.definition.concurrency or NO_RANK
-    token = state.random.getrandbits(63)  # mixed with each id, as agents tell attempts apart by token alone
-    by_room = sorted([(-agent.free, place) for place, agent in enumerate(agents)])
-    while heap:
-        if heap[0] > bound:
-            return True
-        if not only_notifies:
-            agent = agents[by_room[0][1]]
-            if agent.free <= 0 or queue.running >= limit or (connection and connection in state.updating):
-                return False
-        elif state.completed_in_place >= MAX_COMPLETED_IN_PLACE:
-            state.dirty_queues[queue] = None
+    def _start_runs(self, pool: Pool, lane: Lane, bound: int) -> None:
+        """Starts a lane's first run, which has passed its gates, and then those behind it up to a rank."""
+        run = lane.first()
+        while run and self._start(pool, lane, run) and lane.size and not self._state.dirty_gates:
+            run = lane.first()
+            rank = lane.ranks[0]
+            if rank > bound or not self._has_slot(pool):
+                return
+            for gate in lane.gates:
+                if gate.is_shut(rank):
+                    return
+
+    def _start(self, pool: Pool, lane: Lane, run: Run) -> bool:
+        state = self._state
+        if lane.path and not any(agent.free > 0 and agent.paths.get(lane.path) for agent in pool.agents or ()):
+            # The file may be there, and then this run goes first. The answer is a round trip away.
+            pool.queue.blocked_from = run.rank
             return False
-        position = heappop(heap)
-        run = lanes.ranked(state, lane, position)
-        if run is None:
-            continue
-        task = run.task
-        if lanes.is_shut(task) or (task.definition.needs and lanes.unmet_need(state, run)):
-            lanes.park(task, lane, position)
-        elif only_notifies:
+        if pool.requirements.action == "notify":
             lifecycle.complete_in_place(state, run)
+            return True
+        if lane.path:
+            agent = max(pool.agents or (), key=lambda agent: agent.free if agent.paths.get(lane.path) else 0)
         else:
-            lifecycle.start(state, run, agent, token ^ run.id)
-            agent.renewed = state.served
-            state.outbound_to(agent).leases.append(run)
-            if len(agents) > 1:
-                heapreplace(by_room, (-agent.free, by_room[0][1]))
-            if "watches" in run.details:
-                run_inputs.attach(state, run)
-            if task.parked:
-                lanes.unpark(state, task)
-    return False
+            agent = self._by_room[pool][0][2]
+        lifecycle.start(state, run, agent, self._token ^ run.id)
+        agent.renewed = state.served
+        state.outbound_to(agent).leases.append(run)
+        if "watches" in run.details:
+            run_inputs.attach(state, run)
+        return True
+
+    def _has_slot(self, pool: Pool) -> bool:
+        """If so, the agent with most free slots is now first in the pool's heap."""
+        if pool.requirements.action == "notify" and pool.seen_by is None:
+            return True
+        heap = self._by_room.get(pool)
+        if heap is None:
+            agents = enumerate(pool.agents or ())
+            heap = self._by_room[pool] = [(-agent.free, place, agent) for place, agent in agents if agent.free > 0]
+            heapify(heap)
+        # Within a pass agents only lose slots, so only the first entry can be too good.
+        while heap and heap[0][0] != -(agent := heap[0][2]).free:
+            heapreplace(heap, (-agent.free, heap[0][1], agent))
+        return bool(heap) and heap[0][0] < 0

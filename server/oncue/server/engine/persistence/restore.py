@@ -12,7 +12,7 @@ from oncue.server.engine.chains import backfills
 from oncue.server.engine.changes import Row, RunRow
 from oncue.server.engine.details import from_json, shared_details
 from oncue.server.engine.memory import Marks, ScheduleMemory, Seen, TaskMemory
-from oncue.server.engine.queues import lanes
+from oncue.server.engine.queues import requirements
 from oncue.server.engine.runs import lifecycle
 from oncue.server.engine.state import (
     NO_MARKS,
@@ -63,7 +63,7 @@ def _restore_tasks(state: State, task_rows: Iterable[Row], trigger_rows: Iterabl
         if row := tasks.get(name):
             memory = json.decode(row[6], type=TaskMemory) if row[6] else NO_TASK_MEMORY
             stored = bool(row[0]), row[1], LastRun(*row[2:6]), memory
-            task = Task(definition, lanes.task_lane_key(definition), state.dirty, *stored, latest_due=row[7])
+            task = Task(definition, requirements.of_task(definition), state.dirty, *stored, latest_due=row[7])
         else:
             task = apply.new_task(state, definition)
             task.mark_dirty()

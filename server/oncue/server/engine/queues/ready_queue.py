@@ -1,47 +1,87 @@
-"""The lanes of a queue that may be able to start a run, best first.
+"""Keeps the tree of lines (see `engine/gate.py`): where each lane hangs in it, and which roots need a look."""
 
-Lanes that differ only in their trigger path share a ready. So however many paths there are, dispatch asks once whether
-any agent is fit for them, and looks at no more of them than it can start.
-"""
+from oncue.server.engine.gate import NO_RANK, Line
+from oncue.server.engine.state import Agent, Lane, Pool, Queue, State
 
-from heapq import heapify, heappop, heappush
-
-from oncue.server.engine.state import NO_RANK, Lane, ReadyQueue, State
-
-SLACK = 16
+# An empty pool is kept for the next run, since finding its agents takes a look at each agent of the queue.
+MAX_IDLE_POOLS = 16
 
 
-def refresh(state: State, lane: Lane) -> None:
-    """Call it when a lane may have opened, or has a better first run."""
-    enlist(lane)
-    state.dirty_queues[lane.queue] = None
+def attach(state: State, lane: Lane) -> None:
+    """Hangs a lane under its pool, with one line between them for each of its gates."""
+    queue = lane.queue
+    key = lane.requirements, _may_see_path(lane) if lane.path else None
+    pool = queue.pools.get(key)
+    if pool is None:
+        pool = queue.pools[key] = Pool((queue,), queue, *key)
+    parent: Line = pool
+    # The last gate needs no line of its own, unless lanes with different trigger paths share it.
+    for depth in range(2, len(lane.gates) + bool(lane.path)):
+        line = pool.lines.get(lane.gates[:depth])
+        if line is None:
+            line = pool.lines[lane.gates[:depth]] = Line(lane.gates[:depth])
+            line.parent = parent
+            parent.size += 1
+        parent = line
+    lane.pool, lane.parent = pool, parent
+    parent.size += 1
 
 
-def enlist(lane: Lane) -> None:
-    if lane.heap and lane.heap[0] < lane.listed and (not lane.key.path or _path_may_exist(lane)):
-        lane.listed = lane.heap[0]
-        heappush(lane.queue.ready_queues.setdefault(lane.kind, []), (lane.listed, id(lane), lane))
+def detach(lane: Lane) -> None:
+    """Takes a lane out of the tree, along with the lines that only it used."""
+    pool, line = lane.pool, lane.parent
+    assert pool and line
+    lane.unlist()
+    line.size -= 1
+    while line.parent and not line.size:
+        line.unlist()
+        del pool.lines[line.gates]
+        line = line.parent
+        line.size -= 1
+    if not pool.size:
+        pool.unlist()
+        pool.children.clear()
+        if pool.seen_by is not None or len(pool.queue.pools) > MAX_IDLE_POOLS:
+            del pool.queue.pools[pool.requirements, pool.seen_by]
 
 
-def take_first(ready: ReadyQueue) -> Lane | None:
-    """None if that entry was out of date. A lane that has closed stays listed until it is taken."""
-    rank, _, lane = heappop(ready)
-    if rank != lane.listed:
-        return None
-    lane.listed = NO_RANK
-    return lane
+def reattach(state: State, lane: Lane) -> None:
+    """Call it when the agents that see a lane's trigger path may have changed."""
+    if lane.pool and lane.pool.seen_by != _may_see_path(lane):
+        detach(lane)
+        attach(state, lane)
+        offer(state, lane, lane.best_rank())
+    resume(state, lane.queue)
 
 
-def drop(lane: Lane) -> None:
-    """Takes out a lane that has no runs left."""
-    lane.listed = NO_RANK
-    # Runs may come and go for ever in a queue that starts none, and so never takes its entries.
-    if len(ready := lane.queue.ready_queues.get(lane.kind, [])) > 2 * len(lane.queue.lanes) + SLACK:
-        ready[:] = [entry for entry in ready if entry[0] == entry[2].listed]
-        heapify(ready)
+def offer(state: State, line: Line, rank: int) -> None:
+    """Puts a line in its parent's wait list, and tells its ancestors if it brings them a better run."""
+    while line.parent:
+        line.move_to(rank, line.parent.children)
+        line = line.parent
+        if rank >= line.listed_rank:
+            return
+    line.move_to(rank, state.entrance.parked)
+    state.dirty_gates[state.entrance] = None
 
 
-def _path_may_exist(lane: Lane) -> bool:
+def resume(state: State, queue: Queue) -> None:
+    """Lets a queue go on that was waiting to hear whether a trigger path exists."""
+    if queue.blocked_from != NO_RANK:
+        queue.blocked_from = NO_RANK
+        state.wake(queue)
+
+
+def agents_changed(state: State, queue: Queue) -> None:
+    for pool in queue.pools.values():
+        pool.agents = None
+        if (rank := pool.best_rank()) != NO_RANK:
+            offer(state, pool, rank)
+    for lane in queue.path_lanes:
+        reattach(state, lane)
+
+
+def _may_see_path(lane: Lane) -> frozenset[Agent]:
     """Only a queue with a limit waits for an answer, so for any other a path that is not yet known is missing."""
     answers = (True, None) if lane.queue.definition.concurrency else (True,)
-    return any(agent.paths.get(lane.key.path) in answers for agent in lane.queue.agents)
+    return frozenset(agent for agent in lane.queue.agents if agent.paths.get(lane.path) in answers)

@@ -10,21 +10,22 @@ ANSWER_WITHIN = SECOND
 
 
 def add_lane(state: State, lane: Lane) -> None:
-    state.path_lanes.setdefault(lane.key.path, {})[lane] = None
+    state.path_lanes.setdefault(lane.path, {})[lane] = lane.queue.path_lanes[lane] = None
     for agent in lane.queue.agents:
-        ask(state, agent, lane.key.path)
+        ask(state, agent, lane.path)
 
 
 def drop_lane(state: State, lane: Lane) -> None:
-    path = lane.key.path
+    path = lane.path
     others = state.path_lanes[path]
-    del others[lane]
+    del others[lane], lane.queue.path_lanes[lane]
     if not others:
         del state.path_lanes[path]
     for agent in lane.queue.agents:
         if path in agent.paths and not any(other.queue in agent.queues for other in others):
             del agent.paths[path]
             state.outbound_to(agent).paths[path] = False
+    ready_queue.resume(state, lane.queue)
 
 
 def ask(state: State, agent: Agent, path: str) -> None:
@@ -38,7 +39,7 @@ def seen(state: State, agent: Agent, path: str, exists: bool) -> None:
     if path in agent.paths:
         agent.paths[path] = exists
         for lane in state.path_lanes.get(path, ()):
-            ready_queue.refresh(state, lane)
+            ready_queue.reattach(state, lane)
 
 
 def _give_up(state: State, question: tuple[Agent, str], at: int) -> None:

@@ -86,5 +86,5 @@ def retry(state: State, task: Task, old: RunRow) -> Run:
 
 def set_queue_state(state: State, queue: Queue, new: queue_pb2.Queue.State.ValueType) -> None:
     queue.state = new
-    state.dirty_queues[queue] = None
+    state.wake(queue)
     state.changes.put("queue_states", (queue.definition.name,), new)

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from oncue.server.definitions.model import Overlap
 from oncue.server.engine.decisions import decide
 from oncue.server.engine.details import Details
+from oncue.server.engine.queues import gates
 from oncue.server.engine.runs import lifecycle
-from oncue.server.engine.state import COMPLETED, DISABLED, RUNNING, Run, State, Task, Trigger, how_it_ended
+from oncue.server.engine.state import COMPLETED, DISABLED, RUNNING, Run, State, Task, Trigger
 
 MAX_RUNS_PER_TASK = 250_000
 MAX_RUNS = 1_000_000
@@ -70,7 +71,7 @@ def obstacle(state: State, task: Task, force: bool = False) -> tuple[str, str] |
     for name in () if force else task.definition.needs:
         needed = state.tasks[name]
         if needed.last.status != COMPLETED and not needed.begun:
-            return "needs", how_need_fails(needed)
+            return "needs", gates.how_need_fails(needed)
     return None
 
 
@@ -94,13 +95,6 @@ def lack_of_memory(state: State, task: Task) -> str:
     if task.run_bytes and state.run_bytes >= MAX_RUN_BYTES:
         return "the server's unfinished runs hold their limit of 256 MiB of parameters"
     return ""
-
-
-def how_need_fails(needed: Task) -> str:
-    name = needed.definition.name
-    if not needed.last.status:
-        return f"it needs {name}, which has never run"
-    return f"it needs {name}, whose last run, {needed.last.id}, {how_it_ended(needed.last.status)}"
 
 
 def _make(

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from oncue.server.engine import timers
 from oncue.server.engine.details import Details, to_json
-from oncue.server.engine.queues import lanes
+from oncue.server.engine.gate import Gate
+from oncue.server.engine.queues import gates, lanes
 from oncue.server.engine.state import (
     ABORTED,
     CANCELLED,
@@ -73,7 +74,7 @@ def admit(state: State, run: Run) -> None:
     elif run.status == HELD:
         run.queue.held += 1
     else:
-        _occupy(state, run, state.agents[run.agent_id])
+        _occupy(run, state.agents[run.agent_id], (run.queue, *gates.gates_of(state, run)))
     if run.attempt:
         task.begun += 1
     elif task.definition.start_within:
@@ -142,6 +143,8 @@ def cancel(state: State, run: Run, reason: str) -> None:
 
 
 def start(state: State, run: Run, agent: Agent, token: int) -> None:
+    assert run.lane
+    _occupy(run, agent, run.lane.gates)
     lanes.leave(state, run)
     if run.attempt:
         run.exit_code, run.reason, run.result = -1, "", ""
@@ -155,7 +158,6 @@ def start(state: State, run: Run, agent: Agent, token: int) -> None:
     run.agent = agent.name
     run.token = token
     run.started_at = state.now
-    _occupy(state, run, agent)
     state.touch(run)
     state.started.append(run)
 
@@ -214,7 +216,7 @@ def take_back(state: State, run: Run, agent: Agent) -> None:
     if not run.attempt:
         run.agent_id, run.agent, run.started_at = "", "", 0
         run.task.begun -= 1
-        _wake_dependents(state, run.task)
+        gates.wake_dependents(state, run.task)
         set_deadline(state, run)
     run.start_timer = timers.set_alarm(state, state.now + PAUSE_AFTER_RETURN, _time_has_come, run)
     return None
@@ -224,30 +226,19 @@ def max_backoff(run: Run) -> int:
     return max(MAX_BACKOFF, run.task.definition.retry_delay)
 
 
-def _occupy(state: State, run: Run, agent: Agent) -> None:
+def _occupy(run: Run, agent: Agent, passed: tuple[Gate, ...]) -> None:
     agent.runs[run.id] = run
     agent.free -= 1
-    run.queue.running += 1
-    task = run.task
-    task.running += 1
-    if task.lane_key.connection:
-        state.updating[task.lane_key.connection] = run.id
+    run.task.running += 1
+    gates.acquire(run, passed)
 
 
 def _vacate(state: State, run: Run, agent: Agent) -> None:
     del agent.runs[run.id]
     agent.free += 1
-    if agent.free == 1:
-        state.dirty_queues.update(agent.queues)
-    run.queue.running -= 1
-    state.dirty_queues[run.queue] = None
-    task = run.task
-    task.running -= 1
-    if task.parked:
-        lanes.unpark(state, task)
-    if state.updating and run.id in state.updating.values():
-        state.updating = {connection: holder for connection, holder in state.updating.items() if holder != run.id}
-        state.dirty_queues.update(dict.fromkeys(state.queues.values()))
+    state.wake(agent)
+    run.task.running -= 1
+    gates.release(state, run)
 
 
 def _finish(state: State, run: Run, status: Status, at: int) -> None:
@@ -269,21 +260,12 @@ def _finish(state: State, run: Run, status: Status, at: int) -> None:
         # A run that is cancelled between attempts last ran as a failure.
         success_at = at if status == COMPLETED else task.last.success_at
         task.last = LastRun(FAILED if status == CANCELLED else status, run.id, at, success_at)
-    if state.needed_by:
-        _wake_dependents(state, task)
-
-
-def _wake_dependents(state: State, task: Task) -> None:
-    if not task.begun:
-        for dependent in state.needed_by.get(task.definition.name, ()):
-            lanes.unpark(state, dependent)
+    gates.wake_dependents(state, task)
 
 
 def _dequeue(state: State, run: Run) -> None:
     lanes.leave(state, run)
     timers.cancel(state, run.start_timer)
-    # It may have stood in its lane for the runs that its task has parked.
-    lanes.unpark(state, run.task)
 
 
 def _time_has_come(state: State, run: Run, at: int) -> None:

@@ -13,8 +13,6 @@ Member = TypeVar("Member")
 
 
 def wire(state: State, task: Task) -> None:
-    for name in task.definition.needs:
-        state.needed_by.setdefault(name, {})[task] = None
     for trigger in task.every_trigger():
         definition = trigger.definition
         # These stay connected while disabled, so that a firing is answered with that reason.
@@ -27,8 +25,6 @@ def wire(state: State, task: Task) -> None:
 
 
 def unwire(state: State, task: Task) -> None:
-    for name in task.definition.needs:
-        _discard(state.needed_by, name, task)
     for trigger in task.every_trigger():
         _discard(state.followers, trigger.definition.upstream, trigger)
         _discard(state.listeners, trigger.definition.event, trigger)

@@ -1,0 +1,6 @@
+"""What this agent tells the server that it can do. The server gives it no job with a feature that is not listed.
+
+The names are those of `oncue.server.definitions.capabilities`. One that depends on an option is added in `app.py`.
+"""
+
+ALWAYS: list[str] = []
