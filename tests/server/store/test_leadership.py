@@ -37,7 +37,7 @@ def take_over(store):
 
     def attempt():
         with store.engine.begin() as connection:
-            connection.exec_driver_sql("UPDATE leadership SET expires_at = 0")
+            connection.exec_driver_sql("UPDATE leadership SET lease_ends_at = 0")
         return store.lead()
 
     wait_until(attempt)

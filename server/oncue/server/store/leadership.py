@@ -11,6 +11,7 @@ from sqlalchemy import Connection, text
 
 from oncue.server.store.database import Database
 from oncue.server.store.errors import StoreError
+from oncue.server.store.schema import NOW, REVISIONS, VERSION_TABLE
 
 log = logging.getLogger(__name__)
 
@@ -20,14 +21,14 @@ RENEWAL_SECONDS = 1.0
 TIMEOUT_SECONDS = 3.0
 NO_TERM = -1
 
-NOW = "(extract(epoch FROM clock_timestamp()) * 1e6)::bigint"  # the database's clock is the only one that counts
 EXPIRY = f"{NOW} + {int(LEASE_SECONDS * 1e6)}"
+# A standby that was left running through an upgrade must never lead a store that it does not understand.
 CLAIM = text(
-    f"UPDATE leadership SET term = term + 1, expires_at = {EXPIRY} WHERE expires_at < {NOW} OR term = :term"
-    " RETURNING term"
+    f"UPDATE leadership SET term = term + 1, lease_ends_at = {EXPIRY} WHERE (lease_ends_at < {NOW} OR term = :term)"
+    f" AND EXISTS (SELECT FROM {VERSION_TABLE} WHERE version_num = '{REVISIONS[-1]}') RETURNING term"
 )
-RENEW = text(f"UPDATE leadership SET expires_at = {EXPIRY} WHERE term = :term")
-RESIGN = text("UPDATE leadership SET expires_at = 0 WHERE term = :term")
+RENEW = text(f"UPDATE leadership SET lease_ends_at = {EXPIRY} WHERE term = :term")
+RESIGN = text("UPDATE leadership SET lease_ends_at = 0 WHERE term = :term")
 BEGIN_TERM = text("UPDATE commits SET term = :term WHERE term < :term RETURNING sequence")
 # A frozen leader, or a connection that was cut on the way, may have left a commit open.
 END_WRITERS = text(

@@ -1,26 +1,42 @@
 """Brings a store to this release's schema."""
 
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
 
-from oncue.server.errors import StartError
+from oncue.server.errors import Outage, StartError
 from oncue.server.store.database import Database
+
+log = logging.getLogger(__name__)
 
 # Every revision in migrations/versions, oldest first. Listing them here spares most starts the import of Alembic.
 REVISIONS = ("0001", "0002", "0003")
 VERSION_TABLE = "oncue_version"
 MIGRATIONS = Path(__file__).with_name("migrations")
+PROGRESS_SECONDS = 10
+NOW = "(extract(epoch FROM clock_timestamp()) * 1e6)::bigint"  # PostgreSQL's clock, the only one that counts for leases
 
 
 def migrate(database: Database) -> None:
+    """All steps share one transaction, so a kill leaves the store as the older release wrote it."""
     with database.engine.begin() as connection:
         database.lock_schema(connection)
         found = revision(connection, database.label)
         if found is None and (others := inspect(connection).get_table_names()):
             raise StartError(f"{database.label} is not an oncue store: it holds other tables, such as {others[0]}")
-        if found != REVISIONS[-1]:
-            _upgrade(connection)
+        if found is None:
+            _upgrade(connection, "head")
+        elif steps := REVISIONS[REVISIONS.index(found) + 1 :]:
+            if connection.dialect.name == "postgresql":
+                _depose_older_leader(connection)
+            for number, step in enumerate(steps, 1):
+                with _reporting(f"upgrading the store: step {number} of {len(steps)}"):
+                    _upgrade(connection, step)
 
 
 def revision(connection: Connection, label: str) -> str | None:
@@ -32,10 +48,37 @@ def revision(connection: Connection, label: str) -> str | None:
     return found
 
 
-def _upgrade(connection: Connection) -> None:
+def _depose_older_leader(connection: Connection) -> None:
+    """A server of an older release would go on writing the old format. SQLite's file lock already keeps it out."""
+    _, _, lease_ends_at, now = connection.execute(text(f"SELECT *, {NOW} FROM leadership FOR UPDATE")).one()
+    if lease_ends_at >= now:
+        raise Outage("a server of an older release still leads; stop every such server, and the store is upgraded")
+    # Its lease may only have lapsed because it is frozen.
+    connection.execute(text("UPDATE leadership SET term = term + 1"))
+    connection.execute(text("UPDATE commits SET term = (SELECT term FROM leadership)"))
+
+
+@contextmanager
+def _reporting(step: str) -> Iterator[None]:
+    """One statement over a long history can take minutes, and must not look like a hang."""
+    began, ended = time.monotonic(), threading.Event()
+
+    def report() -> None:
+        while not ended.wait(PROGRESS_SECONDS):
+            log.info("%s, for %.0f s so far", step, time.monotonic() - began)
+
+    log.info("%s", step)
+    threading.Thread(target=report, name="upgrade", daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+
+
+def _upgrade(connection: Connection, target: str) -> None:
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    command.upgrade(config, "head")
+    command.upgrade(config, target)

@@ -158,5 +158,5 @@ secrets = _table("secrets", 2, project=str, name=str, set_at=int, sealed=bytes)
 audit = _table("audit", 1, id=int, at=int, user=str, project=str, action=str, subject=str)
 
 # One row each, with id 1. They are apart so that renewing the lease never waits for a commit.
-leadership = _table("leadership", 1, id=int, term=int, expires_at=int)
+leadership = _table("leadership", 1, id=int, term=int, lease_ends_at=int)
 commits = _table("commits", 1, id=int, term=int, sequence=int)

@@ -39,7 +39,7 @@ class ForeignNames:
             if matches and isinstance(key, int):
                 holder[key] = matches[0]
             elif matches:
-                setattr(holder, key, matches[0])
+                setattr(holder, str(key), matches[0])
         return errors
 
     def _matches(self, kind: Kind, name: str, stored: Stored | None) -> list[str]:

@@ -7,7 +7,6 @@ project written in, since a bare name now means the project's own.
 import hashlib
 import json
 import logging
-import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,8 +21,8 @@ down_revision = "0001"
 
 log = logging.getLogger("oncue.server.store.schema")
 
-ROWS_AT_ONCE = 50_000
-REPORT_SECONDS = 2
+ROWS_AT_ONCE = 10_000
+REPORTS = 10  # for each large table
 # No old name holds this, so a new name cannot collide with an old one that is still to be changed.
 UNFINISHED_NAME = " "
 
@@ -31,6 +30,8 @@ Owners = dict[tuple[str, str], str]  # the project of each kind and name
 
 
 def upgrade() -> None:
+    # A standby of 0.1.0 that was left running does not look at the schema again. This keeps it from taking over.
+    _run("ALTER TABLE leadership RENAME COLUMN expires_at TO lease_ends_at")
     owners: Owners = {
         (kind, name): project for kind, name, project in _run("SELECT kind, name, project FROM definitions")
     }
@@ -68,7 +69,7 @@ def _full(project: str, name: str) -> str:
 
 def _rename_history(table: str, condition: str) -> None:
     first, last = _run(f"SELECT coalesce(min(id), 1), coalesce(max(id), 0) FROM {table}").one()
-    total, done, reported = _run(f"SELECT count(*) FROM {table}").scalar(), 0, time.monotonic()
+    total, done = _run(f"SELECT count(*) FROM {table}").scalar(), 0
     while first <= last:
         # Ids have gaps of millions after a restore, so batches are counted in rows.
         values = {"first": first, "rows": ROWS_AT_ONCE}
@@ -78,9 +79,8 @@ def _rename_history(table: str, condition: str) -> None:
             f"WHERE id >= :first AND id < :end AND task <> '' AND project <> 'default'{condition}",
             {"first": first, "end": end or last + 1},
         )
-        first, done = end or last + 1, min(total, done + ROWS_AT_ONCE)
-        if time.monotonic() - reported >= REPORT_SECONDS:
-            reported = time.monotonic()
+        first, before, done = end or last + 1, done, min(total, done + ROWS_AT_ONCE)
+        if total > ROWS_AT_ONCE and done * REPORTS // total > before * REPORTS // total:
             log.info("upgrading the store: %s of %s %s", f"{done:,}", f"{total:,}", table)
 
 
@@ -90,7 +90,9 @@ def _qualify_references(owners: Owners) -> None:
         return name if owner == project else f"{owner}/{name}"
 
     rows = _run("SELECT kind, name, project, body FROM definitions WHERE kind IN ('task', 'trigger')").all()
-    for kind, name, project, body in rows:
+    for number, (kind, name, project, body) in enumerate(rows):
+        if number % ROWS_AT_ONCE == 0:
+            _run("SELECT 1")  # PostgreSQL ends a transaction that stays idle
         message: Any = task_pb2.Task() if kind == "task" else trigger_pb2.Trigger()
         try:
             message.ParseFromString(bytes(body))
