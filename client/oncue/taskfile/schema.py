@@ -3,7 +3,7 @@
 import re
 from importlib import resources
 
-from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from google.protobuf.descriptor import Descriptor, FieldDescriptor, ServiceDescriptor
 
 from oncue.taskfile import forms
 from oncue.taskfile.forms import Schema
@@ -45,7 +45,7 @@ def _message(message: Descriptor, messages: dict[str, Schema]) -> Schema:
         return _field(items, messages)
     if message.name not in messages:
         schema = messages[message.name] = {}
-        comments = _comments(message)
+        comments = proto_comments(message)
         properties = {
             forms.key_of(field): {
                 "description": comments.get(field.name, ""),
@@ -77,9 +77,9 @@ def _field(field: FieldDescriptor, messages: dict[str, Schema]) -> Schema:
     return {"anyOf": [{"type": "array", "items": one}, one]} if field.is_repeated else one
 
 
-def _comments(message: Descriptor) -> dict[str, str]:
-    """Each field's comment, from the .proto file, since generated code leaves them out."""
-    source = resources.files("oncue.v1").joinpath(message.file.name.rpartition("/")[2]).read_text("utf-8")
-    body = source.partition(f"message {message.name} {{")[2].partition("\n}")[0]
-    fields = re.findall(r"((?: *//.*\n)+).* (\w+) = \d+", body)
+def proto_comments(owner: Descriptor | ServiceDescriptor) -> dict[str, str]:
+    """The comment of each field or method, from the .proto file, since generated code leaves them out."""
+    source = resources.files("oncue.v1").joinpath(owner.file.name.rpartition("/")[2]).read_text("utf-8")
+    body = source.partition(f" {owner.name} {{")[2].partition("\n}")[0]
+    fields = re.findall(r"((?: *//.*\n)+).*? (\w+)(?: = \d+|\()", body)
     return {name: " ".join(comment.replace(" // ", " ").split()) for comment, name in fields}

@@ -61,9 +61,11 @@ def test_a_title_that_looks_encoded_is_not_decoded(mailbox):
     assert mailbox.wait()[0]["Subject"] == "= ?utf-8?q?a=0D=0ABcc:_other@example.com?="
 
 
-def test_a_mail_that_some_recipients_took_is_not_sent_again(mailbox):
-    sent = receivers.send(mailbox.url + ",nobody@example.com", "failed", "t", "text", "")
-    assert sent == (True, "not every recipient was accepted")
+def test_a_mail_is_not_sent_again_to_the_recipients_that_took_it(mailbox):
+    reached = set()
+    for _ in range(2):
+        assert not receivers.send(mailbox.url + ",nobody@example.com", "failed", "t", "text", "", reached).done
+    assert [mail.recipients for mail in mailbox.mails] == [["ops@example.com"]] and reached
     sent = receivers.send(mailbox.url.replace("ops@", "nobody@"), "failed", "t", "text", "")
     assert sent == (False, "the mail server answered with the code 550")
 

@@ -89,14 +89,12 @@ class Method:
             refuse_unknown_fields(request, data)
         return request
 
-    async def stream(
-        self, core: Core, caller: Caller, request: Any, encode: Callable[[Any], bytes], send: Send
-    ) -> None:
+    async def stream(self, core: Core, caller: Caller, request: Any, send: Send) -> None:
         """Calls an operation that gives a stream, and sends each response."""
         responses: AsyncIterator[Message]
         async with aclosing(self.operation(core, caller, request)) as responses:
             async for response in responses:
-                data = encode(response)
+                data = response.SerializeToString()
                 with ANSWERS.holding(caller.user, 0 if self.for_agents else len(data), force=not self.read_only):
                     if not await send(data):
                         break

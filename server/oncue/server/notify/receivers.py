@@ -30,6 +30,8 @@ CAUSES = {
 }
 TYPES = {"failed": "failure", "late": "warning", "recovered": "success", "completed": "success", "output": "info"}
 CUT = "[...]"
+# In seconds. After Apprise's own 4, a slow receiver would get the message again at every retry.
+TIMEOUTS = {"cto": 10, "rto": 45}
 
 # Sending stays in the calling thread, and nothing that a URL names is read, from a file or from the network.
 ASSET = apprise.AppriseAsset(
@@ -90,9 +92,6 @@ def send(url: str, word: str, title: str, text: str, output: str, reached: set[s
     if result:
         return Delivery(True)
     said = [entry.message for entry in result.logs() if "Payload" not in entry.message]
-    # Trying again would send the others the same mail again and again.
-    if any(line.startswith("Sent Email to") for line in said):
-        return Delivery(True, "not every recipient was accepted")
     return Delivery(False, _cause("\n".join(said)))
 
 
@@ -136,7 +135,7 @@ def _service(url: str) -> Any:
                 raise Unusable(f"its option `{option}` would read a file on the server, which is not allowed")
         if not kind.enabled:
             raise Unusable(f"{parts['schema']}:// needs a Python package that the server lacks")
-        service = kind(**parts | {"asset": ASSET, "redirect": False})
+        service = kind(**TIMEOUTS | parts | {"asset": ASSET, "redirect": False})
     except Unusable:
         raise
     except Exception:

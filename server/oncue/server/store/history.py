@@ -128,7 +128,9 @@ def attempts_of(connection: Connection, run_id: int) -> Sequence[Any]:
 
 def record_late_output(connection: Connection, attempt: tuple[int, int], offset: int, data: bytes) -> None:
     """Keeps it only if the run id and token are those of an attempt that was given up."""
-    if number := connection.scalar(select(attempts.c.number).where(*_lost_attempt(*attempt))):
+    if 0 <= offset < 1 << 62 and (
+        number := connection.scalar(select(attempts.c.number).where(*_lost_attempt(*attempt)))
+    ):
         key = {"run_id": attempt[0], "attempt": number, "position": offset}
         connection.execute(delete(output).filter_by(**key))
         connection.execute(insert(output).values(**key, data=data))

@@ -42,7 +42,7 @@ class Endpoint:
             response = _error(web.status_of(refusal), str(refusal), refusal.reason)
         for name, value in ADVICE.get(response.status_code, ()):
             response.headers.append(name, value)
-        response.headers.update({"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"})
+        response.headers.update(web.PRIVATE_HEADERS)
         await response(scope, receive, send)
 
     async def _fire(self, request: Request) -> Response:

@@ -1,18 +1,22 @@
-"""What pages and events share: bounded bodies, status codes and callers who hang up."""
+"""What pages, events and calls share: bounded bodies, status codes and callers who hang up."""
 
 import asyncio
 from collections.abc import Coroutine
+from contextlib import AsyncExitStack
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive
 
+from oncue.server.api.buffers import MIN_COUNTED_BYTES
+from oncue.server.api.methods import REQUESTS
 from oncue.server.errors import Denied, Invalid, OverLimit, Refusal
 
 T = TypeVar("T")
 
 BODY_SECONDS = 60
+PRIVATE_HEADERS = {"x-content-type-options": "nosniff", "cache-control": "no-store"}
 STATUSES = {
     "INVALID_ARGUMENT": 400,
     "UNAUTHENTICATED": 401,
@@ -37,16 +41,19 @@ def refuse_other_sites(request: Request) -> None:
         raise Denied("this request was made by a page of another site")
 
 
-async def read_body(request: Request, most: int, too_long: str) -> bytes:
+async def read_body(request: Request, most: int, too_long: str, user: str = "") -> bytes:
     if int(request.headers.get("content-length", 0)) > most:
         raise OverLimit(too_long)
-    body = bytearray()
+    body, counted = bytearray(), 0
     try:
-        async with asyncio.timeout(BODY_SECONDS):
+        async with asyncio.timeout(BODY_SECONDS), AsyncExitStack() as held:
             async for piece in request.stream():
                 body += piece
                 if len(body) > most:
                     raise OverLimit(too_long)
+                if len(body) - counted >= MIN_COUNTED_BYTES:
+                    held.enter_context(REQUESTS.holding(user, len(body) - counted))
+                    counted = len(body)
     except (TimeoutError, ClientDisconnect):
         raise Invalid(f"the whole body did not arrive within {BODY_SECONDS} s") from None
     return bytes(body)

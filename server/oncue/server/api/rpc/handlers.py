@@ -84,8 +84,8 @@ def _bind(method: Method, node: Node) -> Any:
                     await core.access.guesses.take_turn(address.partition(":")[2].strip("[]"), port)
                 request = parse_each(received, answers) if method.takes_stream else method.parse(received)
                 if method.gives_stream:
-                    return await method.stream(core, caller, request, _serialize, answers.send)
-                data = _serialize(await method.operation(core, caller, request))
+                    return await method.stream(core, caller, request, answers.send)
+                data = (await method.operation(core, caller, request)).SerializeToString()
                 if len(data) >= MIN_COUNTED_BYTES:
                     # gRPC sends it after this returns, and keeps it for as long as the caller does not read.
                     held = ANSWERS.holding(caller.user, len(data), force=not method.read_only)
@@ -102,11 +102,6 @@ def _bind(method: Method, node: Node) -> Any:
         return None if method.gives_stream else b""
 
     return HANDLER_KINDS[method.takes_stream, method.gives_stream](handle)
-
-
-def _serialize(message: Any) -> bytes:
-    data: bytes = message.SerializeToString()
-    return data
 
 
 def _headers(context: Context) -> tuple[str, str]:

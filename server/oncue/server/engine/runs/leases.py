@@ -10,6 +10,7 @@ from oncue.v1 import agent_service_pb2
 
 # Agents check results, but a faulty one must not spoil every list. This leaves room for escapes and masks.
 MAX_RESULT = 512 << 10
+MAX_OUTPUT_OFFSET = 1 << 62  # only a faulty agent goes past it, and the end of its piece would overflow
 MAX_RESULT_DEPTH = 100  # most JSON libraries recurse, and give up after a few hundred levels
 
 
@@ -73,7 +74,8 @@ def _fault_of(result: str) -> str:
 
 def keep_output(state: State, run: Run, offset: int, data: bytes) -> None:
     run.printed = True
-    state.changes.put("output", (run.id, run.attempt, offset), data)
+    if 0 <= offset < MAX_OUTPUT_OFFSET:
+        state.changes.put("output", (run.id, run.attempt, offset), data)
 
 
 def reconcile(state: State, agent: Agent, holding: set[tuple[int, int]], same_incarnation: bool) -> None:
