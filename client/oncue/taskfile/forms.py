@@ -205,7 +205,7 @@ FORMS = {
     "Words": Form(
         _read_words,
         lambda words: list(words.items) or words.line,
-        {"anyOf": [SCALAR, {"type": "array", "items": SCALAR}]},
+        {"anyOf": [SCALAR, {"type": "array", "items": {"anyOf": [SCALAR, VAR]}}]},
     ),
     "Text": Form(
         _read_text_or_secret,
