@@ -7,6 +7,7 @@ import pytest
 from oncue.client import Client
 from tests.support.agent_rig import alive
 from tests.support.cluster import Part
+from tests.support.console import Visitor
 from tests.support.waiting import wait_until
 
 TICK = "  tick: {run: cat note.txt, triggers: [{schedule: {every: 1s}}]}\n"
@@ -103,3 +104,22 @@ def test_up_follows_the_files_that_its_file_includes(start, empty_cluster):
     up.shows(r"parts/b\.yaml:2: .*retries.*\n.*not applied")
     (parts / "b.yaml").write_text("tasks: {b: {run: date}}")
     up.shows("task b added")
+
+
+def test_an_edit_in_the_console_survives_a_restart_but_not_a_save_which_lists_it(start, empty_cluster):
+    text = "tasks: {hook: {run: 'true'}}\n"
+    up = start(text)
+    url = up.shows(r"(?s)(http://[^/]+)/sign-in.*Applied")[1]
+    with Visitor(url) as visitor:
+        visitor.sign_in((up.folder / "admin.token").read_text().strip())
+        assert visitor.save("/tasks/hook/trigger", kind="event", password="open-sesame", version=1).status_code == 303
+    up.stop()
+    up.start(wait=False).shows("task hook kept")
+    with up.client() as client:
+        task = client.get_task("hook")
+        assert (len(task.triggers), task.message.source, task.message.edited_by) == (1, "work/tasks.yaml", "admin")
+        (empty_cluster.work / "tasks.yaml").write_text(text)
+        up.shows(
+            r"(?s)overwrites the edit that admin made.*the trigger event is removed.*secret task/hook/event deleted"
+        )
+        assert not client.get_task("hook").triggers

@@ -53,6 +53,7 @@ class ApplyRequest(_message.Message):
     TASK_VERSIONS_FIELD_NUMBER: _builtins.int
     OWNER_FIELD_NUMBER: _builtins.int
     KEEP_EDITS_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
     dry_run: _builtins.bool
     """Only say what would change."""
     prune: _builtins.bool
@@ -61,6 +62,8 @@ class ApplyRequest(_message.Message):
     """Marks the tasks as one set. Tasks applied earlier under this mark and now absent are suspended, state kept."""
     keep_edits: _builtins.bool
     """With an owner: if these very definitions were its last, store nothing, and list later edits as kept."""
+    source: _builtins.str
+    """The name of the file that holds these definitions, for the console to show."""
     @_builtins.property
     def definitions(self) -> _definitions_pb2.Definitions:
         """The definitions."""
@@ -78,10 +81,11 @@ class ApplyRequest(_message.Message):
         task_versions: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         owner: _builtins.str = ...,
         keep_edits: _builtins.bool = ...,
+        source: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["definitions", b"definitions"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["definitions", b"definitions", "dry_run", b"dry_run", "keep_edits", b"keep_edits", "owner", b"owner", "prune", b"prune", "task_versions", b"task_versions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["definitions", b"definitions", "dry_run", b"dry_run", "keep_edits", b"keep_edits", "owner", b"owner", "prune", b"prune", "source", b"source", "task_versions", b"task_versions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -29,7 +29,7 @@ from oncue.v1 import schedule_pb2 as oncue_dot_v1_dot_schedule__pb2
 from oncue.v1 import task_pb2 as oncue_dot_v1_dot_task__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1boncue/v1/task_service.proto\x12\x08oncue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17oncue/v1/decision.proto\x1a\x16oncue/v1/reading.proto\x1a\x17oncue/v1/schedule.proto\x1a\x13oncue/v1/task.proto\"\xd4\x04\n\x08TaskInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0f\n\x07project\x18\x03 \x01(\t\x12\r\n\x05queue\x18\x04 \x01(\t\x12\x0f\n\x07\x65nabled\x18\x05 \x01(\x08\x12\x11\n\tsuspended\x18\x06 \x01(\x08\x12\x0f\n\x07version\x18\x07 \x01(\x03\x12\x10\n\x08timezone\x18\x08 \x01(\t\x12\'\n\x08triggers\x18\t \x03(\x0b\x32\x15.oncue.v1.TriggerInfo\x12+\n\x07next_at\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0blast_status\x18\x0b \x01(\t\x12\x13\n\x0blast_run_id\x18\x0c \x01(\x03\x12\x34\n\x10last_finished_at\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x33\n\x0flast_success_at\x18\x0e \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07running\x18\x0f \x01(\x05\x12\x0f\n\x07waiting\x18\x10 \x01(\x05\x12\x0c\n\x04late\x18\x11 \x01(\t\x12\r\n\x05needs\x18\x12 \x03(\t\x12\x10\n\x08upstream\x18\x13 \x03(\t\x12\x12\n\ndownstream\x18\x14 \x03(\t\x12\"\n\ndefinition\x18\x15 \x01(\x0b\x32\x0e.oncue.v1.Task\x12\x16\n\x0eout_of_contact\x18\x16 \x01(\x05\x12\x38\n\x14\x66\x61iled_backfill_days\x18\x1e \x03(\x0b\x32\x1a.google.protobuf.Timestamp\"\xcb\x02\n\x0bTriggerInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0f\n\x07summary\x18\x03 \x01(\t\x12\x0f\n\x07\x65nabled\x18\x04 \x01(\x08\x12+\n\x07next_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04runs\x18\x06 \x01(\x03\x12\r\n\x05value\x18\x07 \x01(\t\x12\r\n\x05\x65rror\x18\x08 \x01(\t\x12+\n\x07read_at\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x61gent\x18\n \x01(\t\x12&\n\x07members\x18\x0b \x03(\x0b\x32\x15.oncue.v1.TriggerInfo\x12/\n\x0bhappened_at\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08upstream\x18\r \x01(\t\"\x90\x01\n\x10ListTasksRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x0e\n\x06search\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x16\n\x0e\x62y_next_firing\x18\x04 \x01(\x08\x12\x11\n\tpage_size\x18\x05 \x01(\x05\x12\x12\n\npage_token\x18\x06 \x01(\t\x12\r\n\x05queue\x18\x07 \x01(\t\"^\n\x11ListTasksResponse\x12!\n\x05tasks\x18\x01 \x03(\x0b\x32\x12.oncue.v1.TaskInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\r\n\x05total\x18\x03 \x01(\x05\"\x1e\n\x0eGetTaskRequest\x12\x0c\n\x04task\x18\x01 \x01(\t\"C\n\x11SetEnabledRequest\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\x0f\n\x07trigger\x18\x02 \x01(\t\x12\x0f\n\x07\x65nabled\x18\x03 \x01(\x08\"/\n\x0eTriggerRequest\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\x0f\n\x07trigger\x18\x02 \x01(\t\"{\n\rProbeResponse\x12\"\n\x07reading\x18\x01 \x01(\x0b\x32\x11.oncue.v1.Reading\x12\r\n\x05value\x18\x02 \x01(\t\x12\x14\n\x0cstored_value\x18\x03 \x01(\t\x12\x12\n\nwould_fire\x18\x04 \x01(\x08\x12\r\n\x05\x61gent\x18\x05 \x01(\t\"p\n\x12NextFiringsRequest\x12\x0c\n\x04task\x18\x01 \x01(\t\x12)\n\x05\x61\x66ter\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x63ount\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"P\n\x13NextFiringsResponse\x12 \n\x05tasks\x18\x01 \x03(\x0b\x32\x11.oncue.v1.Firings\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"x\n\x07\x46irings\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\x10\n\x08timezone\x18\x02 \x01(\t\x12)\n\x05times\x18\x03 \x03(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tsummaries\x18\x04 \x03(\t\x12\x0f\n\x07project\x18\x05 \x01(\t\"[\n\x16PreviewScheduleRequest\x12$\n\x08schedule\x18\x01 \x01(\x0b\x32\x12.oncue.v1.Schedule\x12\x0c\n\x04task\x18\x02 \x01(\t\x12\r\n\x05\x63ount\x18\x03 \x01(\x05\"=\n\x17PreviewScheduleResponse\x12\"\n\x07\x66irings\x18\x01 \x01(\x0b\x32\x11.oncue.v1.Firings\"K\n\x14ListDecisionsRequest\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"W\n\x15ListDecisionsResponse\x12%\n\tdecisions\x18\x01 \x03(\x0b\x32\x12.oncue.v1.Decision\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"}\n\nWhyRequest\x12\x0c\n\x04task\x18\x01 \x01(\t\x12&\n\x02\x61t\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06run_id\x18\x03 \x01(\x03\x12)\n\x05until\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\" \n\x0bWhyResponse\x12\x11\n\tsentences\x18\x01 \x03(\t2\xef\x04\n\x0bTaskService\x12\x44\n\tListTasks\x12\x1a.oncue.v1.ListTasksRequest\x1a\x1b.oncue.v1.ListTasksResponse\x12\x37\n\x07GetTask\x12\x18.oncue.v1.GetTaskRequest\x1a\x12.oncue.v1.TaskInfo\x12=\n\nSetEnabled\x12\x1b.oncue.v1.SetEnabledRequest\x1a\x12.oncue.v1.TaskInfo\x12<\n\x0cResetTrigger\x12\x18.oncue.v1.TriggerRequest\x1a\x12.oncue.v1.TaskInfo\x12:\n\x05Probe\x12\x18.oncue.v1.TriggerRequest\x1a\x17.oncue.v1.ProbeResponse\x12J\n\x0bNextFirings\x12\x1c.oncue.v1.NextFiringsRequest\x1a\x1d.oncue.v1.NextFiringsResponse\x12V\n\x0fPreviewSchedule\x12 .oncue.v1.PreviewScheduleRequest\x1a!.oncue.v1.PreviewScheduleResponse\x12P\n\rListDecisions\x12\x1e.oncue.v1.ListDecisionsRequest\x1a\x1f.oncue.v1.ListDecisionsResponse\x12\x32\n\x03Why\x12\x14.oncue.v1.WhyRequest\x1a\x15.oncue.v1.WhyResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1boncue/v1/task_service.proto\x12\x08oncue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17oncue/v1/decision.proto\x1a\x16oncue/v1/reading.proto\x1a\x17oncue/v1/schedule.proto\x1a\x13oncue/v1/task.proto\"\xf7\x04\n\x08TaskInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0f\n\x07project\x18\x03 \x01(\t\x12\r\n\x05queue\x18\x04 \x01(\t\x12\x0f\n\x07\x65nabled\x18\x05 \x01(\x08\x12\x11\n\tsuspended\x18\x06 \x01(\x08\x12\x0f\n\x07version\x18\x07 \x01(\x03\x12\x10\n\x08timezone\x18\x08 \x01(\t\x12\'\n\x08triggers\x18\t \x03(\x0b\x32\x15.oncue.v1.TriggerInfo\x12+\n\x07next_at\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0blast_status\x18\x0b \x01(\t\x12\x13\n\x0blast_run_id\x18\x0c \x01(\x03\x12\x34\n\x10last_finished_at\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x33\n\x0flast_success_at\x18\x0e \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07running\x18\x0f \x01(\x05\x12\x0f\n\x07waiting\x18\x10 \x01(\x05\x12\x0c\n\x04late\x18\x11 \x01(\t\x12\r\n\x05needs\x18\x12 \x03(\t\x12\x10\n\x08upstream\x18\x13 \x03(\t\x12\x12\n\ndownstream\x18\x14 \x03(\t\x12\"\n\ndefinition\x18\x15 \x01(\x0b\x32\x0e.oncue.v1.Task\x12\x16\n\x0eout_of_contact\x18\x16 \x01(\x05\x12\x38\n\x14\x66\x61iled_backfill_days\x18\x1e \x03(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06source\x18\x1f \x01(\t\x12\x11\n\tedited_by\x18  \x01(\t\"\xcb\x02\n\x0bTriggerInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0f\n\x07summary\x18\x03 \x01(\t\x12\x0f\n\x07\x65nabled\x18\x04 \x01(\x08\x12+\n\x07next_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04runs\x18\x06 \x01(\x03\x12\r\n\x05value\x18\x07 \x01(\t\x12\r\n\x05\x65rror\x18\x08 \x01(\t\x12+\n\x07read_at\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x61gent\x18\n \x01(\t\x12&\n\x07members\x18\x0b \x03(\x0b\x32\x15.oncue.v1.TriggerInfo\x12/\n\x0bhappened_at\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08upstream\x18\r \x01(\t\"\x90\x01\n\x10ListTasksRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x0e\n\x06search\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x16\n\x0e\x62y_next_firing\x18\x04 \x01(\x08\x12\x11\n\tpage_size\x18\x05 \x01(\x05\x12\x12\n\npage_token\x18\x06 \x01(\t\x12\r\n\x05queue\x18\x07 \x01(\t\"^\n\x11ListTasksResponse\x12!\n\x05tasks\x18\x01 \x03(\x0b\x32\x12.oncue.v1.TaskInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\r\n\x05total\x18\x03 \x01(\x05\"\x1e\n\x0eGetTaskRequest\x12\x0c\n\x04task\x18\x01 \x01(\t\"C\n\x11SetEnabledRequest\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\x0f\n\x07trigger\x18\x02 \x01(\t\x12\x0f\n\x07\x65nabled\x18\x03 \x01(\x08\"/\n\x0eTriggerRequest\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\x0f\n\x07trigger\x18\x02 \x01(\t\"{\n\rProbeResponse\x12\"\n\x07reading\x18\x01 \x01(\x0b\x32\x11.oncue.v1.Reading\x12\r\n\x05value\x18\x02 \x01(\t\x12\x14\n\x0cstored_value\x18\x03 \x01(\t\x12\x12\n\nwould_fire\x18\x04 \x01(\x08\x12\r\n\x05\x61gent\x18\x05 \x01(\t\"p\n\x12NextFiringsRequest\x12\x0c\n\x04task\x18\x01 \x01(\t\x12)\n\x05\x61\x66ter\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x63ount\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"P\n\x13NextFiringsResponse\x12 \n\x05tasks\x18\x01 \x03(\x0b\x32\x11.oncue.v1.Firings\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"x\n\x07\x46irings\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\x10\n\x08timezone\x18\x02 \x01(\t\x12)\n\x05times\x18\x03 \x03(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tsummaries\x18\x04 \x03(\t\x12\x0f\n\x07project\x18\x05 \x01(\t\"[\n\x16PreviewScheduleRequest\x12$\n\x08schedule\x18\x01 \x01(\x0b\x32\x12.oncue.v1.Schedule\x12\x0c\n\x04task\x18\x02 \x01(\t\x12\r\n\x05\x63ount\x18\x03 \x01(\x05\"=\n\x17PreviewScheduleResponse\x12\"\n\x07\x66irings\x18\x01 \x01(\x0b\x32\x11.oncue.v1.Firings\"K\n\x14ListDecisionsRequest\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"W\n\x15ListDecisionsResponse\x12%\n\tdecisions\x18\x01 \x03(\x0b\x32\x12.oncue.v1.Decision\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"}\n\nWhyRequest\x12\x0c\n\x04task\x18\x01 \x01(\t\x12&\n\x02\x61t\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06run_id\x18\x03 \x01(\x03\x12)\n\x05until\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\" \n\x0bWhyResponse\x12\x11\n\tsentences\x18\x01 \x03(\t2\xef\x04\n\x0bTaskService\x12\x44\n\tListTasks\x12\x1a.oncue.v1.ListTasksRequest\x1a\x1b.oncue.v1.ListTasksResponse\x12\x37\n\x07GetTask\x12\x18.oncue.v1.GetTaskRequest\x1a\x12.oncue.v1.TaskInfo\x12=\n\nSetEnabled\x12\x1b.oncue.v1.SetEnabledRequest\x1a\x12.oncue.v1.TaskInfo\x12<\n\x0cResetTrigger\x12\x18.oncue.v1.TriggerRequest\x1a\x12.oncue.v1.TaskInfo\x12:\n\x05Probe\x12\x18.oncue.v1.TriggerRequest\x1a\x17.oncue.v1.ProbeResponse\x12J\n\x0bNextFirings\x12\x1c.oncue.v1.NextFiringsRequest\x1a\x1d.oncue.v1.NextFiringsResponse\x12V\n\x0fPreviewSchedule\x12 .oncue.v1.PreviewScheduleRequest\x1a!.oncue.v1.PreviewScheduleResponse\x12P\n\rListDecisions\x12\x1e.oncue.v1.ListDecisionsRequest\x1a\x1f.oncue.v1.ListDecisionsResponse\x12\x32\n\x03Why\x12\x14.oncue.v1.WhyRequest\x1a\x15.oncue.v1.WhyResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,39 +37,39 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'oncue.v1.task_service_pb2',
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_TASKINFO']._serialized_start=170
-  _globals['_TASKINFO']._serialized_end=766
-  _globals['_TRIGGERINFO']._serialized_start=769
-  _globals['_TRIGGERINFO']._serialized_end=1100
-  _globals['_LISTTASKSREQUEST']._serialized_start=1103
-  _globals['_LISTTASKSREQUEST']._serialized_end=1247
-  _globals['_LISTTASKSRESPONSE']._serialized_start=1249
-  _globals['_LISTTASKSRESPONSE']._serialized_end=1343
-  _globals['_GETTASKREQUEST']._serialized_start=1345
-  _globals['_GETTASKREQUEST']._serialized_end=1375
-  _globals['_SETENABLEDREQUEST']._serialized_start=1377
-  _globals['_SETENABLEDREQUEST']._serialized_end=1444
-  _globals['_TRIGGERREQUEST']._serialized_start=1446
-  _globals['_TRIGGERREQUEST']._serialized_end=1493
-  _globals['_PROBERESPONSE']._serialized_start=1495
-  _globals['_PROBERESPONSE']._serialized_end=1618
-  _globals['_NEXTFIRINGSREQUEST']._serialized_start=1620
-  _globals['_NEXTFIRINGSREQUEST']._serialized_end=1732
-  _globals['_NEXTFIRINGSRESPONSE']._serialized_start=1734
-  _globals['_NEXTFIRINGSRESPONSE']._serialized_end=1814
-  _globals['_FIRINGS']._serialized_start=1816
-  _globals['_FIRINGS']._serialized_end=1936
-  _globals['_PREVIEWSCHEDULEREQUEST']._serialized_start=1938
-  _globals['_PREVIEWSCHEDULEREQUEST']._serialized_end=2029
-  _globals['_PREVIEWSCHEDULERESPONSE']._serialized_start=2031
-  _globals['_PREVIEWSCHEDULERESPONSE']._serialized_end=2092
-  _globals['_LISTDECISIONSREQUEST']._serialized_start=2094
-  _globals['_LISTDECISIONSREQUEST']._serialized_end=2169
-  _globals['_LISTDECISIONSRESPONSE']._serialized_start=2171
-  _globals['_LISTDECISIONSRESPONSE']._serialized_end=2258
-  _globals['_WHYREQUEST']._serialized_start=2260
-  _globals['_WHYREQUEST']._serialized_end=2385
-  _globals['_WHYRESPONSE']._serialized_start=2387
-  _globals['_WHYRESPONSE']._serialized_end=2419
-  _globals['_TASKSERVICE']._serialized_start=2422
-  _globals['_TASKSERVICE']._serialized_end=3045
+  _globals['_TASKINFO']._serialized_end=801
+  _globals['_TRIGGERINFO']._serialized_start=804
+  _globals['_TRIGGERINFO']._serialized_end=1135
+  _globals['_LISTTASKSREQUEST']._serialized_start=1138
+  _globals['_LISTTASKSREQUEST']._serialized_end=1282
+  _globals['_LISTTASKSRESPONSE']._serialized_start=1284
+  _globals['_LISTTASKSRESPONSE']._serialized_end=1378
+  _globals['_GETTASKREQUEST']._serialized_start=1380
+  _globals['_GETTASKREQUEST']._serialized_end=1410
+  _globals['_SETENABLEDREQUEST']._serialized_start=1412
+  _globals['_SETENABLEDREQUEST']._serialized_end=1479
+  _globals['_TRIGGERREQUEST']._serialized_start=1481
+  _globals['_TRIGGERREQUEST']._serialized_end=1528
+  _globals['_PROBERESPONSE']._serialized_start=1530
+  _globals['_PROBERESPONSE']._serialized_end=1653
+  _globals['_NEXTFIRINGSREQUEST']._serialized_start=1655
+  _globals['_NEXTFIRINGSREQUEST']._serialized_end=1767
+  _globals['_NEXTFIRINGSRESPONSE']._serialized_start=1769
+  _globals['_NEXTFIRINGSRESPONSE']._serialized_end=1849
+  _globals['_FIRINGS']._serialized_start=1851
+  _globals['_FIRINGS']._serialized_end=1971
+  _globals['_PREVIEWSCHEDULEREQUEST']._serialized_start=1973
+  _globals['_PREVIEWSCHEDULEREQUEST']._serialized_end=2064
+  _globals['_PREVIEWSCHEDULERESPONSE']._serialized_start=2066
+  _globals['_PREVIEWSCHEDULERESPONSE']._serialized_end=2127
+  _globals['_LISTDECISIONSREQUEST']._serialized_start=2129
+  _globals['_LISTDECISIONSREQUEST']._serialized_end=2204
+  _globals['_LISTDECISIONSRESPONSE']._serialized_start=2206
+  _globals['_LISTDECISIONSRESPONSE']._serialized_end=2293
+  _globals['_WHYREQUEST']._serialized_start=2295
+  _globals['_WHYREQUEST']._serialized_end=2420
+  _globals['_WHYRESPONSE']._serialized_start=2422
+  _globals['_WHYRESPONSE']._serialized_end=2454
+  _globals['_TASKSERVICE']._serialized_start=2457
+  _globals['_TASKSERVICE']._serialized_end=3080
 # @@protoc_insertion_point(module_scope)

@@ -52,6 +52,8 @@ class TaskInfo(_message.Message):
     DEFINITION_FIELD_NUMBER: _builtins.int
     OUT_OF_CONTACT_FIELD_NUMBER: _builtins.int
     FAILED_BACKFILL_DAYS_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    EDITED_BY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its name."""
     title: _builtins.str
@@ -80,6 +82,10 @@ class TaskInfo(_message.Message):
     """Why it is late; empty if it is not."""
     out_of_contact: _builtins.int
     """How many of the running are on agents that are out of contact."""
+    source: _builtins.str
+    """The file that last held it, "(no file)" if it was made by hand, or empty if that is not known."""
+    edited_by: _builtins.str
+    """Who last changed it, if that was by hand and not by applying a file."""
     @_builtins.property
     def triggers(self) -> _containers.RepeatedCompositeFieldContainer[Global___TriggerInfo]:
         """Its triggers, in the order of its definition."""
@@ -142,10 +148,12 @@ class TaskInfo(_message.Message):
         definition: _task_pb2.Task | None = ...,
         out_of_contact: _builtins.int = ...,
         failed_backfill_days: _abc.Iterable[_timestamp_pb2.Timestamp] | None = ...,
+        source: _builtins.str = ...,
+        edited_by: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["definition", b"definition", "last_finished_at", b"last_finished_at", "last_success_at", b"last_success_at", "next_at", b"next_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["definition", b"definition", "downstream", b"downstream", "enabled", b"enabled", "failed_backfill_days", b"failed_backfill_days", "last_finished_at", b"last_finished_at", "last_run_id", b"last_run_id", "last_status", b"last_status", "last_success_at", b"last_success_at", "late", b"late", "name", b"name", "needs", b"needs", "next_at", b"next_at", "out_of_contact", b"out_of_contact", "project", b"project", "queue", b"queue", "running", b"running", "suspended", b"suspended", "timezone", b"timezone", "title", b"title", "triggers", b"triggers", "upstream", b"upstream", "version", b"version", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["definition", b"definition", "downstream", b"downstream", "edited_by", b"edited_by", "enabled", b"enabled", "failed_backfill_days", b"failed_backfill_days", "last_finished_at", b"last_finished_at", "last_run_id", b"last_run_id", "last_status", b"last_status", "last_success_at", b"last_success_at", "late", b"late", "name", b"name", "needs", b"needs", "next_at", b"next_at", "out_of_contact", b"out_of_contact", "project", b"project", "queue", b"queue", "running", b"running", "source", b"source", "suspended", b"suspended", "timezone", b"timezone", "title", b"title", "triggers", b"triggers", "upstream", b"upstream", "version", b"version", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

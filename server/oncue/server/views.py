@@ -116,6 +116,7 @@ def next_firing(task: Task) -> int:
 
 def task_info(state: State, task: Task) -> task_service_pb2.TaskInfo:
     definition = task.definition
+    stored = state.catalog.stored["task"][definition.name]
     return task_service_pb2.TaskInfo(
         name=bare_name(definition.name),
         title=definition.title,
@@ -123,7 +124,9 @@ def task_info(state: State, task: Task) -> task_service_pb2.TaskInfo:
         queue=definition.queue,
         enabled=task.active,
         suspended=definition.suspended,
-        version=state.catalog.stored["task"][definition.name].version,
+        version=stored.version,
+        source=stored.source,
+        edited_by=stored.applied_by if stored.edited else "",
         timezone=definition.timezone,
         triggers=[trigger_info(state, trigger) for trigger in task.triggers],
         next_at=stamp(next_firing(task)),

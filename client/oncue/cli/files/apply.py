@@ -55,7 +55,7 @@ def apply(file: str, dry_run: bool, prune: bool, as_json: bool) -> None:
         source = read_file(file)
         set_text(f"Applying {count(len(source.definitions.tasks), 'task')}")
         try:
-            applied = connect().apply(source.definitions, dry_run=dry_run, prune=prune)
+            applied = connect().apply(source.definitions, dry_run=dry_run, prune=prune, source=source.name)
         except DefinitionsError as error:
             raise BadFile("\n".join(problem_lines(source, error.problems))) from None
     for warning in problem_lines(source, applied.message.problems):

@@ -67,7 +67,9 @@ class WatchedFile:
         if source.definitions == self._last:
             return  # A job wrote something else into one of the folders.
         try:
-            applied = await client.apply(source.definitions, owner=_OWNER, keep_edits=not self._was_saved)
+            applied = await client.apply(
+                source.definitions, owner=_OWNER, keep_edits=not self._was_saved, source=source.name
+            )
         except DefinitionsError as error:
             problems = "\n".join(problem_lines(source, error.problems))
             try:

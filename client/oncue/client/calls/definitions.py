@@ -21,11 +21,12 @@ class DefinitionCalls(Base):
         task_versions: Mapping[str, int] | None = None,
         owner: str = "",
         keep_edits: bool = False,
+        source: str = "",
     ) -> Applied:
         """Store definitions, all or nothing. Raises DefinitionsError with every problem that was found."""
         parts = [pb.ApplyRequest(definitions=part) for part in _split(definitions)]
         parts[0].MergeFrom(pb.ApplyRequest(dry_run=dry_run, prune=prune, task_versions=task_versions, owner=owner))
-        parts[0].keep_edits = keep_edits
+        parts[0].keep_edits, parts[0].source = keep_edits, source
         whole = pb.ApplyResponse()
         async for part in self._transport.stream("DefinitionService/Apply", parts, pb.ApplyResponse):
             whole.problems.extend(part.problems)

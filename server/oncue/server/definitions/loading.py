@@ -27,7 +27,8 @@ def load(timezone: str, rows: Iterable[Stored]) -> Catalog:
         row.kind = KINDS[KINDS.index(row.kind)]
         row.project = texts.setdefault(row.project, row.project)
         row.applied_by = texts.setdefault(row.applied_by, row.applied_by)
-        row.suspended = bool(row.suspended)
+        row.source = texts.setdefault(row.source, row.source)
+        row.suspended, row.edited = bool(row.suspended), bool(row.edited)
         catalog.stored[row.kind][row.name] = row
         catalog.projects.add(row.project)
 

@@ -36,6 +36,7 @@ MESSAGES: dict[Kind, Any] = {
     "trigger": trigger_pb2.Trigger,
     "task": task_pb2.Task,
 }
+NO_FILE = "(no file)"
 MIN_LEASE = 5 * SECOND
 MISSED_AFTER = MINUTE  # an instant that is noticed later than this has been missed
 
@@ -57,14 +58,17 @@ class Stored:
     owner: str
     suspended: bool
     body: bytes  # bytes take a tenth of the memory of a message
+    source: str = ""  # the file that last held it, NO_FILE if it was made by hand, or "" if that is not known
+    edited: bool = False  # whether its last change was made by hand
     uses: tuple[Reference, ...] = ()  # what it refers to, however indirectly; worked out, not stored
 
     def message(self) -> Any:
         return MESSAGES[self.kind].FromString(self.body)
 
-    def row(self) -> tuple[str, int, str, str, int, bytes]:
+    def row(self) -> tuple[str, int, str, str, int, bytes, str, int]:
         """The columns after the key (kind, name)."""
-        return self.project, self.version, self.applied_by, self.owner, int(self.suspended), self.body
+        suspended, edited = int(self.suspended), int(self.edited)
+        return self.project, self.version, self.applied_by, self.owner, suspended, self.body, self.source, edited
 
 
 @dataclass(slots=True)
@@ -215,6 +219,7 @@ class Options:
     author: Author = field(default_factory=Author)
     prune: bool = False
     owner: str = ""
+    source: str = ""  # the name of the file
     partial: bool = False  # the definitions are not a whole file, so nothing counts as missing
     task_versions: Mapping[str, int] = field(default_factory=dict)
     secret: Callable[[str, str], str | None] | None = None  # by project and name; None lets any name pass

@@ -14,8 +14,8 @@ from oncue.server.store import tables
 
 def load_state(connection: Connection, timezone: str, keys: Keys) -> State:
     stored = [
-        Stored(kind, name, project, version, applied_by, owner, bool(suspended), bytes(body))
-        for kind, name, project, version, applied_by, owner, suspended, body in connection.execute(
+        Stored(kind, name, project, version, applied_by, owner, bool(suspended), bytes(body), source, bool(edited))
+        for kind, name, project, version, applied_by, owner, suspended, body, source, edited in connection.execute(
             select(tables.definitions)
         )
     ]

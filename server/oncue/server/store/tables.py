@@ -52,7 +52,18 @@ def _table(title: str, key_width: int, /, **columns: type) -> Table:
 settings = _table("settings", 1, name=str, value=str)
 
 definitions = _table(
-    "definitions", 2, kind=str, name=str, project=str, version=int, applied_by=str, owner=str, suspended=int, body=bytes
+    "definitions",
+    2,
+    kind=str,
+    name=str,
+    project=str,
+    version=int,
+    applied_by=str,
+    owner=str,
+    suspended=int,
+    body=bytes,
+    source=str,
+    edited=int,
 )
 
 # In these four, `extra` is a JSON object with what few rows need, or "".

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from oncue.server import definitions
 from oncue.server.access import ADMIN, EDITOR, VIEWER, Caller
-from oncue.server.api.operations import last_applied, lookups
+from oncue.server.api.operations import inputs, last_applied, lookups
 from oncue.server.api.operations.registry import operation
 from oncue.server.definitions import Author, Catalog, Options, Plan, Stored
 from oncue.server.definitions.model import KINDS, Kind
@@ -80,6 +80,7 @@ async def apply_definitions(
             _author(caller),
             prune=request.prune,
             owner=request.owner,
+            source=inputs.line(request.source, "the name of a file", 1000),
             partial=partial,
             task_versions=request.task_versions,
             secret=core.access.secret,

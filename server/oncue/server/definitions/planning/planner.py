@@ -160,6 +160,8 @@ def _resolve_edited(proposal: Proposal, row: Stored, draft: Draft) -> None:
     notes += (f"the secret {secret}" for secret in draft.secrets or () if secret in proposal.plan.secrets)
     if old.project != row.project:
         notes.append(f"moved from the project {old.project}")
+    if old.edited and not row.edited:
+        notes.append(f"overwrites the edit that {old.applied_by} made in the console")
     proposal.note(row, "resumed" if old.suspended else "changed", notes)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from oncue.server.definitions.model import Stored, key_of
+from oncue.server.definitions.model import NO_FILE, Stored, key_of
 from oncue.server.definitions.planning.changes import differing_keys
 from oncue.server.definitions.planning.drafts import Draft, TooLarge, drafts
 from oncue.server.definitions.planning.proposal import Proposal
@@ -42,19 +42,24 @@ def _enter(proposal: Proposal, draft: Draft) -> None:
         return
     proposal.drafts[kind][name] = draft
     old = proposal.old.stored[kind].get(name)
+    by_hand = proposal.options.partial
+    source = (old.source if old else NO_FILE) if by_hand else proposal.options.source
     new_secrets = _stage_secrets(proposal, draft)
     if old and old.project != project:
         _move_queue(proposal, old, draft)
     elif kind == "queue" and name not in proposal.old.queues:
         _check_new_queue(proposal, draft)
     elif old and not (old.suspended or new_secrets or differing_keys(old, draft.body)):
-        if owner and old.owner != owner:
-            proposal.write(replace(old, owner=owner))
+        marked = replace(old, owner=owner or old.owner, source=source or old.source, edited=old.edited and by_hand)
+        if marked != old:
+            proposal.write(marked)
         return
     if old and not old.suspended:
         owner = owner or old.owner
     version = old.version + 1 if old else 1
-    proposal.write(Stored(kind, name, project, version, proposal.author.user, owner, False, draft.body))
+    proposal.write(
+        Stored(kind, name, project, version, proposal.author.user, owner, False, draft.body, source, by_hand)
+    )
     draft.edited = True
     if old and kind not in ("task", "queue"):
         proposal.moved.add((kind, name))
