@@ -121,7 +121,7 @@ tasks:
         "f.yaml:5: tasks.a: unknown key 'retrys'; did you mean 'retries'?",
         "f.yaml:7: tasks.a.triggers.0.schedule.every: '5' needs a unit, such as 5s, 5m or 5h",
         "f.yaml:9: tasks.a.triggers.1: unknown key 'overlap'; the keys here are name, description, enabled, schedule, "
-        "after, after_failure, event, all, watch, shared, within, if, only",
+        "after, after_failure, event, all, watch, shared, within, if, only, by",
         "f.yaml:10: 'a' is given twice; the first is on line 2",
         "f.yaml:11: tasks.b.Timeout: is given twice; see line 11",
         "f.yaml:11: tasks.b.overlap: 'maybe' is not one of skip, wait, allow or replace",

@@ -22,6 +22,8 @@ Schema = dict[str, Any]
 # Editors type a scalar before they check it, so 010 and no reach the schema as a number and a truth value.
 SCALAR: Schema = {"type": ["string", "number", "boolean", "null"]}
 VAR: Schema = {"$ref": "#/definitions/Var"}
+# The rules of a parameter are written under `params`, with its default.
+_WITHOUT_KEY = {"oncue.v1.Task.param_rules"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,11 @@ def key_of(field: FieldDescriptor) -> str:
 def fold(key: str) -> str:
     """What the spellings of one key have in common: retry_delay, Retry-Delay, retryDelay."""
     return key.lower().replace("_", "").replace("-", "").replace(" ", "")
+
+
+def written_fields(message: Descriptor) -> list[FieldDescriptor]:
+    """Those that have a key of their own in a task file."""
+    return [field for field in message.fields if field.full_name not in _WITHOUT_KEY]
 
 
 def is_named(field: FieldDescriptor) -> bool:

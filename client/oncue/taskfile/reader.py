@@ -20,7 +20,7 @@ from oncue.taskfile.tree import MAX_BYTES, TOO_LARGE, List, Map, Node, Null, fro
 from oncue.taskfile.values.words import either, quote
 from oncue.v1.definitions_pb2 import Definitions
 from oncue.v1.schedule_pb2 import Schedule
-from oncue.v1.task_pb2 import Task
+from oncue.v1.task_pb2 import ParamRules, Task
 
 M = TypeVar("M", bound=Message)
 Reader = Callable[[Node], Any]
@@ -37,6 +37,9 @@ _OTHER_NAMES = {
     "cmd": "run",
     "jobs": "tasks",
     "variables": "vars",
+    "enum": "choices",
+    "options": "choices",
+    "regex": "pattern",
     "import": "include",
     "environment": "env",
     "dependson": "needs",
@@ -126,7 +129,34 @@ def _message_reader(message: Descriptor) -> Reader:
 
         return read_list
     read = _fields_reader(message)
+    if message is Task.DESCRIPTOR:
+        return partial(_read_task, read)
     return partial(_read_schedule, read) if message is Schedule.DESCRIPTOR else read
+
+
+def _read_task(read: Reader, node: Node) -> Any:
+    """A file has a parameter's rules beside its default, but a message holds them apart."""
+    fields = read(node)
+    for name, value in list(fields.get("params", {}).items()):
+        if isinstance(value, dict):
+            fields.setdefault("param_rules", {})[name] = value
+            if "default" in value:
+                fields["params"][name] = value.pop("default")
+            else:
+                del fields["params"][name]
+    return fields
+
+
+def _read_param(node: Node) -> Any:
+    if type(node) is not Map or list(node) == ["secret"]:
+        return forms.read_text(node)
+    rules = Map((key, value) for key, value in node.items() if forms.fold(key) != "default")
+    rules.lines = node.lines
+    fields = _message_reader(ParamRules.DESCRIPTOR)(rules)
+    for key in node.keys() - rules.keys():
+        if node[key] is not None and type(node[key]) is not Null:
+            fields["default"] = forms.read_text(node[key])
+    return fields
 
 
 def _read_schedule(read: Reader, node: Node) -> Any:
@@ -148,7 +178,7 @@ def _read_schedule(read: Reader, node: Node) -> Any:
 
 def _fields_reader(message: Descriptor) -> Reader:
     bare = forms.BARE.get(message.name)
-    fields = {forms.fold(forms.key_of(field)): field for field in message.fields}
+    fields = {forms.fold(forms.key_of(field)): field for field in forms.written_fields(message)}
     # Filled on first use, since a message may hold its own type.
     keys: dict[str, _Key] = {}
 
@@ -220,6 +250,8 @@ def _read_comparand(node: Node) -> str:
 
 
 def _field_reader(field: FieldDescriptor) -> Reader:
+    if field.full_name == "oncue.v1.Task.params":
+        return _map_reader(_read_param)
     if value := forms.map_value(field):
         return _map_reader(_value_reader(value))
     read = _value_reader(field)
@@ -306,7 +338,9 @@ def _note(faults: list[Fault], error: ValueError, key: str | None, line: int) ->
 
 @lru_cache(256)
 def _unknown(message: Descriptor, key: str) -> str:
-    keys = {forms.fold(forms.key_of(field)): forms.key_of(field) for field in message.fields}
+    keys = {forms.fold(forms.key_of(field)): forms.key_of(field) for field in forms.written_fields(message)}
+    if message is ParamRules.DESCRIPTOR:
+        keys["default"] = "default"
     if message is Definitions.DESCRIPTOR:
         keys |= {"include": "include", "vars": "vars"}  # taken out before the rest is read
     folded = forms.fold(key)

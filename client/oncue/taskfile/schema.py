@@ -8,6 +8,7 @@ from google.protobuf.descriptor import Descriptor, FieldDescriptor, ServiceDescr
 from oncue.taskfile import forms
 from oncue.taskfile.forms import Schema
 from oncue.v1.definitions_pb2 import Definitions
+from oncue.v1.task_pb2 import ParamRules
 
 _NULL: Schema = {"type": "null"}
 _VAR: Schema = {"type": "object", "properties": {"var": forms.SCALAR}, "required": ["var"], "maxProperties": 1}
@@ -51,8 +52,13 @@ def _message(message: Descriptor, messages: dict[str, Schema]) -> Schema:
                 "description": comments.get(field.name, ""),
                 "anyOf": [_field(field, messages), _NULL, forms.VAR],
             }
-            for field in message.fields
+            for field in forms.written_fields(message)
         }
+        if message is ParamRules.DESCRIPTOR:
+            properties["default"] = {
+                "description": "Its value unless one is given.",
+                "anyOf": [forms.SCALAR, forms.VAR],
+            }
         schema |= {
             "type": ["object", "null", *(["string", "number", "boolean"] if message.name in forms.BARE else [])],
             "properties": properties,
@@ -70,6 +76,8 @@ def _field(field: FieldDescriptor, messages: dict[str, Schema]) -> Schema:
     else:
         assert value.message_type
         one = _message(value.message_type, messages)
+    if field.full_name == "oncue.v1.Task.params":
+        one = {"anyOf": [one, _message(ParamRules.DESCRIPTOR, messages)]}
     if field.is_repeated:
         one = {"anyOf": [one, forms.VAR]}
     if entry or forms.is_named(field):

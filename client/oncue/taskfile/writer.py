@@ -33,6 +33,9 @@ def to_data(message: Message) -> Any:
     for field, value in message.ListFields():
         key, write = _field_writer(field)
         data[key] = write(value)
+    for name, rules in data.pop("param_rules", {}).items():
+        params = data.setdefault("params", {})
+        params[name] = rules | ({"default": params[name]} if name in params else {})
     if "items" in descriptor.fields_by_name:
         return data.get("items", [])
     bare = forms.BARE.get(descriptor.name)

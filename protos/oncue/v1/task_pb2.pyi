@@ -119,6 +119,27 @@ class Task(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class ParamRulesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___ParamRules: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___ParamRules | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     RUN_FIELD_NUMBER: _builtins.int
     SCRIPT_FIELD_NUMBER: _builtins.int
@@ -151,6 +172,7 @@ class Task(_message.Message):
     OK_EXIT_CODES_FIELD_NUMBER: _builtins.int
     APPROVAL_FIELD_NUMBER: _builtins.int
     EACH_FIELD_NUMBER: _builtins.int
+    PARAM_RULES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its name, unique on the server."""
     script: _builtins.str
@@ -249,6 +271,10 @@ class Task(_message.Message):
     def each(self) -> Global___Each:
         """Each run has a part for each of several items."""
 
+    @_builtins.property
+    def param_rules(self) -> _containers.MessageMap[_builtins.str, Global___ParamRules]:
+        """What the values of parameters must be. A task file has these under `params`, beside the defaults."""
+
     def __init__(
         self,
         *,
@@ -284,10 +310,11 @@ class Task(_message.Message):
         ok_exit_codes: _abc.Iterable[_builtins.int] | None = ...,
         approval: Global___Approval | None = ...,
         each: Global___Each | None = ...,
+        param_rules: _abc.Mapping[_builtins.str, Global___ParamRules] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "approval", b"approval", "args", b"args", "call", b"call", "each", b"each", "enabled", b"enabled", "expect", b"expect", "lease", b"lease", "priority", b"priority", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "script", b"script", "start_within", b"start_within", "timeout", b"timeout", "update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "approval", b"approval", "args", b"args", "call", b"call", "cwd", b"cwd", "description", b"description", "each", b"each", "enabled", b"enabled", "env", b"env", "expect", b"expect", "inputs", b"inputs", "lease", b"lease", "name", b"name", "needs", b"needs", "notify", b"notify", "ok_exit_codes", b"ok_exit_codes", "overlap", b"overlap", "params", b"params", "priority", b"priority", "queue", b"queue", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "run_as", b"run_as", "script", b"script", "start_within", b"start_within", "timeout", b"timeout", "timezone", b"timezone", "title", b"title", "trigger_path", b"trigger_path", "triggers", b"triggers", "update", b"update", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "approval", b"approval", "args", b"args", "call", b"call", "cwd", b"cwd", "description", b"description", "each", b"each", "enabled", b"enabled", "env", b"env", "expect", b"expect", "inputs", b"inputs", "lease", b"lease", "name", b"name", "needs", b"needs", "notify", b"notify", "ok_exit_codes", b"ok_exit_codes", "overlap", b"overlap", "param_rules", b"param_rules", "params", b"params", "priority", b"priority", "queue", b"queue", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "run_as", b"run_as", "script", b"script", "start_within", b"start_within", "timeout", b"timeout", "timezone", b"timezone", "title", b"title", "trigger_path", b"trigger_path", "triggers", b"triggers", "update", b"update", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__enabled: _TypeAlias = _typing.Literal["enabled"]  # noqa: Y015
     _WhichOneofArgType__enabled: _TypeAlias = _typing.Literal["_enabled", b"_enabled"]  # noqa: Y015
@@ -412,6 +439,79 @@ class Each(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__stop_after_failures) -> _WhichOneofReturnType__stop_after_failures | None: ...
 
 Global___Each: _TypeAlias = Each  # noqa: Y015
+
+@_typing.final
+class ParamRules(_message.Message):
+    """What a parameter's value must be. It is declared by this even if `params` has no default for it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    class _Type:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _TypeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[ParamRules._Type.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        TYPE_UNSPECIFIED: ParamRules._Type.ValueType  # 0
+        """Any text."""
+        TYPE_TEXT: ParamRules._Type.ValueType  # 1
+        """Any text."""
+        TYPE_INTEGER: ParamRules._Type.ValueType  # 2
+        """A whole number."""
+        TYPE_NUMBER: ParamRules._Type.ValueType  # 3
+        """A decimal number."""
+        TYPE_BOOLEAN: ParamRules._Type.ValueType  # 4
+        """Given to the job as true or false."""
+        TYPE_DATE: ParamRules._Type.ValueType  # 5
+        """Given to the job as 2027-01-04."""
+
+    class Type(_Type, metaclass=_TypeEnumTypeWrapper): ...
+    TYPE_UNSPECIFIED: ParamRules.Type.ValueType  # 0
+    """Any text."""
+    TYPE_TEXT: ParamRules.Type.ValueType  # 1
+    """Any text."""
+    TYPE_INTEGER: ParamRules.Type.ValueType  # 2
+    """A whole number."""
+    TYPE_NUMBER: ParamRules.Type.ValueType  # 3
+    """A decimal number."""
+    TYPE_BOOLEAN: ParamRules.Type.ValueType  # 4
+    """Given to the job as true or false."""
+    TYPE_DATE: ParamRules.Type.ValueType  # 5
+    """Given to the job as 2027-01-04."""
+
+    TYPE_FIELD_NUMBER: _builtins.int
+    CHOICES_FIELD_NUMBER: _builtins.int
+    PATTERN_FIELD_NUMBER: _builtins.int
+    REQUIRED_FIELD_NUMBER: _builtins.int
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    type: Global___ParamRules.Type.ValueType
+    """Default: text."""
+    pattern: _builtins.str
+    """A regular expression (RE2) that the whole value must match."""
+    required: _builtins.bool
+    """True if a run is refused without a value."""
+    description: _builtins.str
+    """A note for whoever fills it in."""
+    @_builtins.property
+    def choices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The only values that are allowed."""
+
+    def __init__(
+        self,
+        *,
+        type: Global___ParamRules.Type.ValueType = ...,
+        choices: _abc.Iterable[_builtins.str] | None = ...,
+        pattern: _builtins.str = ...,
+        required: _builtins.bool = ...,
+        description: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["choices", b"choices", "description", b"description", "pattern", b"pattern", "required", b"required", "type", b"type"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ParamRules: _TypeAlias = ParamRules  # noqa: Y015
 
 @_typing.final
 class Notify(_message.Message):

@@ -1,5 +1,6 @@
 """Commands that look at tasks and steer them and their triggers."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -20,6 +21,8 @@ from oncue.cli.output import (
 )
 from oncue.client import Client, NotFoundError
 from oncue.client.results import Task, Trigger
+from oncue.client.views import word
+from oncue.v1 import task_pb2
 from oncue.v1.values_pb2 import DateTime
 
 _task_argument = click.argument("name", metavar="TASK")
@@ -87,10 +90,25 @@ def show(name: str, as_json: bool) -> None:
     )
     branches: list[Tree] = [
         ("triggers", [_trigger_tree(trigger) for trigger in one.triggers]),
+        ("parameters", [(line, []) for line in _param_lines(one.message.definition)]),
         ("needs", [(other, []) for other in one.needs]),
         ("starts", [(other, []) for other in one.downstream]),
     ]
     print_trees([branch for branch in branches if branch[1]])
+
+
+def _param_lines(definition: task_pb2.Task) -> Iterator[str]:
+    for name in sorted({*definition.params, *definition.param_rules}):
+        rules = definition.param_rules.get(name, task_pb2.ParamRules())
+        facts = [
+            word(rules.Type.Name(rules.type)) if rules.type in rules.Type.values()[1:] else "",
+            "required" if rules.required else "",
+            f"one of {', '.join(rules.choices)}" if rules.choices else "",
+            f"matches {rules.pattern}" if rules.pattern else "",
+            f"default {definition.params[name]}" if definition.params.get(name) else "",
+            rules.description,
+        ]
+        yield f"{name}: {'; '.join(filter(None, facts))}".removesuffix(": ")
 
 
 @task.command("delete", examples=["oncue task delete old-report"])

@@ -6,7 +6,7 @@ from typing import Any
 from oncue.v1 import task_pb2, trigger_pb2
 
 ACTIONS = ("run", "script", "call", "update")
-MERGED = ("env", "params")
+MERGED = ("env", "params", "param_rules")
 
 
 def fold_defaults(task: task_pb2.Task, defaults: task_pb2.Task) -> Container[Any]:
@@ -26,7 +26,7 @@ def fold_defaults(task: task_pb2.Task, defaults: task_pb2.Task) -> Container[Any
                 if name in getattr(task, key):
                     del getattr(taken, key)[name]
                 else:
-                    inherited.add((key, name))
+                    inherited.add(("params" if key == "param_rules" else key, name))
         elif key in own or key == "name":
             taken.ClearField(key)  # type: ignore[arg-type]
         else:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from oncue.server.definitions.params import Rules
 from oncue.server.errors import Invalid, Refusal
 from oncue.server.names import full_name
 from oncue.server.schedules import Timetable
@@ -123,6 +124,7 @@ class TaskDef:
     connection: str = ""  # the one that an `update` writes to
     requires: frozenset[str] = frozenset()  # capabilities of its agent
     params: Mapping[str, str] = field(default_factory=dict)
+    param_rules: Mapping[str, Rules] | None = None  # each of these names is in `params` too
     retries: int = 0
     retry_delay: int = 10 * SECOND
     start_within: int = 0  # 0 is no limit

@@ -63,6 +63,8 @@ async def begin_fire(
     if request.params:
         declared = {name for trigger in triggers for name in trigger.task.definition.params}
         params = inputs.params(request.params, declared, f"event {request.name}")
+        for task in (one.task.definition for one in triggers if one.task.definition.param_rules):
+            inputs.task_params(task, {key: params[key] for key in params.keys() & task.params}, whole=False)
     with core.command() as state:
         level = watermarks.of(request.value) if request.HasField("value") else None
         outcomes = events.fire(state, triggers, params, payload, level)

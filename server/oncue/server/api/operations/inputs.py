@@ -5,7 +5,10 @@ from collections.abc import Collection, Mapping
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from oncue.server.definitions.model import TaskDef
+from oncue.server.definitions.params import read_all, read_given
 from oncue.server.errors import Invalid, OverLimit
+from oncue.server.names import bare_name
 from oncue.server.schedules import ScheduleError, instant
 from oncue.server.times import SECOND
 from oncue.v1 import values_pb2
@@ -31,6 +34,18 @@ def params(given: Mapping[str, str], declared: Collection[str] | None, owner: st
         if "\0" in text:
             raise Invalid(f"parameter {name} holds a NUL character, which a process cannot be given")
     return values
+
+
+def task_params(task: TaskDef, given: Mapping[str, str], *, whole: bool = True) -> dict[str, str]:
+    """The values as the job gets them. Unless they are the `whole` of a run's, a required one may be absent."""
+    owner = f"task {bare_name(task.name)}"
+    values = params(given, task.params, owner)
+    try:
+        return (
+            (read_all if whole else read_given)(task.param_rules, task.params, values) if task.param_rules else values
+        )
+    except ValueError as error:
+        raise Invalid(f"{owner}: {error}") from None
 
 
 def priority(number: int) -> int:

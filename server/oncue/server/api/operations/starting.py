@@ -9,7 +9,7 @@ from oncue.server.api.operations.registry import operation
 from oncue.server.engine import loop, one_offs
 from oncue.server.engine.chains import backfills
 from oncue.server.engine.changes import RunRow
-from oncue.server.engine.details import NO_DETAILS, Details
+from oncue.server.engine.details import NO_DETAILS, Details, from_json
 from oncue.server.engine.runs import commands, firing
 from oncue.server.engine.state import Run, State, Task
 from oncue.server.errors import Denied, Invalid, NotFound, OverLimit, Refusal, WrongState
@@ -89,8 +89,8 @@ async def run_tasks(core: Core, caller: Caller, request: pb.RunTasksRequest) -> 
 def _check(core: Core, caller: Caller, request: pb.RunTaskRequest) -> tuple[Task, int, Details]:
     task = lookups.find_task(core, caller, request.task, OPERATOR)
     details: Details = {}
-    if request.params:
-        details["params"] = inputs.params(request.params, task.definition.params, f"task {request.task}")
+    if request.params or task.definition.param_rules:
+        details["params"] = inputs.task_params(task.definition, request.params)
     if request.no_downstream:
         details["no_downstream"] = True
     if request.force:
@@ -140,6 +140,9 @@ def _check_retry(state: State, caller: Caller, run_id: int, old: RunRow | None) 
     obstacle = firing.obstacle(state, task)
     if obstacle or not task.active:
         raise WrongState(f"cannot retry run {run_id}: {obstacle[1] if obstacle else firing.why_inactive(task)}")
+    if task.definition.param_rules:  # they may have changed since the run
+        kept = from_json(old.details).get("params", {})
+        inputs.task_params(task.definition, {name: kept[name] for name in kept.keys() & task.definition.params})
     return task, old
 
 
@@ -174,7 +177,7 @@ async def backfill(core: Core, caller: Caller, request: pb.BackfillRequest) -> p
 def _begin_backfill(state: State, task: Task, request: pb.BackfillRequest) -> list[int]:
     if not (request.since.HasField("date") and request.until.HasField("date")):
         raise Invalid("a backfill needs a first and a last date")
-    details: Details = {"params": inputs.params(request.params, task.definition.params, f"task {request.task}")}
+    details: Details = {"params": inputs.task_params(task.definition, request.params)}
     if request.no_downstream:
         details["no_downstream"] = True
     since = inputs.moment(request.since, task.definition.timezone)

@@ -51,6 +51,7 @@ async def edit_runs(core: Core, caller: Caller, request: pb.EditRunsRequest) -> 
     if request.HasField("script"):
         more["script"] = inputs.line(request.script, "a script's name", inputs.LONGEST_PATH)
     more["params"] = dict(request.params)
+    typed = {run.id: _typed_params(run, request) for run in chosen if run.task.definition.param_rules}
     for run in chosen:
         _check_edit(core, run, request)
         if size and (reason := firing.lack_of_memory(core.state, run.task)):
@@ -63,12 +64,20 @@ async def edit_runs(core: Core, caller: Caller, request: pb.EditRunsRequest) -> 
         at = {run_id: moment if moment > now else 0 for run_id, moment in asked.items()} or None
         commands.edit(state, chosen, request.version if request.HasField("version") else None, priority, at, more)
         for run in chosen:
+            if run.id in typed:
+                state.amend(run, {"params": typed[run.id]})
             _audit(core, caller, "edit", [run], _edits_in_words(request, at[run.id] if at else None, zone))
         loop.settle(state)
     response = await _answer(core, chosen)
     for answer in response.runs:
         start_times.say_if_passed(answer, asked.get(answer.id, now), zone, now)
     return response
+
+
+def _typed_params(run: Run, request: pb.EditRunsRequest) -> dict[str, str]:
+    """All its parameters after the edit, with the new ones as the job gets them."""
+    kept = {name: text for name, text in run.details.get("params", {}).items() if name not in request.params}
+    return kept | inputs.task_params(run.task.definition, request.params, whole=False)
 
 
 def _check_edit(core: Core, run: Run, request: pb.EditRunsRequest) -> None:

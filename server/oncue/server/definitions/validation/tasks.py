@@ -10,6 +10,7 @@ from oncue.server.definitions.model import Overlap, TaskDef
 from oncue.server.definitions.validation.commands import check_args, check_command, check_script
 from oncue.server.definitions.validation.datasets import check_update
 from oncue.server.definitions.validation.names import quote
+from oncue.server.definitions.validation.params import resolve_param_rules
 from oncue.server.definitions.validation.scope import Scope
 from oncue.server.definitions.validation.triggers import Host, resolve_triggers
 from oncue.server.definitions.validation.variables import check_variables, warn_of_unexpanded
@@ -49,9 +50,9 @@ def resolve_task(scope: Scope, task: task_pb2.Task, body: bytes, *, applied_by: 
     _resolve_timing(scope, task, given, resolved)
     if action != "notify" or "queue" in given:
         scope.queue(("queue",), resolved.queue)
-    if "env" in given or "params" in given:
+    if "env" in given or "params" in given or "param_rules" in given:
         check_variables(scope, task)
-        resolved.params = dict(task.params) or NO_PARAMS
+        resolved.params = dict.fromkeys(task.param_rules, "") | dict(task.params) or NO_PARAMS
     if b"$" in body:
         warn_of_unexpanded(scope, task)
     if "*" in task.trigger_path:
@@ -70,6 +71,8 @@ def resolve_task(scope: Scope, task: task_pb2.Task, body: bytes, *, applied_by: 
         triggers = resolve_triggers(scope, ("triggers",), task.triggers, host)
         # Firing in a zone other than the one asked for would be worse than not firing.
         resolved.triggers = triggers if zone_is_sound else tuple(each for each in triggers if each.kind != "schedule")
+    if "param_rules" in given:
+        resolve_param_rules(scope, task, resolved)
     if "expect" in given:
         _resolve_expect(scope, task.expect, resolved)
     if "notify" in given:

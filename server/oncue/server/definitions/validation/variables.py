@@ -26,11 +26,11 @@ def check_variables(scope: Scope, task: task_pb2.Task) -> None:
             scope.error(("env", name), f"{quote(name)} cannot be the name of an environment variable")
         elif SET_FOR_EACH_RUN.fullmatch(name):
             scope.error(("env", name), f"{name} is set by oncue for each run")
-        elif name in task.params:
+        elif name in task.params or name in task.param_rules:
             scope.warn(("env", name), f"{name} is in `params` too, which takes its place")
         elif " " in name:
             scope.warn(("env", name), f"{quote(name)} holds a space, so a shell cannot read it")
-    for name in sorted(task.params):
+    for name in sorted({*task.params, *task.param_rules}):
         if not VARIABLE.fullmatch(name):
             scope.error(("params", name), f"{quote(name)} is not a valid parameter name: use letters, digits and _")
         elif name.startswith("ONCUE_"):
@@ -43,7 +43,11 @@ def warn_of_unexpanded(scope: Scope, task: task_pb2.Task) -> None:
     for path, text in _taken_literally(task):
         for found in REFERENCE.finditer(text):
             name = found[1]
-            if not name or name in task.params or name in task.env or WELL_KNOWN.fullmatch(name):
+            if (
+                not name
+                or any(name in each for each in (task.params, task.param_rules, task.env))
+                or WELL_KNOWN.fullmatch(name)
+            ):
                 what = f"${name}" if name else "$(date)"
                 scope.warn(path, f"{what} stays as written here; only `run` as text goes through a shell")
                 break

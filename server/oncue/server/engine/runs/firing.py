@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from oncue.server.definitions import params
 from oncue.server.definitions.model import Overlap
 from oncue.server.engine.decisions import decide
 from oncue.server.engine.details import Details
@@ -102,6 +103,11 @@ def _make(
 ) -> Run | str:
     if refusal := obstacle(state, task, "force" in details):
         return decide(state, owner, *refusal, at=at)
+    if rules := task.definition.param_rules:
+        try:
+            details = details | {"params": params.read_all(rules, task.definition.params, details.get("params", {}))}
+        except ValueError as error:
+            return decide(state, owner, "error", str(error), at=at)
     if task.runs:
         if rule == "skip":
             return decide(state, owner, "overlap", f"run {next(iter(task.runs))} had not finished", at=at)
