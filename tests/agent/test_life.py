@@ -8,14 +8,14 @@ import pytest
 
 from oncue.v1.agent_service_pb2 import Inputs
 from oncue.v1.run_pb2 import Run
-from tests.support.agent_rig import SECOND, SHORT_LEASE, alive, read_pids, wait_for_sleep
-from tests.support.waiting import free_port, program
+from tests.support.agent_rig import SECOND, SHORT_LEASE, alive, read_pids
+from tests.support.waiting import free_port
 
 STUBBORN = "trap '' TERM; echo $$ > pid; exec sleep 600"
 # An app that makes each write of output to its agent's spool take a second.
 SLOW_DISK = """
 import asyncio, pathlib
-from oncue.agent.spool import Spool
+from oncue.agent.outbox.spool import Spool
 
 async def slowly(spool, rows, save=Spool.save_output):
     pathlib.Path("writing").touch()
@@ -26,7 +26,7 @@ Spool.save_output = slowly
 """
 # An app with which the first write fails as it does in gRPC when the server's refusal overtakes it.
 OVERTAKEN = """
-from oncue.agent import session
+from oncue.agent.link import session
 
 async def overtaken(stream, message, write=session._write):
     session._write = write
@@ -63,61 +63,11 @@ def test_a_state_folder_serves_one_agent(rig):
     assert "another agent is using the state folder" in rig.log
 
 
-@pytest.mark.parametrize("portable", ["", "1"])
-def test_a_dead_agents_processes_die_but_not_what_finished_runs_left(rig, portable):
-    rig.start_agent(env={"ONCUE_PORTABLE": portable})
-    rig.run("sleep 600 >/dev/null 2>&1 & echo $! > left")
-    (left,) = read_pids(rig.folder / "left")
-    try:
-        rig.start(f"({program('setsid')} sleep 600 & echo $! >> pids); echo $$ >> pids; sleep 600")
-        pids = read_pids(rig.folder / "pids", 2)
-        wait_for_sleep(pids[:1])
-        guardian = rig.guardian()
-        rig.agent.kill()
-        rig.wait(lambda: not alive(guardian.pid))
-        assert not any(map(alive, pids))
-        assert alive(left)
-    finally:
-        os.kill(left, signal.SIGKILL)
-
-
-def test_a_guardian_that_dies_is_replaced_by_one_that_knows_the_same(rig):
-    rig.start_agent()
-    rig.start(STUBBORN)
-    (pid,) = read_pids(rig.folder / "pid")
-    old = rig.guardian()
-    old.kill()
-    rig.wait(lambda: rig.guardian() not in (None, old))
-    assert alive(pid)
-    rig.agent.kill()
-    rig.wait(lambda: not alive(pid))
-
-
-@pytest.mark.parametrize("guardian_then", [signal.SIGCONT, signal.SIGKILL])
-def test_a_new_life_says_hello_only_when_the_old_processes_are_gone(rig, guardian_then):
-    rig.start_agent()
-    rig.start(STUBBORN)
-    (pid,) = read_pids(rig.folder / "pid")
-    guardian = rig.guardian()
-    guardian.suspend()
-    rig.agent.kill()
-    rig.agent.wait()
-    rig.start_agent(wait=False)
-    rig.wait(lambda: "Waiting for the last agent's guardian" in rig.log)
-    assert len(rig.hellos) == 1
-    guardian.send_signal(guardian_then)
-    rig.wait(lambda: len(rig.hellos) == 2)
-    assert not alive(pid)
-    old, new = rig.hellos
-    assert (new.id, list(new.holding)) == (old.id, []) and new.life != old.life
-
-
 def test_a_frozen_agents_process_dies_with_its_lease_and_is_reported_lost(rig):
     rig.start_agent()
     rig.start("echo $$ > forever; exec sleep 600")
     lease = rig.start(STUBBORN, lease_micros=SHORT_LEASE * SECOND)
     (pid,), (forever,) = read_pids(rig.folder / "pid"), read_pids(rig.folder / "forever")
-    rig.run("true")  # An agent that froze before it had noted those processes would be killed itself.
     rig.agent.send_signal(signal.SIGSTOP)
     rig.wait(lambda: not alive(pid))
     rig.agent.send_signal(signal.SIGCONT)
@@ -209,14 +159,15 @@ def test_the_first_signal_drains_and_the_second_aborts(rig):
     assert not alive(pid) and "Traceback" not in rig.log
 
 
-def test_an_agent_with_no_server_stops_on_a_signal_and_takes_its_guardian_along(rig):
+def test_an_agent_with_no_server_stops_on_a_signal_and_takes_its_supervisor_along(rig):
     rig.go_down()
     rig.start_agent(wait=False)
     rig.wait(lambda: "No contact" in rig.log)
     children = psutil.Process(rig.agent.pid).children()
     rig.agent.terminate()
     assert rig.agent.wait(60) == 0
-    assert children and not any(alive(child.pid) for child in children)
+    assert children
+    rig.wait(lambda: not any(alive(child.pid) for child in children))
 
 
 def test_trigger_paths_are_reported_before_results_and_checked_before_a_start(rig):
@@ -230,3 +181,12 @@ def test_trigger_paths_are_reported_before_results_and_checked_before_a_start(ri
     assert rig.run("true", inputs=Inputs(trigger_path="flag"))[0].status == Run.STATUS_COMPLETED
     (rig.folder / "flag").unlink()
     rig.wait(lambda: rig.paths == {"flag": False})
+
+
+def test_unnamed_agents_keep_their_identities_in_whatever_order_they_restart(rig):
+    for queues in ("ab", "ba"):
+        for agent in [rig.start_agent("--queue", queue) for queue in queues]:
+            agent.kill()
+            agent.wait()
+    a, b, b_again, a_again = ((hello.id, hello.name) for hello in rig.hellos)
+    assert a == a_again != b == b_again

@@ -6,7 +6,8 @@ from urllib.parse import quote, urlencode
 
 import pytest
 
-from oncue.agent.attempts.masking import Masker, Secrets
+from oncue.agent.attempts.masking import Secrets
+from oncue.agent.process.output import Masker
 
 PASSWORD = "pä$s/w'rd \"9@x"
 KEY = "{\n  MIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n  BKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj\n}\n"
@@ -28,6 +29,6 @@ KEY = "{\n  MIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n  BKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj
 def test_a_secret_is_masked_in_its_usual_disguises(printed, shown):
     secrets = Secrets([PASSWORD, KEY])
     assert secrets.mask(printed) == shown
-    masker = Masker(secrets)
+    masker = Masker(secrets.needles)
     by_byte = b"".join(masker.feed(bytes([byte])) for byte in printed.encode()) + masker.feed(b"", last=True)
     assert by_byte.decode() == shown

@@ -7,12 +7,21 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from oncue.agent.attempts.masking import Masker, Secrets
+from oncue.agent.attempts.masking import Secrets
 from oncue.agent.errors import JobError
 from oncue.agent.process.commands import run_command
-from oncue.agent.process.process_table import kill_after, stop_after
+from oncue.agent.process.leases import kill_after, stop_after
+from oncue.agent.process.output import Masker
+from oncue.agent.process.protocol import Command
 from oncue.agent.watching.trigger_paths import Paths
 from tests.support.agent_rig import SECOND, alive, read_pids
+from tests.support.supervisors import supervised
+
+
+@pytest.fixture
+async def supervisor():
+    async with supervised():
+        yield
 
 
 @settings(
@@ -20,7 +29,7 @@ from tests.support.agent_rig import SECOND, alive, read_pids
 )
 @given(st.lists(st.text("ab", min_size=6, max_size=8), max_size=3), st.lists(st.text("ab", max_size=9), max_size=8))
 def test_masking_hides_exactly_the_secrets_however_the_writes_fall(secrets, writes):
-    masker = Masker(Secrets(secrets))
+    masker = Masker(Secrets(secrets).needles)
     shown = b"".join(masker.feed(write.encode()) for write in writes) + masker.feed(b"", last=True)
     text = "".join(writes)
     hidden = {at + n for s in secrets for at in range(len(text)) if text.startswith(s, at) for n in range(len(s))}
@@ -39,26 +48,26 @@ def test_work_is_stopped_and_then_killed_before_its_lease_ends(lease, stop, kill
     assert (stop_after(lease * SECOND), kill_after(lease * SECOND)) == (stop * SECOND, kill * SECOND)
 
 
-async def test_a_command_gives_its_streams_apart(tmp_path):
+async def test_a_command_gives_its_streams_apart(supervisor, tmp_path):
     (tmp_path / "in").write_text("fed")
-    finished = await run_command(["sh", "-c", "cat; echo oops >&2; exit 2"], stdin=tmp_path / "in")
+    finished = await run_command(Command(["sh", "-c", "cat; echo oops >&2; exit 2"], stdin=f"{tmp_path}/in"))
     assert (finished.stdout, finished.failure) == (b"fed", "exited with code 2: oops")
 
 
-async def test_a_command_that_ignores_sigterm_is_killed_when_cancelled(tmp_path):
+async def test_a_command_that_ignores_sigterm_is_killed_when_cancelled(supervisor, tmp_path):
     argv = ["sh", "-c", "trap '' TERM; sleep 600 & echo $! > pid; wait"]
-    task = asyncio.create_task(run_command(argv, cwd=str(tmp_path), grace=0.1))
+    task = asyncio.create_task(run_command(Command(argv, cwd=str(tmp_path)), grace=0.1))
     (pid,) = await asyncio.to_thread(read_pids, tmp_path / "pid")
     task.cancel()
     await asyncio.wait([task])
     assert not alive(pid)
 
 
-async def test_a_command_is_held_to_its_time_and_size():
+async def test_a_command_is_held_to_its_time_and_size(supervisor):
     with pytest.raises(TimeoutError):
-        await run_command(["sleep", "600"], timeout=0.05)
+        await run_command(Command(["sleep", "600"]), timeout=0.05)
     with pytest.raises(JobError, match="limit of 1 MiB"):
-        await run_command(["yes"], limit=1 << 20)
+        await run_command(Command(["yes"]), limit=1 << 20)
 
 
 async def test_a_folder_that_hangs_delays_no_other(tmp_path, monkeypatch):

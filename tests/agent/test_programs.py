@@ -269,3 +269,74 @@ def test_a_script_that_cannot_start_says_how_to_mend_it(shared, tmp_path, text, 
     script.write_bytes(text)
     script.chmod(mode)
     assert hint in shared.run(run=["./job.sh"], cwd=str(tmp_path))[0].outcome.reason
+
+
+@pytest.mark.parametrize(
+    "redirect",
+    [
+        "exec > >(tee -a log) 2>&1",
+        "exec > >(sleep 1.2; tee -a log) 2>&1",
+        "exec > >(sort -n) 2> >(cat)",
+        'exec > >(while read line; do sleep 0.01; echo "$line"; done) 2>&1',
+        "exec > >(tee -a log) 2>&1; (while [ -e log ] || [ ! -e done ]; do sleep 0.2; done) &",
+    ],
+)
+def test_what_a_filter_prints_after_the_script_has_ended_is_kept(shared, tmp_path, redirect):
+    leases = [shared.start(f"#!/bin/bash\n{redirect}\nseq 40; exit 1", cwd=str(tmp_path)) for _ in range(5)]
+    try:
+        for lease in leases:
+            assert shared.report(lease).outcome.exit_code == 1
+            assert shared.output(lease).split() == [b"%d" % n for n in range(1, 41)]
+    finally:
+        (tmp_path / "done").touch()
+        (tmp_path / "log").unlink(missing_ok=True)
+
+
+def test_a_daemon_that_keeps_printing_does_not_hold_the_run(shared, tmp_path):
+    try:
+        report, _ = shared.run("(until [ -e done ]; do echo x; sleep 0.01; done) &", cwd=str(tmp_path))
+        assert report.status == Run.STATUS_COMPLETED
+    finally:
+        (tmp_path / "done").touch()
+
+
+@pytest.mark.parametrize(
+    ("text", "output"),
+    [
+        ("#!/bin/bash\na=(x y); echo ${a[1]}", b"y\n"),
+        ("\n  #! /bin/sh -e\nprintf a; false; printf b", b"a"),
+        (f"#!/usr/bin/env {sys.executable} -u\r\nimport sys\r\nprint(sys.stdin.read() or 7)", b"7\n"),
+        ("echo '#!/bin/bash'", b"#!/bin/bash\n"),
+    ],
+)
+def test_text_that_names_its_interpreter_is_run_by_it(shared, text, output):
+    assert shared.run(text)[1] == output
+    assert not list(shared.folder.glob("data/agents/*/supervisor/jobs/oncue-*"))
+
+
+def test_a_job_has_default_signals_under_nohup(rig):
+    ignored = (signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1)
+    before = {number: signal.signal(number, signal.SIG_IGN) for number in ignored}
+    try:
+        rig.start_agent()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    for number in ignored:
+        assert rig.run(f"kill -{number:d} $$")[0].outcome.exit_code == 128 + number
+
+
+def test_a_working_folder_that_becomes_a_link_never_leads_outside(rig):
+    script(rig.folder / "jobs/where", "pwd -P")
+    inside, link, spare = (rig.folder / "jobs" / name for name in ("inside", "link", "spare"))
+    inside.mkdir()
+    link.symlink_to(inside)
+    rig.start_agent("--only-scripts-in", "jobs")
+    assert rig.run(script="where", cwd=str(link))[1].strip() == bytes(inside.resolve())
+    leases = [rig.start(script="where", cwd=str(link)) for _ in range(100)]
+    while len(rig.reports) <= len(leases):
+        for target in (inside, rig.folder):
+            spare.symlink_to(target)
+            spare.replace(link)
+    assert {rig.output(lease).strip() for lease in leases} <= {b"", bytes(inside.resolve())}
+    assert "runs only scripts" in rig.run(script="where", cwd=str(link))[0].outcome.reason

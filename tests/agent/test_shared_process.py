@@ -2,11 +2,7 @@
 
 import signal
 
-import pytest
-
 from oncue.v1.run_pb2 import Run
-from tests.support.agent_rig import alive, read_pids, wait_for_sleep
-from tests.support.waiting import wait_until
 
 APP = """
 import multiprocessing, os, subprocess, threading
@@ -59,22 +55,6 @@ def test_a_function_cannot_move_other_runs_to_another_folder(rig):
     assert report.status == Run.STATUS_FAILED
     assert "cannot change the working folder" in report.outcome.reason
     assert rig.run("pwd -P")[1].decode().strip() == str(rig.folder.resolve())
-
-
-@pytest.mark.parametrize("portable", ["", "1"], ids=["native", "portable"])
-def test_what_a_function_started_dies_with_the_agent_and_a_commands_daemon_does_not(rig, portable):
-    agent = start(rig, env={"ONCUE_PORTABLE": portable})
-    rig.run("(while [ -e app.py ]; do sleep 0.1; done) > /dev/null 2>&1 & echo $! > daemon")
-    try:
-        rig.start(call="app:start_a_program")
-        (program,), (daemon,) = read_pids(rig.folder / "pids"), read_pids(rig.folder / "daemon")
-        wait_for_sleep([program])
-        guardian = rig.guardian().pid
-        agent.kill()
-        wait_until(lambda: not alive(program) and not alive(guardian))
-        assert alive(daemon)
-    finally:
-        (rig.folder / "app.py").unlink()
 
 
 def test_a_thread_that_a_function_left_does_not_keep_the_agent_from_exiting(rig):

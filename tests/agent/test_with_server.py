@@ -4,10 +4,11 @@ import psutil
 import pytest
 
 from tests.support.agent_rig import SHORT_LEASE, alive, read_pids
+from tests.support.supervisors import supervisors_in
 from tests.support.waiting import wait_until
 
 # The second attempt fails if the first one's process is still there. The delay is for a machine that pauses the
-# guardian at the last moment; test_parts.py checks that the moment is before the lease's end.
+# supervisor at the last moment; test_parts.py checks that the moment is before the lease's end.
 TWO_ATTEMPTS = f"""
 tasks:
   slow:
@@ -20,13 +21,12 @@ tasks:
 """
 
 
-def test_a_killed_agents_processes_die_and_its_runs_are_lost_or_retried(cluster):
+def test_a_killed_supervisors_processes_die_and_its_runs_are_lost_or_retried(cluster):
     cluster.apply(TWO_ATTEMPTS + "  once: {run: 'sleep 600 & echo $! > other; wait'}")
     retried, lost = cluster.client.run("slow"), cluster.client.run("once")
     pids = read_pids(cluster.work / "pid") + read_pids(cluster.work / "other")
-    cluster.agent.kill()
+    supervisors_in(cluster.agent.folder)[0].kill()
     wait_until(lambda: not any(map(alive, pids)))
-    cluster.agent.start()
     assert cluster.client.wait(lost.id, timeout=60).status == "lost"
     run = cluster.client.wait(retried.id, timeout=60)
     assert (run.status, run.attempt) == ("completed", 2)
@@ -35,7 +35,7 @@ def test_a_killed_agents_processes_die_and_its_runs_are_lost_or_retried(cluster)
 def test_a_frozen_agents_process_is_dead_before_the_retry_and_its_late_report_changes_nothing(cluster):
     cluster.apply(TWO_ATTEMPTS)
     run = cluster.client.run("slow")
-    wait_until(lambda: cluster.client.output(run.id))  # An agent that froze while starting it would be killed itself.
+    wait_until(lambda: cluster.client.output(run.id))
     cluster.agent.freeze()
     cluster.add_agent()
     done = cluster.client.wait(run.id, timeout=60)
@@ -75,7 +75,9 @@ def test_each_way_of_ending_lets_the_next_firing_run(cluster, ending, status):
     if ending == "abort":
         cluster.client.abort(first)
     elif ending == "kill":
-        cluster.agent.restart(kill=True)
+        cluster.agent.kill()
+        supervisors_in(cluster.agent.folder)[0].kill()
+        cluster.agent.start()
     assert read_pids(cluster.work / "ids", 2)[1] > first
     assert cluster.client.get_run(first).status == status
 

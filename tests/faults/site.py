@@ -13,7 +13,7 @@ from tests.support.postgres import Postgres
 from tests.support.proxy import Proxy
 from tests.support.waiting import wait_until
 
-# The only reason for which a part may end by itself: its guardian had to end it.
+# The only reason for which a part may end by itself: its supervisor had to end it.
 EXCUSE = "killed the agent"
 
 
@@ -23,7 +23,7 @@ class Site(ExitStack):
         self.links, self.disks = {}, {}
         self.unexcused = []
         self._folder, self._agents = folder, agents
-        self._taken, self._strikes = set(), Counter()
+        self._taken, self._strikes, self._excuses = set(), Counter(), Counter()
         self._choosing = threading.Lock()
 
     def _open_database(self):
@@ -87,13 +87,18 @@ class Site(ExitStack):
             self._taken.update(free[:1])
             return free and free[0]
 
+    def _excused(self, part):
+        said = sum(log.read_text().count(EXCUSE) for log in part.folder.glob("agents/*/supervisor/log"))
+        self._excuses[part] += 1
+        return self._excuses[part] <= said
+
     def supervise(self):
         """Starts again what has ended, as systemd would."""
         with self._choosing:
             for part in self.cluster.servers + self.cluster.agents:
                 if part not in self._taken and not part.alive:
                     last_words = "\n".join(part.log.splitlines()[-5:])
-                    if EXCUSE not in last_words:
+                    if not self._excused(part):
                         self.unexcused.append(f"{part.name} ended with code {part.process.returncode}: {last_words}")
                     part.start(wait=False)
             if self.postgres not in self._taken and self.postgres.process.poll() is not None:

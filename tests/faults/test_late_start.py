@@ -54,9 +54,3 @@ def test_an_attempt_whose_lease_ran_out_before_it_began_is_given_back(rig, job):
     rig.agent.send_signal(signal.SIGCONT)
     assert rig.report(lease).status == Run.STATUS_READY
     assert not (rig.folder / "ran").exists()
-
-
-def test_an_agent_frozen_past_its_last_look_at_the_lease_is_killed(rig):
-    freeze_on_starting(rig, "trap(os, 'posix_spawnp')", "touch ran")
-    assert rig.agent.wait(60) == -signal.SIGKILL
-    assert not (rig.folder / "ran").exists()

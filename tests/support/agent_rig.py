@@ -20,6 +20,7 @@ from oncue.v1 import agent_service_pb2 as pb
 from oncue.v1.agent_service_pb2_grpc import AgentServiceServicer, add_AgentServiceServicer_to_server
 from oncue.v1.job_pb2 import Job
 from oncue.v1.values_pb2 import Words
+from tests.support.supervisors import end_supervisors, supervisors_in
 from tests.support.waiting import wait_until
 
 TOKEN = "oncue_1_agent-token"
@@ -66,6 +67,7 @@ class Rig(AgentServiceServicer):
         for agent in self.agents:
             agent.kill()
             agent.wait()
+        end_supervisors(self.folder)
         self.go_down()
         self._server.stop(0).wait()
 
@@ -91,12 +93,8 @@ class Rig(AgentServiceServicer):
     def log(self):
         return (self.folder / "agent.log").read_text()
 
-    def guardian(self):
-        for child in psutil.Process(self.agent.pid).children():
-            with suppress(psutil.Error):
-                if "oncue.agent.process.guardian" in child.cmdline():
-                    return child
-        return None
+    def supervisor(self):
+        return next(iter(supervisors_in(self.folder)), None)
 
     def wait(self, condition):
         return wait_until(condition, message=lambda: self.log)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from oncue import taskfile
 from oncue.client import Client
+from tests.support.supervisors import end_supervisors
 from tests.support.waiting import free_port, wait_until
 
 ONCUE = [sys.executable, "-m", "oncue.cli"]
@@ -233,5 +234,6 @@ class Cluster:
             client.close()
         for part in self.agents + self.servers:
             if part.alive:
-                part.kill()  # an agent's guardian ends its jobs
+                part.kill()
+        end_supervisors(self.folder)
         print(self.logs())  # pytest shows it for a test that failed

@@ -1,6 +1,7 @@
 """Reads sources as an agent does, with no server."""
 
 import asyncio
+from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
@@ -11,6 +12,7 @@ from oncue.taskfile import from_data
 from oncue.v1.connection_pb2 import Connection
 from oncue.v1.job_pb2 import WatchJob
 from oncue.v1.source_pb2 import Watch
+from tests.support.supervisors import supervised
 
 
 def job(connection=None, id="watch", **watch):
@@ -23,7 +25,12 @@ def job(connection=None, id="watch", **watch):
 def reader(connection=None, **watch):
     """A function that gives one watch's next reading."""
     one = Reader(job(connection, **watch), probing=False, on_idle=lambda: None)
-    return lambda: asyncio.run(one.read())
+
+    async def read():
+        async with supervised() if "program" in watch else nullcontext():
+            return await one.read()
+
+    return lambda: asyncio.run(read())
 
 
 def read(connection=None, **watch):

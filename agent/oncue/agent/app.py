@@ -1,35 +1,35 @@
 """Starts an agent."""
 
-import asyncio
 import gc
+import hashlib
 import os
-import resource
 import secrets
-import signal
 import socket
 import sys
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-import uvloop
-
+from oncue.agent import capabilities
 from oncue.agent.agent import Agent
 from oncue.agent.errors import AgentError, JobError
+from oncue.agent.executors.base import Executor
+from oncue.agent.executors.command import CommandExecutor
 from oncue.agent.executors.python import sharing
-from oncue.agent.executors.python.calls import import_apps
+from oncue.agent.executors.python.calls import Calls, import_apps
+from oncue.agent.executors.update import UpdateExecutor
 from oncue.agent.outbox.spool import Spool
 from oncue.agent.policy import Policy
-from oncue.agent.process.child import roster
-from oncue.agent.process.guard import Guard
-from oncue.agent.state_dir import State
+from oncue.agent.process import system
+from oncue.agent.process.client import Supervisor
+from oncue.agent.state_dir import StateDir
 from oncue.client.errors import InvalidError
 from oncue.client.settings import resolve
 from oncue.v1.agent_service_pb2 import Hello
 
-MOST_SLOTS = 100_000
+MAX_SLOTS = 100_000
+_RESTARTED_IN = "ONCUE_RESTARTED_IN"  # Passes the name and the state folder to the next start.
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ class Settings:
     only_scripts_in: Path | None = None
     state: Path | None = None
     """Default: agents/NAME in the data folder."""
+    transient: bool = False
+    """Whether its jobs end with it, however it ends."""
 
 
 def run(settings: Settings) -> int:
@@ -61,7 +63,8 @@ def run(settings: Settings) -> int:
         return 2
     code = 0
     try:
-        _live(settings, policy)
+        if _serve(settings, policy):
+            system.restart_in_place()
     except (AgentError, InvalidError) as error:
         print(f"oncue: {error}", file=sys.stderr)
         code = 1
@@ -72,8 +75,8 @@ def run(settings: Settings) -> int:
 
 def _check(settings: Settings) -> Policy:
     resolve(settings.servers, token=settings.token)
-    if not 1 <= settings.slots <= MOST_SLOTS:
-        raise AgentError(f"--slots must be from 1 to {MOST_SLOTS:,}")
+    if not 1 <= settings.slots <= MAX_SLOTS:
+        raise AgentError(f"--slots must be from 1 to {MAX_SLOTS:,}")
     folder = settings.only_scripts_in
     if folder and not folder.is_dir():
         raise AgentError(f"--only-scripts-in: {folder} is not a folder")
@@ -85,20 +88,15 @@ def _check(settings: Settings) -> Policy:
     return policy
 
 
-def _live(settings: Settings, policy: Policy) -> None:
-    _allow_descriptors(settings.slots)
+def _serve(settings: Settings, policy: Policy) -> bool:
+    """Tells whether to restart."""
+    descriptors = 3 * settings.slots + 512
+    system.allow_descriptors(descriptors)
     apps = import_apps(settings.apps)
-    try:
-        state = State(settings.state, settings.name or socket.gethostname())
-        guard = Guard(state.folder, roster)
-        state.clear_work()  # before anything is written, since this may be what fills the disk
-        spool = Spool(state.folder / "spool.db")
-        guard.begin()
-    except OSError as error:
-        raise AgentError(f"cannot use the state folder: {error}") from None
+    state = _open_state(settings)
     hello = Hello(
         id=state.id,
-        life=secrets.token_hex(16),
+        life=secrets.token_hex(4) if apps else "",  # The supervisor does not know which functions were started.
         name=settings.name or state.name,
         queues=settings.queues,
         unclaimed_queues=settings.unclaimed_queues,
@@ -107,42 +105,50 @@ def _live(settings: Settings, policy: Policy) -> None:
         users=settings.allow_users,
         only_scripts=bool(settings.only_scripts_in),
         version=version("oncue"),
+        capabilities=capabilities.ALWAYS,
     )
     find_servers = partial(
         resolve, settings.servers, token=settings.token, ca_file=settings.ca_file, plaintext=settings.plaintext
     )
 
-    async def main() -> None:
-        agent = Agent(hello, find_servers, state, spool, policy, apps)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            loop.add_signal_handler(number, agent.stop)
-        keeper = asyncio.create_task(guard.keep())
+    async def main() -> bool:
+        supervisor = Supervisor(
+            state.folder / "supervisor", state.new_incarnation, descriptors=descriptors, transient=settings.transient
+        )
         try:
-            await agent.run()
-        finally:
-            keeper.cancel()
-            await asyncio.wait([keeper])
+            await supervisor.open(on_none=state.clear_work)  # Old files may be what fills the disk.
+            spool = Spool(state.folder / "spool.db")
+        except OSError as error:
+            raise AgentError(f"cannot use the state folder: {error}") from None
+        commands = CommandExecutor()
+        executors: dict[str, Executor] = {
+            "run": commands,
+            "script": commands,
+            "call": Calls(loop, apps),
+            "update": UpdateExecutor(),
+        }
+        agent = Agent(hello, find_servers, state, supervisor, spool, policy, executors)
+        system.handle_signals(
+            loop, agent.stop, lambda terminal_closed: (agent.drain if terminal_closed else agent.restart)()
+        )
+        return await agent.run()
 
     gc.freeze()
     gc.set_threshold(10_000)  # One message may bring thousands of leases, none of them garbage.
     # Not asyncio.run, which would wait for ever for a function that ignores being cancelled.
-    loop = uvloop.new_event_loop()
+    loop = system.new_event_loop()
+    restart = loop.run_until_complete(main())
+    os.environ[_RESTARTED_IN] = f"{state.name}\n{state.folder}"
+    return restart
+
+
+def _open_state(settings: Settings) -> StateDir:
+    name, folder = settings.name or socket.gethostname(), settings.state
+    if earlier := os.environ.pop(_RESTARTED_IN, ""):
+        name, _, path = earlier.partition("\n")
+        folder = Path(path)
+    token = hashlib.sha256((settings.token or os.environ.get("ONCUE_TOKEN", "")).encode()).hexdigest()[:16]
     try:
-        loop.run_until_complete(main())
-    finally:
-        guard.close()
-
-
-def _allow_descriptors(slots: int) -> None:
-    """Raises the limit on open files only as far as needed, since jobs inherit it."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    needed = 3 * slots + 512
-    if soft != resource.RLIM_INFINITY and soft < needed:
-        resource.setrlimit(
-            resource.RLIMIT_NOFILE, (needed if hard == resource.RLIM_INFINITY else min(needed, hard), hard)
-        )
-    # posix_spawn closes nothing, so what this process inherited would reach every job.
-    for name in os.listdir("/dev/fd"):
-        if int(name) > 2:
-            with suppress(OSError):
-                os.set_inheritable(int(name), False)
+        return StateDir(folder, name, [",".join(sorted(settings.queues)), token, os.getcwd()])
+    except OSError as error:
+        raise AgentError(f"cannot use the state folder: {error}") from None

@@ -7,7 +7,3 @@ class AgentError(Exception):
 
 class JobError(Exception):
     """A job cannot be started, or left something that cannot be used."""
-
-
-class TooLateError(JobError):
-    """The agent was frozen as it started a job, and the lease is all but over."""

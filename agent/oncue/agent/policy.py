@@ -1,19 +1,19 @@
 """What this agent's own settings let a job do, whatever the server says."""
 
 import os
-import pwd
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from oncue.agent.errors import JobError
-from oncue.agent.process.child import Account
+from oncue.agent.process.protocol import Account
+from oncue.agent.process.system import find_account
 
-_SCRIPT_BYTES = 1 << 20
+_MAX_SCRIPT_READ = 1 << 20
 _FROM_TRIGGERS = ("ONCUE_VALUE", "ONCUE_PREVIOUS_VALUE")
-# A script that names one of these does not thereby ask for it: they make a loader, shell or common tool run other code.
-_STEERING = re.compile(
+# Refused even if a script names them, since they make a loader, shell or common tool run other code.
+_RUNS_OTHER_CODE = re.compile(
     r"(LD_|DYLD_|_RLD|BASH|PYTHON|PERL|RUBY|GEM_|BUNDLE_|NODE_|NPM_|LUA_|PHP|TCL|R_|JAVA|_JAVA|JDK_|DOTNET_|CORECLR_"
     r"|GIT_|SSH_|SUDO_|XDG_|OPENSSL_|SSL_|GLIBC_|GCONV_|MALLOC_|LESS|PIP_|UV_|RSYNC_|TAR_|CURL_|WGET|MAKE|KRB5).*"
     r"|(QT_|GTK_|GIO_|PKG_CONFIG|SHLIB_).*|.*((?<!_)PATH|LIBRARY_PATH|_PROXY|ASKPASS|PAGER|EDITOR|PRELOAD)"
@@ -37,32 +37,22 @@ class Policy:
             return None
         if user not in self.allow_users:
             raise JobError(f"this agent was not started with --allow-user {user}")
-        try:
-            entry = pwd.getpwnam(user)
-        except KeyError:
-            raise JobError(f"this machine has no user named {user}") from None
-        if os.geteuid() not in (0, entry.pw_uid):
-            raise JobError(f"the agent must run as root to run jobs as {user}")
-        return Account(user, entry.pw_uid, entry.pw_gid, os.getgrouplist(user, entry.pw_gid), entry.pw_dir)
+        return find_account(user)
 
     def check_variables(self, names: Iterable[str]) -> None:
         for name in names:
             if not name or "=" in name:
                 raise JobError(f"{name!r} cannot be the name of an environment variable")
-            if self.only_scripts_in and _may_steer(name):
+            if self.only_scripts_in and _is_unsafe(name):
                 self.require_any_work(f"with {name} set, which could make a script run other code")
 
     def check_named(self, script: str, names: Iterable[str]) -> None:
         """No list of harmful variables is whole, so a script is given only those that its own text names."""
         with open(script, "rb") as file:
-            words = set(re.findall(rb"\w+", file.read(_SCRIPT_BYTES)))
+            words = set(re.findall(rb"\w+", file.read(_MAX_SCRIPT_READ)))
         for name in names:
             if name.encode() not in words and name not in _FROM_TRIGGERS:
                 self.require_any_work(f"with {name} set, which the script's text does not name (a comment will do)")
-
-    def check_cwd(self, cwd: str) -> None:
-        if cwd and self.only_scripts_in and not _inside(cwd, self.only_scripts_in):
-            self.require_any_work(f"with {cwd} as their working folder")
 
     def task_folder(self, folder: str) -> Path:
         path = Path(folder or self.only_scripts_in or ".").absolute()
@@ -92,8 +82,8 @@ class Policy:
             raise JobError(f"cannot list the task folder {root}: {error.strerror}") from None
 
 
-def _may_steer(name: str) -> bool:
-    return not name.isidentifier() or name in os.environ or bool(_STEERING.fullmatch(name))
+def _is_unsafe(name: str) -> bool:
+    return not name.isidentifier() or name in os.environ or bool(_RUNS_OTHER_CODE.fullmatch(name))
 
 
 def _inside(path: str | Path, folder: Path) -> bool:

@@ -1,59 +1,139 @@
 """The state folder, which gives an agent its identity."""
 
-import fcntl
+import json
 import os
 import re
 import secrets
-import shutil
+import socket
+from collections.abc import Collection
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from typing import Any
 
+import psutil
+
+from oncue.agent.attempts.folders import WorkFolder
 from oncue.agent.disk_space import with_room
 from oncue.agent.errors import AgentError
+from oncue.agent.process.system import try_lock
 from oncue.client.settings import data_dir
 
 
-class State:
-    """Locks the folder until this process ends."""
+class StateDir:
+    """Locks the folder until this process ends.
 
-    def __init__(self, folder: Path | None, name: str) -> None:
-        self.name = name
+    `profile` tells this agent from others of the same name on the machine: its queues, token and working folder.
+    """
+
+    def __init__(self, folder: Path | None, name: str, profile: list[str]) -> None:
         if folder:
-            self.folder = folder.absolute()
+            self.folder, self.name = folder.absolute(), name
             if not with_room(self._lock):
                 raise AgentError(f"another agent is using the state folder {folder}")
         else:
-            # Agents of one name on one machine take the first folder that is free, so a restart finds its own again.
-            for number in count(1):
-                self.name = name if number == 1 else f"{name}-{number}"
-                self.folder = data_dir().absolute() / "agents" / re.sub(r"[^\w-]", "_", self.name)
-                if with_room(self._lock):
-                    break
-        self.id = with_room(self._identity)
+            self._choose(name, profile)
         self.work = self.folder / "work"
+        self.id = with_room(self._read_id)
+        known, place = _read_facts(self.folder), _place(self.folder)
+        self._home: str = known["home"] if _same_place(known.get("place"), place) else secrets.token_hex(8)
+        if known != (facts := {"home": self._home, "place": place, "profile": profile}):
+            with_room(lambda: _write(self.folder / "agent.json", json.dumps(facts)))
 
-    def clear_work(self) -> None:
-        shutil.rmtree(self.work, ignore_errors=True)
+    def new_incarnation(self) -> str:
+        """Its first part changes only when the folder is copied or moved, which is how the server notices that."""
+        return f"{self._home}.{secrets.token_hex(16)}"
+
+    def change_id(self) -> None:
+        self.id = secrets.token_hex(16)
+        _write(self.folder / "id", self.id)
+
+    def clear_work(self, keep: Collection[str] = ()) -> None:
+        with suppress(FileNotFoundError):
+            for path in self.work.iterdir():
+                if str(path) not in keep:
+                    WorkFolder.remove_path(path)
         with_room(lambda: self.work.mkdir(mode=0o700, exist_ok=True))
 
-    def _identity(self) -> str:
+    def _choose(self, name: str, profile: list[str]) -> None:
+        """Takes the free folder among NAME, NAME-2 and so on that was most like this agent's, or else a new one."""
+        candidates = []
+        for number in count(1):
+            numbered = name if number == 1 else f"{name}-{number}"
+            folder = data_dir().absolute() / "agents" / re.sub(r"[^\w-]", "_", numbered)
+            if folder.exists():
+                known = _read_facts(folder).get("profile")
+                # One difference is a change of this agent's options. With more, it is another agent's folder.
+                differences = sum(old != new for old, new in zip(known, profile, strict=False)) if known else 1
+                if differences <= 1:
+                    candidates.append((differences, number, numbered, folder))
+                continue
+            for choice in [*sorted(candidates), (0, number, numbered, folder)]:
+                self.name, self.folder = choice[2:]
+                if with_room(self._lock):
+                    return
+
+    def _read_id(self) -> str:
         path = self.folder / "id"
         if not path.exists() or not path.stat().st_size:
-            with path.open("w") as file:
-                file.write(secrets.token_hex(16))
-                file.flush()
-                os.fsync(file.fileno())
+            self.change_id()
         return path.read_text().strip()
 
     def _lock(self) -> bool:
         # The data folder may be made here first, and a server will keep its admin token in it.
         for path in (*reversed(self.folder.parents), self.folder):
-            path.mkdir(mode=0o700, exist_ok=True)
+            if not path.is_dir():
+                path.mkdir(mode=0o700, exist_ok=True)
         fd = os.open(self.folder / "agent.lock", os.O_RDWR | os.O_CREAT, 0o600)
-        try:
-            # Unlike flock, this lock is not inherited by what a function forks.
-            fcntl.lockf(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except (BlockingIOError, PermissionError):
+        if not (locked := try_lock(fd)):
             os.close(fd)
-            return False
+        return locked
+
+
+def _read_facts(folder: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((folder / "agent.json").read_bytes()))
+    except (OSError, ValueError):
+        return {}
+
+
+def _write(path: Path, text: str) -> None:
+    draft = path.with_suffix(".new")
+    with draft.open("w") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def _place(folder: Path) -> dict[str, Any]:
+    lock = (folder / "agent.lock").stat()
+    cards = {
+        address.address
+        for addresses in psutil.net_if_addrs().values()
+        for address in addresses
+        if address.family == psutil.AF_LINK and address.address.strip("0:-")
+    }
+    return {
+        "inode": lock.st_ino,
+        "boot": [_text_of("/proc/sys/kernel/random/boot_id"), lock.st_dev],
+        "machine": [_text_of("/etc/machine-id"), socket.gethostname()],
+        "cards": sorted(cards),
+    }
+
+
+def _same_place(old: dict[str, Any] | None, new: dict[str, Any]) -> bool:
+    """Whether this is the very folder that the last agent used, so that none of its work can be running elsewhere."""
+    if not old or old["inode"] != new["inode"]:
+        return False
+    if new["boot"][0] and old["boot"] == new["boot"]:
         return True
+    # A cloned machine may keep its name and id, but not its network cards.
+    return bool(old["machine"] == new["machine"] and (set(old["cards"]) & set(new["cards"]) or not old["cards"]))
+
+
+def _text_of(path: str) -> str:
+    try:
+        return Path(path).read_text().strip()
+    except OSError:
+        return ""

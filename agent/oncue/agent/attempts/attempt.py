@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import math
 import threading
 from collections.abc import Coroutine
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -13,9 +15,13 @@ from oncue.agent.attempts import results
 from oncue.agent.attempts.folders import WorkFolder
 from oncue.agent.attempts.jobs import Prepared
 from oncue.agent.attempts.output import Output
-from oncue.agent.errors import JobError, TooLateError
+from oncue.agent.errors import JobError
 from oncue.agent.outbox.reports import Reports
 from oncue.agent.outbox.uploads import Uploads
+from oncue.agent.process import protocol
+from oncue.agent.process.client import Handle, Supervisor
+from oncue.agent.process.leases import stop_after
+from oncue.agent.process.protocol import Command, Exit
 from oncue.agent.threads import pool
 from oncue.v1.agent_service_pb2 import Lease, Outcome
 from oncue.v1.run_pb2 import Run
@@ -25,13 +31,14 @@ log = logging.getLogger(__name__)
 READY, COMPLETED, FAILED = Run.STATUS_READY, Run.STATUS_COMPLETED, Run.STATUS_FAILED
 ABORTED, LOST = Run.STATUS_ABORTED, Run.STATUS_LOST
 LAPSED = "the agent stopped it, having had no contact with the server for most of its lease"
+ORPHANED = "the agent killed it, because the process that supervised it had died"
 
-_REASON_LENGTH = 1000
+_MAX_REASON = 1000
 _first_write = threading.Lock()
 
 
 class Work(Protocol):
-    def stop(self) -> None:
+    def stop(self, attempt: "Attempt") -> None:
         """Begins to end it. The attempt is finished when it has ended."""
 
 
@@ -40,21 +47,41 @@ class Host:
     """What attempts share."""
 
     loop: asyncio.AbstractEventLoop
+    supervisor: Supervisor
     uploads: Uploads
     reports: Reports
     work_folder: Path
     live: dict[int, "Attempt"] = field(default_factory=dict)
+    unreleased: dict[int, "Attempt"] = field(default_factory=dict)
+    """Finished attempts that the supervisor still holds, in case this agent dies before the server has the report."""
+
+    def release(self, tokens: list[int]) -> None:
+        attempts = [attempt for token in tokens if (attempt := self.unreleased.pop(token, None))]
+        if attempts:
+            self.supervisor.release([attempt.handle for attempt in attempts if attempt.handle])
+        for attempt in attempts:
+            attempt.remove_files()
 
 
 class Attempt:
-    # Most attempts need none of these, so they are class defaults, which cost nothing to set up.
+    # Most attempts need few of these, so they are class defaults, which cost nothing to set up.
     work: Work | None = None
-    output: Output | None = None
+    """What `stop` stops: its executor, or a coroutine of the agent's."""
+    handle: Handle | None = None
+    supervised = False
+    """Whether the supervisor runs it, and so enforces its timeout and lease and keeps its output."""
+    exit: Exit | None = None
+    state: Any = None
+    """Plain data that its executor sets before `spawn` or `call`, and finds again in `attach`."""
     folder: WorkFolder | None = None
-    timer: asyncio.TimerHandle | None = None
+    result_file = ""
+    """Set once the job has made it, so that it is removed with the attempt."""
     ending: "tuple[Run.Status.ValueType, str] | None" = None
     """What it was stopped as, which overrules how the work then ends."""
     started = False
+    _output: Output | None = None
+    _timer: asyncio.TimerHandle | None = None
+    _guard: Handle | None = None
 
     def __init__(self, host: Host, lease: Lease, token: int, job: Prepared) -> None:
         self.host = host
@@ -84,32 +111,113 @@ class Attempt:
         self.folder = self.folder or WorkFolder(None if self.job.user else self.host.work_folder)
         return self.folder
 
+    def remove_files(self) -> None:
+        if self.folder:
+            pool.submit(self.folder.remove)
+        elif self.result_file:
+            pool.submit(partial(WorkFolder.remove_path, self.result_file))
+
+    # Work that the supervisor runs.
+
+    def spawn(self, command: Command) -> Handle:
+        """Has the supervisor start its process. The caller sets `on_exit`, which must call `ended` first."""
+        job = self.job
+        return self.adopt(
+            self.host.supervisor.start(command, self._note(), job.secrets.needles, job.timeout, job.lease)
+        )
+
+    def call(self, pool: str, request: Any) -> Handle:
+        """Like `spawn`, for a call that a worker of that pool makes."""
+        job = self.job
+        supervisor = self.host.supervisor
+        return self.adopt(supervisor.call(pool, request, self._note(), job.secrets.needles, job.timeout, job.lease))
+
+    def adopt(self, handle: Handle) -> Handle:
+        self.handle, self.supervised = handle, True
+        handle.on_chunk = self._send_chunk
+        return handle
+
+    def ended(self, exit: Exit) -> None:
+        """Takes over the supervisor's account. If the supervisor ended the work early, `ending` then says why."""
+        self.exit = exit
+        match exit.cause:
+            case "":
+                # It ended by itself before a stop reached it, unless the agent had to kill it.
+                self.ending = self.ending if self.ending == (LOST, LAPSED) and exit.code else None
+            case protocol.ABORTED:
+                self.ending = ABORTED, exit.detail
+            case protocol.TIMED_OUT:
+                self.ending = FAILED, self._timeout_reason()
+            case protocol.LAPSED:
+                self.ending = LOST, LAPSED
+            case protocol.NOT_STARTED:
+                self.ending = READY, ""
+            case protocol.CANNOT_START:
+                self.ending = FAILED, exit.detail
+            case _:
+                self.ending = self.ending or (LOST, ORPHANED)
+
+    # Work that the agent does itself.
+
+    def start_timer(self) -> None:
+        if timeout := self.job.timeout:
+            self._timer = self.host.loop.call_later(timeout / clock.SECOND, self.stop, FAILED, self._timeout_reason())
+
+    async def register(self) -> None:
+        """Returns once the next agent would know that it was started, and so would not start it again."""
+        self.handle = self.host.supervisor.hold(self._note())
+        await _confirmed(self.handle)
+
+    def guard(self) -> Handle:
+        """From now on the supervisor kills the agent, if it has to, rather than let this outlive its lease."""
+        self._guard = self.host.supervisor.hold(lease=self.job.lease)
+        return self._guard
+
+    async def guard_last_step(self) -> float:
+        """For a step that cannot be undone. Returns the seconds for which the lease is sure to last."""
+        if self.job.lease and self.lease_left() > 0:
+            await _confirmed(self.guard())
+        if (left := self.lease_left()) <= 0:
+            self.stop(LOST, LAPSED)
+        if self.ending:
+            raise JobError("it was stopped")
+        return left / clock.SECOND
+
+    def lease_left(self) -> float:
+        """Microseconds until it must be stopped, unless a heartbeat is answered first."""
+        lease = self.job.lease
+        return self.host.supervisor.renewed_at + stop_after(lease) - clock.now() if lease else math.inf
+
+    # Any work.
+
     def write(self, data: bytes) -> None:
-        """Adds to the output, from any thread."""
-        if self.output is None:
+        """Adds to the output. Any thread may, unless it is supervised."""
+        if self.exit:
+            self.exit = self.exit._replace(output=self.exit.output + self.job.secrets.mask_bytes(data)[-(1 << 16) :])
+        elif self.supervised and self.handle:
+            self.handle.write(data)
+        else:
             host = self.host
             with _first_write:
                 if host.live.get(self.token) is not self:
                     return
-                self.output = self.output or Output(
+                self._output = self._output or Output(
                     host.loop, host.uploads, self.lease.run_id, self.token, self.job.secrets
                 )
-        self.output.write(data)
+            self._output.write(data)
 
     def stop(self, status: "Run.Status.ValueType", reason: str) -> None:
-        # An abort overrules a timeout, which may be waiting for a function so as to be retried.
+        # An abort overrules a timeout, which would be retried.
         if self.ending and (self.ending[0], status) != (FAILED, ABORTED):
             return
         self.ending = status, reason
         if self.work:
-            self.work.stop()
+            self.work.stop(self)
         else:
             self.finish(status)
 
     def fail(self, error: BaseException) -> None:
-        if isinstance(error, TooLateError):
-            self.finish(READY)
-        elif isinstance(error, JobError):
+        if isinstance(error, JobError):
             self.finish(FAILED, str(error))
         elif isinstance(error, OSError):
             self.finish(FAILED, f"the agent could not run it: {error}")
@@ -127,25 +235,48 @@ class Attempt:
         self, status: "Run.Status.ValueType", reason: str = "", exit_code: int | None = None, result: str = ""
     ) -> None:
         """Reports it. Only the first call counts."""
-        host = self.host
+        host, exit = self.host, self.exit
         if host.live.get(self.token) is not self:
             return
         del host.live[self.token]
         self.work = None
-        if self.timer:
-            self.timer.cancel()
-        if self.folder:
-            pool.submit(self.folder.remove)
+        if self._timer:
+            self._timer.cancel()
+        if self._guard:
+            host.supervisor.release([self._guard])
+        if self.handle:
+            host.unreleased[self.token] = self
+        else:
+            self.remove_files()
         if self.ending:
             status, reason = self.ending
         outcome = None
-        if reason or result or self.output or exit_code is not None:
+        if reason or result or exit or self._output or exit_code is not None:
             outcome = Outcome(exit_code=exit_code, result=result)
             if reason:
-                outcome.reason = self.job.secrets.mask(reason)[:_REASON_LENGTH]
-            if self.output:
-                outcome.output_offset, outcome.output = self.output.close()
-        host.reports.add((self.lease.run_id, self.token, status, outcome, clock.now()))
+                outcome.reason = self.job.secrets.mask(reason)[:_MAX_REASON]
+            if exit:
+                outcome.output_offset, outcome.output = exit.output_offset, exit.output
+            elif self._output:
+                outcome.output_offset, outcome.output = self._output.close()
+        host.reports.add((self.lease.run_id, self.token, status, outcome, exit.at if exit else clock.now()))
+
+    def _note(self) -> tuple[bytes, str, Any]:
+        """All that the next agent needs to take it up. It holds secrets, and never leaves the supervisor's memory."""
+        return self.lease.SerializeToString(), str(self.folder.path) if self.folder else "", self.state
+
+    def _send_chunk(self, offset: int, data: bytes) -> None:
+        assert self.handle
+        self.host.uploads.add(self.lease.run_id, self.token, offset, data, partial(self.handle.acknowledge, offset))
+
+    def _timeout_reason(self) -> str:
+        return f"timed out after {self.job.timeout / clock.SECOND:.10g} s"
+
+
+async def _confirmed(handle: Handle) -> None:
+    answered = asyncio.Event()
+    handle.on_ready, handle.on_exit = answered.set, lambda _: answered.set()
+    await answered.wait()
 
 
 class TaskRun:
@@ -157,7 +288,7 @@ class TaskRun:
         self._task.add_done_callback(self._done)
         attempt.work = self
 
-    def stop(self) -> None:
+    def stop(self, attempt: Attempt) -> None:
         if not self._task.cancelling():
             self._task.cancel()
 

@@ -9,10 +9,9 @@ from oncue.agent.attempts import words
 from oncue.agent.attempts.masking import Secrets
 from oncue.agent.errors import JobError
 from oncue.agent.policy import Policy
-from oncue.agent.process import reaper
-from oncue.agent.process.child import Environment
 from oncue.agent.process.commands import Finished, run_command
 from oncue.agent.process.environment import inherited
+from oncue.agent.process.protocol import GRACE, Account, Command, Environment
 from oncue.taskfile.zones import load_zone
 from oncue.v1.job_pb2 import Job
 from oncue.v1.values_pb2 import Words
@@ -28,6 +27,8 @@ class Prepared:
         self.job = job
         self.policy = policy
         self.action = job.WhichOneof("action")
+        self.kind = self.action or ""
+        """Chooses its executor."""
         self.params = dict(job.params.items())
         self.user = job.user
         self.cwd = cwd = job.cwd
@@ -36,21 +37,20 @@ class Prepared:
         elif cwd:
             self.cwd = os.path.expanduser(cwd)
         self.lease = job.lease_micros
-        self.timeout = job.timeout_micros / 1e6
+        self.timeout = job.timeout_micros
         self.retries = job.retries
         self.secrets = Secrets(job.secrets) if job.secrets else NO_SECRETS
         self.function: tuple[Callable[..., object], bool] | None = None
         """For a call that has been made before: the function, and whether it is a coroutine."""
 
     @cached_property
-    def command(self) -> list[str]:
+    def command(self) -> Command:
         self.policy.require_any_work("commands")
         return words.command(self.job.run)
 
     @cached_property
     def variables(self) -> dict[str, str]:
         """What the task adds to the environment."""
-        self.policy.check_cwd(self.cwd)
         self.policy.check_variables([*self.job.env, *self.params])
         return {**self.job.env, **self.params, "ONCUE_TASK": self.job.task}
 
@@ -70,9 +70,14 @@ class Prepared:
             raise JobError(f"the agent does not know the time zone {self.job.timezone}: upgrade its tzdata") from None
         return (_EPOCH + timedelta(0, 0, micros)).astimezone(zone).isoformat().replace("+00:00", "Z")
 
-    def script_command(self, name: str, args: Words) -> list[str]:
+    def script_command(self, name: str, args: Words) -> Command:
         path = self.policy.script(self.job.folder, name)
-        return [path] if name.lower().endswith(".lnk") else [path, *words.arguments(args)]
+        return Command([path] if name.lower().endswith(".lnk") else [path, *words.arguments(args)])
+
+    def in_context(self, command: Command, env: Environment, account: Account | None) -> Command:
+        """Gives a command this job's working folder and user."""
+        within = os.path.realpath(folder) if self.cwd and (folder := self.policy.only_scripts_in) else ""
+        return Command(command.argv, env, self.cwd, account, within, command.stdin, command.script)
 
     async def run_script(
         self,
@@ -83,16 +88,13 @@ class Prepared:
         timeout: float | None = None,
         stdin: str | os.PathLike[str] | None = None,
         on_output: Callable[[bytes], None] | None = None,
-        grace: float = reaper.GRACE,
+        grace: float = GRACE,
     ) -> Finished:
         """Runs a script of the task folder as the job's user, with its environment and `variables`: see run_command."""
+        command = self.script_command(name, args)._replace(stdin=os.fspath(stdin or ""))
         return await run_command(
-            self.script_command(name, args),
+            self.in_context(command, self.environment | encode(variables), self.policy.account(self.user)),
             timeout=timeout,
-            env=self.environment | encode(variables),
-            cwd=self.cwd,
-            account=self.policy.account(self.user),
-            stdin=stdin,
             on_output=on_output,
             lease=self.lease if self.action else 0,
             grace=grace,

@@ -4,10 +4,12 @@ import json
 from collections.abc import Iterable
 from urllib.parse import quote, quote_plus
 
-MASK = b"***"
+from oncue.agent.process.output import MASK as MASK
+from oncue.agent.process.output import Masker
+
 # Masking a shorter secret would garble ordinary text, and give the secret away by where the holes are.
 SHORTEST = 6
-SHORTEST_LINE = 16
+MIN_LINE_LENGTH = 16
 
 
 class Secrets:
@@ -19,8 +21,10 @@ class Secrets:
         self.needles = [form.encode() for form in forms]
 
     def mask(self, text: str) -> str:
-        data = text.encode(errors="backslashreplace")
-        return Masker(self).feed(data, last=True).decode(errors="replace")
+        return self.mask_bytes(text.encode(errors="backslashreplace")).decode(errors="replace")
+
+    def mask_bytes(self, data: bytes) -> bytes:
+        return Masker(self.needles).feed(data, last=True)
 
     def mask_data(self, value: object) -> object:
         """Masks parsed JSON, so that it is still JSON afterwards."""
@@ -44,42 +48,4 @@ def _forms(secret: str) -> Iterable[str]:
 
 def _long_lines(secret: str) -> Iterable[str]:
     """A key of many lines may be indented, logged line by line, or joined by an unquoted `echo`."""
-    return (line for line in map(str.strip, secret.splitlines()) if len(line) >= SHORTEST_LINE)
-
-
-class Masker:
-    """Masks a stream, however it is cut into writes. Secrets that overlap become one mask."""
-
-    def __init__(self, secrets: Secrets) -> None:
-        self._needles = secrets.needles
-        self._held = b""
-        self._covered = 0  # How much of what is held lies under a mask that has been given out.
-
-    def feed(self, data: bytes, *, last: bool = False) -> bytes:
-        """Returns what can be shown now, holding back an end that could be the beginning of a secret."""
-        data = self._held + data
-        cut = len(data) if last else min((_unfinished(data, needle) for needle in self._needles), default=len(data))
-        shown = []
-        position = self._covered
-        for start, end in sorted(self._matches(data, cut)):
-            if start >= position:
-                shown += [data[position:start], MASK]
-            position = max(position, end)
-        shown.append(data[position:cut])
-        self._held, self._covered = data[cut:], max(position - cut, 0)
-        return b"".join(shown)
-
-    def _matches(self, data: bytes, before: int) -> Iterable[tuple[int, int]]:
-        for needle in self._needles:
-            start = data.find(needle)
-            while 0 <= start < before:
-                yield start, start + len(needle)
-                start = data.find(needle, start + 1)
-
-
-def _unfinished(data: bytes, needle: bytes) -> int:
-    """Where the longest end of `data` starts that more bytes could turn into `needle`."""
-    start = data.find(needle[0], max(len(data) - len(needle) + 1, 0))
-    while start >= 0 and not needle.startswith(data[start:]):
-        start = data.find(needle[0], start + 1)
-    return len(data) if start < 0 else start
+    return (line for line in map(str.strip, secret.splitlines()) if len(line) >= MIN_LINE_LENGTH)

@@ -3,22 +3,32 @@
 import re
 
 from oncue.agent.errors import JobError
+from oncue.agent.process.protocol import Command
+from oncue.taskfile.values.arguments import split_arguments
 from oncue.v1.values_pb2 import Words
 
-# Unlike in a shell, a backslash is part of a path, and a ' inside a word is an apostrophe unless after = or a quote.
-_QUOTED = re.compile(r""""([^"]*)"|(?<![^\s="'])'([^']*)'""")
-_WORD = re.compile(rf"(?:{_QUOTED.pattern}|\S)+")
+_SHEBANG = re.compile(r"\s*#![ \t]*(\S.*)")
 
 
-def command(words: Words) -> list[str]:
-    """Text goes through the shell; a list does not."""
-    return list(words.items) or ["/bin/sh", "-c", words.line]
+def command(words: Words) -> Command:
+    """A list is started as it is. Text goes to the interpreter that its #! line names, or else to the shell."""
+    if words.items:
+        return Command(list(words.items))
+    if shebang := _SHEBANG.match(words.line):
+        # As the kernel reads that line: the interpreter, and the rest as one argument.
+        argv = shebang[1].strip().split(maxsplit=1)
+        # `env` may be given several words, as in "#!/usr/bin/env python3 -u".
+        if argv[0].endswith("/env") and argv[1:] and not argv[1].startswith("-"):
+            argv = [argv[0], *argv[1].split()]
+        return Command(argv, script=("script", words.line.lstrip().encode()))
+    return Command(["/bin/sh", "-c", words.line])
 
 
 def arguments(words: Words) -> list[str]:
     """Text is split at spaces outside quotes."""
     if words.items:
         return list(words.items)
-    if '"' in _QUOTED.sub("", words.line):
-        raise JobError("the arguments open a quote that they do not close")
-    return [_QUOTED.sub(r"\1\2", word[0]) for word in _WORD.finditer(words.line)]
+    try:
+        return split_arguments(words.line)
+    except ValueError as error:
+        raise JobError(f"the text of the arguments {error}") from None

@@ -1,6 +1,5 @@
 """An item update: every matching row is changed in one transaction, or none is."""
 
-import math
 import sqlite3
 from contextlib import closing
 from functools import partial
@@ -8,8 +7,7 @@ from pathlib import Path
 
 from sqlalchemy.exc import DBAPIError
 
-from oncue.agent import clock
-from oncue.agent.attempts.attempt import LAPSED, LOST, Attempt
+from oncue.agent.attempts.attempt import Attempt
 from oncue.agent.attempts.folders import WorkFolder, open_left
 from oncue.agent.datasets.databases.base import Database
 from oncue.agent.datasets.matched import Matched
@@ -19,8 +17,6 @@ from oncue.agent.datasets.target import Target
 from oncue.agent.datasets.worker import Worker
 from oncue.agent.datasets.writer import Writer
 from oncue.agent.errors import JobError
-from oncue.agent.process.child import roster
-from oncue.agent.process.process_table import THE_AGENT, stop_after
 
 MAX_LINE = 16 << 20
 
@@ -36,7 +32,6 @@ class UpdateRun:
         self._update = self._job.update
         self._dry_run = attempt.lease.inputs.dry_run
         self._worker = Worker(_PATIENCE)
-        self._guarded: int | None = None
 
     async def run(self) -> dict[str, object]:
         """Returns the run's result. When cancelled it rolls back, unless the commit has already gone through."""
@@ -46,9 +41,6 @@ class UpdateRun:
             raise JobError(f"dataset {self._update.dataset}: {error}") from None
         except sqlite3.Error as error:
             raise JobError(f"the agent cannot keep the rows' keys in a temporary file: {error}") from None
-        finally:
-            if self._guarded is not None:
-                roster.release(self._guarded)
 
     def _transact(self) -> dict[str, object]:
         job, update = self._job, self._update
@@ -132,13 +124,6 @@ class UpdateRun:
 
     async def _leave_to_commit(self) -> float:
         """Returns the seconds for which the lease is sure to last."""
-        attempt, lease = self._attempt, self._attempt.job.lease
-        left = stop_after(lease) - (clock.now() - roster.base) if lease else math.inf
-        if left <= 0:
-            attempt.stop(LOST, LAPSED)
-        if attempt.ending:
-            raise JobError("it was stopped")
-        if lease:  # If the agent freezes from here on, its guardian kills it before the lease can lapse.
-            self._guarded, _ = roster.enrol(lease, THE_AGENT)
+        seconds = await self._attempt.guard_last_step()
         self._worker.committing = True
-        return left / clock.SECOND
+        return seconds

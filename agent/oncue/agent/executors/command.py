@@ -1,72 +1,57 @@
-"""Attempts that are a command or a script."""
+"""Attempts that are a command or a script on the agent's own machine."""
 
 import os
 
-from oncue.agent import clock
 from oncue.agent.attempts import results
-from oncue.agent.attempts.attempt import COMPLETED, FAILED, LAPSED, LOST, Attempt
-from oncue.agent.attempts.folders import take_file
+from oncue.agent.attempts.attempt import COMPLETED, FAILED, Attempt
+from oncue.agent.attempts.folders import read_left
 from oncue.agent.attempts.jobs import encode
 from oncue.agent.errors import JobError
-from oncue.agent.process import reaper
-from oncue.agent.process.child import Process, describe_exit, roster
-from oncue.agent.process.process_table import kill_after
+from oncue.agent.executors.base import SupervisedExecutor
+from oncue.agent.process.protocol import Command, Exit
+from oncue.agent.process.system import describe_exit
 
 
-class ProgramRun:
-    def __init__(self, attempt: Attempt) -> None:
-        self._attempt = attempt
-        job, lease = attempt.job, attempt.lease
-        if job.action == "run":
-            argv = job.command
-        else:
-            argv = job.script_command(
-                job.job.script, lease.inputs.args if lease.inputs.HasField("args") else job.job.args
-            )
-            if job.policy.only_scripts_in:
-                job.policy.check_named(argv[0], [*job.job.env, *job.params, *lease.inputs.params, *lease.inputs.env])
-        self._account = job.policy.account(job.user)
-        if self._account:
-            attempt.make_folder().hand_over(self._account)
-        # Nothing is written unless the job makes this file.
-        self._result = f"{attempt.folder.path if attempt.folder else attempt.host.work_folder}/{attempt.token:x}.json"
+class CommandExecutor(SupervisedExecutor):
+    def start(self, attempt: Attempt) -> None:
+        job = attempt.job
+        command = job.command if job.action == "run" else _script(attempt)
+        if account := job.policy.account(job.user):
+            attempt.make_folder().hand_over(account)
         variables = attempt.variables()
-        variables["ONCUE_RESULT"] = self._result
-        self._process = Process(
-            attempt.host.loop,
-            argv,
-            job.environment | encode(variables),
-            self._wrote,
-            self._exited,
-            cwd=job.cwd,
-            account=self._account,
-            lease=job.lease,
-        )
-        attempt.work = self
+        # Nothing is written unless the job makes this file.
+        variables["ONCUE_RESULT"] = result_path(attempt)
+        attempt.state = account and account.uid
+        attempt.spawn(job.in_context(command, job.environment | encode(variables), account))
+        self.attach(attempt)
 
-    def stop(self) -> None:
-        lease = self._attempt.job.lease
-        left = (roster.base + kill_after(lease) - clock.now()) / clock.SECOND
-        lapsing = self._attempt.ending == (LOST, LAPSED)
-        self._process.stop(min(reaper.GRACE, left) if lapsing else reaper.GRACE)
+    def exited(self, attempt: Attempt, exit: Exit) -> None:
+        finish_process(attempt, exit.code, owner=attempt.state)
 
-    def _wrote(self, data: bytes) -> None:
-        attempt = self._attempt
-        attempt.write(data)
-        if attempt.host.uploads.full and attempt.output and attempt.output.streaming:
-            self._process.output.pause()
-            attempt.host.uploads.when_room(self._process.output.resume)
 
-    def _exited(self, code: int) -> None:
-        attempt = self._attempt
-        status, reason, result = (FAILED, describe_exit(code), "") if code else (COMPLETED, "", "")
-        if code and self._process.lapsed:
-            status, reason = LOST, LAPSED
-        if os.access(self._result, os.F_OK):
-            try:
-                data = take_file(self._result, "ONCUE_RESULT", self._account, results.LIMIT)
-                result = results.from_file(data, attempt.job.secrets)
-            except JobError as error:
-                if not code:
-                    status, reason = FAILED, str(error)
-        attempt.finish(status, reason, code if code >= 0 else 128 - code, result)
+def result_path(attempt: Attempt) -> str:
+    return os.path.join(attempt.folder.path if attempt.folder else attempt.host.work_folder, f"{attempt.token:x}.json")
+
+
+def finish_process(attempt: Attempt, code: int | None, *, owner: int | None = None) -> None:
+    """Finishes an attempt by its exit code and its result file, which must belong to `owner` if that is given."""
+    if code is None:
+        return attempt.finish(FAILED)
+    status, reason, result = (FAILED, describe_exit(code), "") if code else (COMPLETED, "", "")
+    if os.access(path := result_path(attempt), os.F_OK):
+        attempt.result_file = path
+        try:
+            result = results.from_file(read_left(path, "ONCUE_RESULT", owner, results.LIMIT), attempt.job.secrets)
+        except JobError as error:
+            if not code:
+                status, reason = FAILED, str(error)
+    return attempt.finish(status, reason, code if code >= 0 else 128 - code, result)
+
+
+def _script(attempt: Attempt) -> Command:
+    job, inputs = attempt.job, attempt.lease.inputs
+    command = job.script_command(job.job.script, inputs.args if inputs.HasField("args") else job.job.args)
+    if job.policy.only_scripts_in:
+        path = job.policy.script(job.job.folder, job.job.script)
+        job.policy.check_named(path, [*job.job.env, *job.params, *inputs.params, *inputs.env])
+    return command

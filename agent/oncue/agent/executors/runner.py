@@ -1,27 +1,24 @@
 """Turns leases into attempts, and stops attempts that are aborted, out of time or about to lose their lease."""
 
 import asyncio
-from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Protocol
 
 from oncue.agent import clock
-from oncue.agent.attempts.attempt import ABORTED, FAILED, LAPSED, LOST, READY, Attempt, Host, TaskRun
+from oncue.agent.attempts.attempt import ABORTED, LAPSED, LOST, READY, Attempt, Host, TaskRun
+from oncue.agent.attempts.folders import WorkFolder
 from oncue.agent.attempts.jobs import Prepared
-from oncue.agent.datasets import run_update
 from oncue.agent.errors import JobError
-from oncue.agent.executors.command import ProgramRun
-from oncue.agent.executors.python.calls import Calls
+from oncue.agent.executors.base import Executor
+from oncue.agent.executors.command import result_path
 from oncue.agent.policy import Policy
-from oncue.agent.process.child import roster
-from oncue.agent.process.process_table import stop_after
+from oncue.agent.process.leases import kill_after, stop_after
 from oncue.v1.agent_service_pb2 import AttemptId, Lease
 from oncue.v1.job_pb2 import Job
 
 _JOBS_KEPT = 4096
-_SPAWN_TURN = 20_000  # Microseconds of starting processes before anything else gets the loop.
 
 
 class Link(Protocol):
@@ -44,17 +41,49 @@ class _Preparation(TaskRun):
 
 
 class Runner:
-    def __init__(self, host: Host, policy: Policy, calls: Calls) -> None:
+    def __init__(self, host: Host, policy: Policy, executors: Mapping[str, Executor]) -> None:
+        """`executors` are by the `kind` of job that each takes."""
         self.host = host
         self.draining = False
-        self._calls = calls
+        self.frozen = False
+        """Set for a restart. The server sends the next agent the leases that this one has not started."""
+        self._executors = executors
         self._prepare = lru_cache(_JOBS_KEPT)(lambda data: Prepared(Job.FromString(data), policy))
-        self._to_spawn: deque[Attempt] = deque()
+
+    @property
+    def busy_itself(self) -> bool:
+        """Whether work is running that would not survive a restart."""
+        return any(attempt.started and not attempt.supervised for attempt in self.host.live.values())
+
+    async def recover(self) -> set[str]:
+        """Takes up the attempts that the last agent left, and returns the paths of their files."""
+        host, paths = self.host, set()
+        for handle, (data, folder, state), survived in host.supervisor.survivors:
+            lease = Lease.FromString(data)
+            attempt = Attempt(host, lease, lease.token, self._prepare(lease.job))
+            attempt.started, attempt.state, attempt.handle = True, state, handle
+            attempt.folder = WorkFolder(existing=folder) if folder else None
+            paths |= {folder, result_path(attempt)}
+            if survived:
+                host.reports.withdraw(attempt.token)
+                attempt.adopt(handle)
+            elif attempt.token in host.reports.held:
+                host.unreleased[attempt.token] = attempt
+                continue
+            host.live[attempt.token] = attempt
+            # An agent that was started without this kind of executor can still see a process to its end.
+            attempt.work = executor = self._executors.get(attempt.job.kind) or self._executors["run"]
+            executor.attach(attempt)
+        host.supervisor.resume()
+        for executor in set(self._executors.values()):
+            await executor.recover()
+        return paths
 
     def take(self, leases: Iterable[Lease], link: Link) -> None:
         host, live, reported, prepare = self.host, self.host.live, self.host.reports.held, self._prepare
         # With over a third of a lease gone since the last answered heartbeat, too little of it is left to start on.
-        shortest = (clock.now() - roster.base) * 3
+        renewed_at = host.supervisor.renewed_at
+        shortest = (clock.now() - renewed_at) * 3
         for lease in leases:
             token = lease.token
             if token in live or token in reported:
@@ -65,33 +94,34 @@ class Runner:
             if self.draining:
                 attempt.finish(READY)
             elif stale or (lease.HasField("inputs") and (lease.inputs.attachments or lease.inputs.trigger_path)):
-                lapse = roster.base + job.lease if stale else 0
-                _Preparation(attempt, self._get_ready(attempt, link, lapse)).then = self._queue
-            elif job.action == "call":
-                self._start(attempt)
+                lapse = renewed_at + job.lease if stale else 0
+                _Preparation(attempt, self._get_ready(attempt, link, lapse)).then = self._start
             else:
-                self._queue(attempt)
-
-    def spawn_waiting(self) -> None:
-        """Starts what `take` queued without waiting for the loop's next turn, which gRPC would use first."""
-        if len(self._to_spawn) == 1:
-            self._spawn_some()
+                self._start(attempt)
 
     def abort(self, tokens: Iterable[int], reason: str = "") -> None:
         for token in tokens:
             if attempt := self.host.live.get(token):
                 attempt.stop(ABORTED, reason)
 
-    def check_leases(self) -> int:
-        """Stops the attempts whose lease is nearly over, and returns the shortest lease held, or 0."""
-        silence = clock.now() - roster.base
-        attempts = self.host.live.values()
-        shortest = min({attempt.job.lease for attempt in attempts} - {0}, default=0)
-        if shortest and silence >= stop_after(shortest):
-            for attempt in list(attempts):
-                if attempt.started and attempt.job.lease and silence >= stop_after(attempt.job.lease):
-                    attempt.stop(LOST, LAPSED)
-        return shortest
+    def shortest_lease(self) -> int:
+        return min({attempt.job.lease for attempt in self.host.live.values()} - {0}, default=0)
+
+    async def enforce_leases(self) -> None:
+        """Stops the agent's own work when its lease is nearly over, and what the supervisor has failed to kill."""
+        supervisor = self.host.supervisor
+        silence = clock.now() - supervisor.renewed_at
+        overdue = []
+        for attempt in list(self.host.live.values()):
+            if not (attempt.started and (lease := attempt.job.lease)):
+                continue
+            if not attempt.supervised and silence >= stop_after(lease):
+                attempt.stop(LOST, LAPSED)
+            elif attempt.supervised and attempt.handle and silence >= kill_after(lease):
+                attempt.ending = attempt.ending or (LOST, LAPSED)
+                overdue.append(attempt.handle)
+        if overdue:
+            await supervisor.kill_unstopped(overdue)
 
     async def _get_ready(self, attempt: Attempt, link: Link, lapse: int) -> bool:
         """False if the attempt is to be given back. `lapse` is the earliest that a stale lease can have run out."""
@@ -114,39 +144,14 @@ class Runner:
                 return False
         return not inputs.trigger_path or await link.path_exists(inputs.trigger_path)
 
-    def _queue(self, attempt: Attempt) -> None:
-        if not self._to_spawn:
-            self.host.loop.call_soon(self._spawn_some)
-        self._to_spawn.append(attempt)
-
-    def _spawn_some(self) -> None:
-        until = clock.now() + _SPAWN_TURN
-        while self._to_spawn:
-            now = clock.now()
-            if now > until:
-                self.host.loop.call_soon(self._spawn_some)
-                return
-            attempt = self._to_spawn.popleft()
-            if attempt.job.lease and now - roster.base >= stop_after(attempt.job.lease):
-                attempt.finish(READY)
-            elif not attempt.ending:
-                self._start(attempt)
-
     def _start(self, attempt: Attempt) -> None:
-        job = attempt.job
+        if self.frozen:
+            return
         attempt.started = True
-        if job.timeout:
-            reason = f"timed out after {job.timeout:.10g} s"
-            attempt.timer = self.host.loop.call_later(job.timeout, attempt.stop, FAILED, reason)
         try:
-            match job.action:
-                case "call":
-                    self._calls.start(attempt)
-                case "run" | "script":
-                    ProgramRun(attempt)
-                case "update":
-                    TaskRun(attempt, run_update(attempt))
-                case _:
-                    raise JobError("this agent does not know that kind of work; it may need an upgrade")
+            if not (executor := self._executors.get(attempt.job.kind)):
+                raise JobError("this agent does not know that kind of work; it may need an upgrade")
+            attempt.work = executor
+            executor.start(attempt)
         except Exception as error:
             attempt.fail(error)

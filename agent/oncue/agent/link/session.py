@@ -14,7 +14,6 @@ from oncue.agent.errors import JobError
 from oncue.agent.executors.runner import Runner
 from oncue.agent.link.probes import Questions, refusal
 from oncue.agent.policy import Policy
-from oncue.agent.process.child import roster
 from oncue.agent.watching.trigger_paths import Paths
 from oncue.agent.watching.watches import Watches
 from oncue.v1 import agent_service_pb2 as pb
@@ -25,7 +24,7 @@ log = logging.getLogger(__name__)
 _BEAT_EVERY = 5 * clock.SECOND
 _ANSWER_WITHIN = 20 * clock.SECOND  # gRPC's pings are answered even by a server whose event loop is stuck.
 _CALL_SECONDS = 60
-_POINTLESS_TO_REPEAT = {grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.NOT_FOUND}
+_PERMANENT_ERRORS = {grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.NOT_FOUND}
 
 
 class Session:
@@ -41,6 +40,7 @@ class Session:
         self._stub: Any = AgentServiceStub(channel)
         self._metadata = metadata
         self._runner = runner
+        self._supervisor = runner.host.supervisor
         self._reports = runner.host.reports
         self._policy = policy
         self._watches = watches
@@ -73,7 +73,13 @@ class Session:
             on_open()
             self._wake.set()
             uploads = self._runner.host.uploads.send(partial(self._deliver, self._stub.SendOutput))
-            jobs = (self._listen(stream), self._speak(stream), uploads, self._paths.poll(), self._refuse_watches())
+            jobs = (
+                self._receive_messages(stream),
+                self._send_messages(stream),
+                uploads,
+                self._paths.poll(),
+                self._refuse_watches(),
+            )
             tasks = [asyncio.create_task(job) for job in jobs]
             await asyncio.gather(*tasks)
         except TimeoutError:
@@ -97,7 +103,7 @@ class Session:
         asked = clock.now()
         self._beat_wanted = True
         self._wake.set()
-        while roster.base < asked:
+        while self._supervisor.renewed_at < asked:
             self._heard.clear()
             await self._heard.wait()
 
@@ -110,7 +116,7 @@ class Session:
             async for part in self._stub.FetchAttachment(request, metadata=self._metadata):
                 yield part.data
         except grpc.aio.AioRpcError as error:
-            if error.code() in _POINTLESS_TO_REPEAT:
+            if error.code() in _PERMANENT_ERRORS:
                 raise JobError(f"cannot fetch the run's {name}: {error.details()}") from None
             await asyncio.sleep(1)  # The run will come straight back.
             raise ConnectionError from None
@@ -120,13 +126,13 @@ class Session:
     async def send_readings(self, request: pb.SendReadingsRequest) -> None:
         await self._deliver(self._stub.SendReadings, request)
 
-    async def _listen(self, stream: Any) -> None:
+    async def _receive_messages(self, stream: Any) -> None:
         while True:
             self._handle(await _read(stream))
 
     def _handle(self, message: pb.ServerMessage) -> None:
         if message.heard:
-            roster.base = max(roster.base, message.heard)
+            self._supervisor.renew(message.heard)
             self._unanswered_since = 0
             self._heard.set()
         if message.stored:
@@ -150,9 +156,9 @@ class Session:
                 self._watches.start(job)
         for question in message.questions:
             self._questions.ask(question)
-        self._runner.spawn_waiting()
+        self._supervisor.flush()  # gRPC would use the loop's next turn first.
 
-    async def _speak(self, stream: Any) -> None:
+    async def _send_messages(self, stream: Any) -> None:
         """Sends whatever gathered while the last message was on its way."""
         reports, paths = self._reports, self._paths
         while True:
@@ -195,7 +201,7 @@ class Session:
                 await method(request, metadata=self._metadata, timeout=_CALL_SECONDS)
                 return
             except grpc.aio.AioRpcError as error:
-                if error.code() in _POINTLESS_TO_REPEAT:
+                if error.code() in _PERMANENT_ERRORS:
                     log.warning("The server refused a message: %s", error.details())
                     return
                 log.debug("A call failed, and will be repeated: %s", error.details())

@@ -12,7 +12,7 @@ from oncue.v1.run_pb2 import Run
 
 _MESSAGE_BYTES = 2 << 20
 _MESSAGE_REPORTS = 20_000
-_AT_ONCE = 50_000  # A report that is younger than this does not say its age.
+_MIN_AGE = 50_000  # A report that is younger than this does not say its age.
 
 Ended = tuple[int, int, "Run.Status.ValueType", Outcome | None, int]
 """The run, the token, the status, the details, and when it ended."""
@@ -28,6 +28,7 @@ class Reports:
         self._sent: deque[tuple[int, list[Ended]]] = deque()
         self._spooled: set[int] = set()
         self._saved: set[int] = set()
+        self.on_stored: Callable[[list[int]], None] = lambda tokens: None
         uploads.on_stored = self._output_stored
         for ended, data in spool.old_reports:
             report = Report.FromString(data)
@@ -36,6 +37,10 @@ class Reports:
             self.add((report.run_id, report.token, report.status, report.outcome, ended - _wall_offset()))
         spool.old_reports.clear()
 
+    @property
+    def all_saved(self) -> bool:
+        return self._saved.issuperset(self.held)
+
     def add(self, ended: Ended) -> None:
         token = ended[1]
         self.held[token] = ended
@@ -43,6 +48,11 @@ class Reports:
             if not self.ready:
                 self._wake()
             self.ready.append(ended)
+
+    def withdraw(self, token: int) -> None:
+        """Drops a report that the last agent spooled, since it is about to be made again."""
+        if (ended := self.held.pop(token, None)) and token not in self._unstored_output:
+            self.ready.remove(ended)
 
     def fill(self, message: AgentMessage, count: int, sequence: int) -> None:
         """Moves up to `count` ready reports into a message."""
@@ -53,7 +63,7 @@ class Reports:
         for _ in range(min(count, _MESSAGE_REPORTS)):
             run_id, token, status, outcome, at = ended = take()
             batch.append(ended)
-            if outcome is None and now - at < _AT_ONCE:
+            if outcome is None and now - at < _MIN_AGE:
                 add(run_id=run_id, token=token, status=status)
                 continue
             details = add(run_id=run_id, token=token, status=status, outcome=outcome).outcome
@@ -67,9 +77,11 @@ class Reports:
         held = self.held
         while self._sent and self._sent[0][0] <= sequence:
             _, batch = self._sent.popleft()
-            for ended in batch:
-                del held[ended[1]]
-            if self._spooled and (tokens := self._spooled.intersection(ended[1] for ended in batch)):
+            stored = [ended[1] for ended in batch]
+            for token in stored:
+                del held[token]
+            self.on_stored(stored)
+            if self._spooled and (tokens := self._spooled.intersection(stored)):
                 self._spooled -= tokens
                 self._saved -= tokens
                 self._spool.drop_reports([(token,) for token in tokens])

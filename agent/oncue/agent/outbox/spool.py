@@ -13,7 +13,7 @@ from oncue.agent.errors import AgentError
 
 log = logging.getLogger(__name__)
 
-PROMPT = 250_000
+SPOOL_AFTER = 250_000
 """Microseconds for which something unacknowledged stays in memory alone."""
 
 _SETUP = """

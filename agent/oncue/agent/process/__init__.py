@@ -1,1 +1,1 @@
-"""Starts, tracks and stops process trees."""
+"""Processes: the supervisor that owns them, the agent's client of it, and what differs between operating systems."""

@@ -1,15 +1,14 @@
 """Runs a command to its end and returns what it printed: for watches, conditions and item updates."""
 
 import asyncio
-import os
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from oncue.agent.errors import JobError
-from oncue.agent.process import reaper
-from oncue.agent.process.child import Account, Environment, Process, describe_exit
-from oncue.agent.process.environment import inherited
+from oncue.agent.process import protocol
+from oncue.agent.process.client import Supervisor
+from oncue.agent.process.protocol import GRACE, Command, Exit
+from oncue.agent.process.system import describe_exit
 
 _ERRORS_KEPT = 4096
 
@@ -31,55 +30,46 @@ class Finished:
 
 
 async def run_command(
-    argv: Sequence[str],
+    command: Command,
     *,
     timeout: float | None = None,
-    env: Environment | None = None,
-    cwd: str = "",
-    account: Account | None = None,
-    stdin: str | os.PathLike[str] | None = None,
     limit: int = 16 << 20,
     on_output: Callable[[bytes], None] | None = None,
     lease: int = 0,
-    grace: float = reaper.GRACE,
+    grace: float = GRACE,
 ) -> Finished:
     """Raises JobError if it cannot start or prints over `limit` bytes, and TimeoutError after `timeout` seconds.
 
-    On those, and when cancelled, the whole tree is gone before this returns. `stdin` names a file. With `on_output`,
-    both streams go there and none is kept.
+    On those, and when cancelled, the whole tree is gone before this returns. With `on_output`, both streams go there
+    and none is kept.
     """
-    loop = asyncio.get_running_loop()
-    exited: asyncio.Future[int] = loop.create_future()
+    exited: asyncio.Future[Exit] = asyncio.get_running_loop().create_future()
     stdout, stderr = bytearray(), bytearray()
 
-    def keep_output(data: bytes) -> None:
-        if len(stdout) <= limit:
+    def printed(stream: int, data: bytes) -> None:
+        if on_output:
+            on_output(data)
+        elif stream:
+            stderr.extend(data)
+            del stderr[:-_ERRORS_KEPT]
+        elif len(stdout) <= limit:
             stdout.extend(data)
-        else:
-            process.stop(0)
+            if len(stdout) > limit:
+                process.stop(grace=0)
 
-    def keep_errors(data: bytes) -> None:
-        stderr.extend(data)
-        del stderr[:-_ERRORS_KEPT]
-
-    with ExitStack() as files:
-        process = Process(
-            loop,
-            argv,
-            inherited() if env is None else env,
-            on_output or keep_output,
-            exited.set_result,
-            on_errors=None if on_output else keep_errors,
-            cwd=cwd,
-            account=account,
-            stdin=files.enter_context(open(stdin, "rb")).fileno() if stdin else None,
-            lease=lease,
-        )
+    process = Supervisor.current().helper(command, split=not on_output, lease=lease)
+    process.on_printed, process.on_exit = printed, exited.set_result
     try:
-        code = await asyncio.wait_for(asyncio.shield(exited), timeout)
+        ending = await asyncio.wait_for(asyncio.shield(exited), timeout)
     finally:
-        process.stop(grace)
-        await asyncio.shield(exited)
+        if not exited.done():
+            process.stop(grace=grace)
+            await asyncio.shield(exited)
     if len(stdout) > limit:
-        raise JobError(f"{argv[0]} printed more than the limit of {limit / (1 << 20):g} MiB")
-    return Finished(code, bytes(stdout), bytes(stderr))
+        raise JobError(f"{command.argv[0]} printed more than the limit of {limit / (1 << 20):g} MiB")
+    if ending.cause == protocol.CANNOT_START:
+        raise JobError(ending.detail)
+    if ending.cause or ending.code is None:
+        why = "the agent's supervisor died" if ending.cause == protocol.ORPHANED else "its lease was running out"
+        raise JobError(f"{command.argv[0]} was stopped, since {why}")
+    return Finished(ending.code, bytes(stdout), bytes(stderr))

@@ -132,6 +132,7 @@ def agent(queues: tuple[str, ...], more_queues: tuple[str, ...], for_up: bool, *
     """Run an agent: it leases runs, executes them in this folder, and reads sources.
 
     The first SIGTERM or Ctrl-C lets its runs finish; the second aborts them.
+    SIGHUP restarts it in place, with its jobs running.
     """
     from oncue.agent import app
     from oncue.server.telemetry import logs
@@ -142,10 +143,12 @@ def agent(queues: tuple[str, ...], more_queues: tuple[str, ...], for_up: bool, *
     if for_up:
         threading.Thread(target=_die_with_parent, args=[os.dup(0)], daemon=True).start()
     names = tuple(split_list(queues + more_queues))
-    raise click.exceptions.Exit(app.run(app.Settings(queues=names, unclaimed_queues=for_up, **options)))
+    raise click.exceptions.Exit(
+        app.run(app.Settings(queues=names, unclaimed_queues=for_up, transient=for_up, **options))
+    )
 
 
 def _die_with_parent(pipe: int) -> None:
-    """`up` holds the other end of standard input and never writes. The guardian ends the jobs of a dead agent."""
+    """`up` holds the other end of standard input and never writes. The supervisor then kills the jobs."""
     os.read(pipe, 1)
     os._exit(1)

@@ -16,12 +16,11 @@ from contextvars import Context, copy_context
 from typing import Any
 
 from oncue.agent import capture
-from oncue.agent.attempts.attempt import ABORTED, COMPLETED, FAILED, READY, Attempt
+from oncue.agent.attempts.attempt import ABORTED, COMPLETED, FAILED, LOST, READY, Attempt
 from oncue.agent.attempts.jobs import Prepared
 from oncue.agent.errors import AgentError, JobError
+from oncue.agent.executors.base import Executor
 from oncue.agent.executors.python import sharing, stdio_masking
-from oncue.agent.process.child import mark_other_children, roster
-from oncue.agent.process.process_table import THE_AGENT
 from oncue.agent.threads import pool
 
 _TURN = 0.005  # How long calls that never suspend may keep the loop.
@@ -36,7 +35,6 @@ def import_apps(names: Sequence[str]) -> dict[str, types.ModuleType]:
     if names:
         capture.install()  # First, so that the logging handlers that the modules make are captured too.
         sharing.protect()
-        mark_other_children()
         sys.path.insert(0, os.getcwd())
     modules = {}
     for name in names:
@@ -49,7 +47,6 @@ def import_apps(names: Sequence[str]) -> dict[str, types.ModuleType]:
 
 class _Call:
     task: asyncio.Task[None] | None = None
-    place = 0
 
     def __init__(self, attempt: Attempt, function: Callable[..., Any]) -> None:
         self.attempt = attempt
@@ -58,17 +55,17 @@ class _Call:
         self.params = job.params
         if attempt.lease.HasField("inputs"):
             self.params = {**job.params, **attempt.lease.inputs.params}
-        if job.retries and job.lease and attempt.lease.attempt <= job.retries:
-            self.place, _ = roster.enrol(job.lease, THE_AGENT)
+        if job.retries and job.lease and attempt.lease.attempt <= job.retries and attempt.lease_left() > 0:
+            attempt.guard()
         attempt.work = self
 
     def may_begin(self) -> bool:
         attempt = self.attempt
-        if not attempt.ending and roster.too_late(attempt.job.lease):
+        if not attempt.ending and attempt.lease_left() <= 0:
             attempt.ending = READY, ""
         return not attempt.ending
 
-    def stop(self) -> None:
+    def stop(self, attempt: Attempt) -> None:
         self.interrupt()
         self.attempt.host.loop.call_later(_PATIENCE, self._give_up)
 
@@ -79,8 +76,6 @@ class _Call:
     def end(self, value: object, error: BaseException | None) -> None:
         attempt = self.attempt
         self.task = None
-        if self.place:
-            self._leave_roster()
         if error is None:
             attempt.succeed(value)
         elif attempt.ending:
@@ -94,10 +89,6 @@ class _Call:
             attempt.write("".join(traceback.format_exception(type(error), error, frames)).encode(errors="replace"))
             attempt.finish(FAILED, _describe(error))
 
-    def _leave_roster(self) -> None:
-        roster.release(self.place)
-        self.place = 0
-
     def _give_up(self) -> None:
         attempt = self.attempt
         if not attempt.work or not attempt.ending:
@@ -106,8 +97,6 @@ class _Call:
         if status != ABORTED and attempt.lease.attempt <= attempt.job.retries:
             attempt.write(f"[oncue: {reason}; the retry waits until the function has returned]\n".encode())
             return
-        if self.place:
-            self._leave_roster()
         attempt.ending = status, f"{reason}; the function has not returned yet".removeprefix("; ")
         attempt.finish(status)
 
@@ -147,7 +136,7 @@ class _ThreadCall(_Call):
         return asyncio.run(value) if inspect.iscoroutine(value) else value
 
 
-class Calls:
+class Calls(Executor):
     def __init__(self, loop: asyncio.AbstractEventLoop, apps: dict[str, types.ModuleType]) -> None:
         self._loop = loop
         self._apps = apps
@@ -157,7 +146,14 @@ class Calls:
         self._returned: deque[tuple[_Call, object, BaseException | None]] = deque()
         self._collecting = False
 
+    def attach(self, attempt: Attempt) -> None:
+        attempt.finish(LOST, "its agent restarted without it")
+
+    def stop(self, attempt: Attempt) -> None:
+        """The attempt's _Call is stopped instead."""
+
     def start(self, attempt: Attempt) -> None:
+        attempt.start_timer()
         function, is_async = attempt.job.function or self._find(attempt.job)
         if is_async:
             self._waiting.append(_Call(attempt, function))

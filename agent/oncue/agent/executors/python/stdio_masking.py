@@ -7,7 +7,8 @@ import sys
 import threading
 from contextlib import suppress
 
-from oncue.agent.attempts.masking import Masker, Secrets
+from oncue.agent.attempts.masking import Secrets
+from oncue.agent.process.output import Masker
 
 _PIPE_BYTES = 1 << 20
 _LAST_WORDS_SECONDS = 1.0
@@ -42,7 +43,7 @@ def _filter(number: int) -> None:
 
 
 def _pass_on(source: int, real: int) -> None:
-    masker, more = Masker(_secrets), True
+    masker, more = Masker(_secrets.needles), True
     while more:
         more = bool(data := os.read(source, _PIPE_BYTES))
         shown = masker.feed(data, last=not more)
