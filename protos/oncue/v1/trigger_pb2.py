@@ -29,7 +29,7 @@ from oncue.v1 import source_pb2 as oncue_dot_v1_dot_source__pb2
 from oncue.v1 import values_pb2 as oncue_dot_v1_dot_values__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16oncue/v1/trigger.proto\x12\x08oncue.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x16oncue/v1/dataset.proto\x1a\x17oncue/v1/schedule.proto\x1a\x15oncue/v1/source.proto\x1a\x15oncue/v1/values.proto\"\xa7\x03\n\x07Trigger\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x14\n\x07\x65nabled\x18\x03 \x01(\x08H\x01\x88\x01\x01\x12&\n\x08schedule\x18\x04 \x01(\x0b\x32\x12.oncue.v1.ScheduleH\x00\x12\x0f\n\x05\x61\x66ter\x18\x05 \x01(\tH\x00\x12\x17\n\rafter_failure\x18\x06 \x01(\tH\x00\x12 \n\x05\x65vent\x18\x07 \x01(\x0b\x32\x0f.oncue.v1.EventH\x00\x12 \n\x03\x61ll\x18\x08 \x01(\x0b\x32\x11.oncue.v1.MembersH\x00\x12 \n\x05watch\x18\t \x01(\x0b\x32\x0f.oncue.v1.WatchH\x00\x12\x10\n\x06shared\x18\n \x01(\tH\x00\x12)\n\x06within\x18\x0b \x01(\x0b\x32\x19.google.protobuf.Duration\x12+\n\nconditions\x18\x0c \x03(\x0b\x32\x13.oncue.v1.ConditionR\x02if\x12!\n\x04only\x18\r \x01(\x0b\x32\x13.oncue.v1.DayFilter\x12\n\n\x02\x62y\x18\x0e \x01(\tB\x06\n\x04kindB\n\n\x08_enabled\"7\n\x05\x45vent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12 \n\x08password\x18\x02 \x01(\x0b\x32\x0e.oncue.v1.Text\"+\n\x07Members\x12 \n\x05items\x18\x01 \x03(\x0b\x32\x11.oncue.v1.Triggerb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16oncue/v1/trigger.proto\x12\x08oncue.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x16oncue/v1/dataset.proto\x1a\x17oncue/v1/schedule.proto\x1a\x15oncue/v1/source.proto\x1a\x15oncue/v1/values.proto\"\xa7\x03\n\x07Trigger\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x14\n\x07\x65nabled\x18\x03 \x01(\x08H\x01\x88\x01\x01\x12&\n\x08schedule\x18\x04 \x01(\x0b\x32\x12.oncue.v1.ScheduleH\x00\x12\x0f\n\x05\x61\x66ter\x18\x05 \x01(\tH\x00\x12\x17\n\rafter_failure\x18\x06 \x01(\tH\x00\x12 \n\x05\x65vent\x18\x07 \x01(\x0b\x32\x0f.oncue.v1.EventH\x00\x12 \n\x03\x61ll\x18\x08 \x01(\x0b\x32\x11.oncue.v1.MembersH\x00\x12 \n\x05watch\x18\t \x01(\x0b\x32\x0f.oncue.v1.WatchH\x00\x12\x10\n\x06shared\x18\n \x01(\tH\x00\x12)\n\x06within\x18\x0b \x01(\x0b\x32\x19.google.protobuf.Duration\x12+\n\nconditions\x18\x0c \x03(\x0b\x32\x13.oncue.v1.ConditionR\x02if\x12!\n\x04only\x18\r \x01(\x0b\x32\x13.oncue.v1.DayFilter\x12\n\n\x02\x62y\x18\x0e \x01(\tB\x06\n\x04kindB\n\n\x08_enabled\"[\n\x05\x45vent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12 \n\x08password\x18\x02 \x01(\x0b\x32\x0e.oncue.v1.Text\x12\x11\n\tsignature\x18\x03 \x01(\t\x12\x0f\n\x07headers\x18\x04 \x03(\t\"+\n\x07Members\x12 \n\x05items\x18\x01 \x03(\x0b\x32\x11.oncue.v1.Triggerb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,7 +39,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TRIGGER']._serialized_start=164
   _globals['_TRIGGER']._serialized_end=587
   _globals['_EVENT']._serialized_start=589
-  _globals['_EVENT']._serialized_end=644
-  _globals['_MEMBERS']._serialized_start=646
-  _globals['_MEMBERS']._serialized_end=689
+  _globals['_EVENT']._serialized_end=680
+  _globals['_MEMBERS']._serialized_start=682
+  _globals['_MEMBERS']._serialized_end=725
 # @@protoc_insertion_point(module_scope)

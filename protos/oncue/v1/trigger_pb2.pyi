@@ -126,21 +126,31 @@ class Event(_message.Message):
 
     NAME_FIELD_NUMBER: _builtins.int
     PASSWORD_FIELD_NUMBER: _builtins.int
+    SIGNATURE_FIELD_NUMBER: _builtins.int
+    HEADERS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Default: the task's name."""
+    signature: _builtins.str
+    """github, stripe or standard: take only a body that this kind of sender has signed, with `password` as the secret."""
     @_builtins.property
     def password(self) -> _values_pb2.Text:
         """With one, a caller needs it and no token. Without, a token that may operate the task."""
+
+    @_builtins.property
+    def headers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """HTTP headers to give the job, in the JSON file ONCUE_HEADERS."""
 
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         password: _values_pb2.Text | None = ...,
+        signature: _builtins.str = ...,
+        headers: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["password", b"password"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "password", b"password"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["headers", b"headers", "name", b"name", "password", b"password", "signature", b"signature"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

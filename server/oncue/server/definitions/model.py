@@ -96,6 +96,8 @@ class TriggerDef:
     upstream: str = ""  # a full name
     event: str = ""
     password: str = ""  # a secret's name
+    signature: str = ""  # the kind of sender that signs with that secret
+    headers: tuple[str, ...] = ()
     members: tuple["TriggerDef", ...] = ()
     within: int = 0
     watch: WatchDef | None = None

@@ -16,6 +16,7 @@ class Inputs(TypedDict, total=False):
     value: str
     previous: str  # the watch's value at its last completed run
     attachments: list[str]
+    headers: dict[str, str]  # of its event, for the file ONCUE_HEADERS
     dry_run: bool
 
 

@@ -92,6 +92,8 @@ def fill_inputs(lease: agent_service_pb2.Lease, run: Run) -> None:
         lease.inputs.env["ONCUE_PREVIOUS_VALUE"] = details["previous"]
     if "attachments" in details:
         lease.inputs.attachments.extend(details["attachments"])
+    if "headers" in details:
+        lease.inputs.attachments.append("headers")
     if "dry_run" in details:
         lease.inputs.dry_run = True
     if path := run.trigger_path:

@@ -11,9 +11,10 @@ from starlette.types import Receive, Scope, Send
 
 from oncue.client.results import Fired
 from oncue.server.access import ANONYMOUS, Access, Caller
-from oncue.server.api.http import senders, web
+from oncue.server.api.http import web
 from oncue.server.api.methods import REQUESTS
-from oncue.server.api.operations.events import MOST_PAYLOAD_BYTES, PAYLOAD_TOO_LARGE, fire
+from oncue.server.api.operations import web_hooks
+from oncue.server.api.operations.events import MAX_PAYLOAD_BYTES, PAYLOAD_TOO_LARGE, fire
 from oncue.server.errors import Invalid, Refusal, Unauthenticated
 from oncue.server.runtime.node import Node
 from oncue.v1.event_service_pb2 import FireRequest, FireResponse
@@ -50,21 +51,20 @@ class Endpoint:
         web.refuse_other_sites(request)
         credential = _credential(request)
         message = _message(request)
-        message.payload = await web.read_body(request, MOST_PAYLOAD_BYTES, PAYLOAD_TOO_LARGE)
-        message.key = message.key or senders.delivery_id(request.headers, message.payload)
+        message.payload = await web.read_body(request, MAX_PAYLOAD_BYTES, PAYLOAD_TOO_LARGE)
+        headers = request.headers
+        message.key = message.key or web_hooks.delivery_id(headers, message.payload)
         await self._node.leading_core().access.guesses.take_turn(*request.client or ("", 0))
         core = self._node.leading_core()
         caller = _caller(core.access, credential)
         if caller is ANONYMOUS:
             message.password = credential
         with core.access.calls.guard(caller), REQUESTS.holding(caller.user, len(message.payload)):
-            firing = fire(core, caller, message, delivery_id=senders.is_web_hook(request.headers))
+            firing = fire(core, caller, message, headers)
             answer = await (web.while_connected(request.receive, firing) if message.HasField("wait") else firing)
-        return (
-            JSONResponse(Fired(answer).to_dict(), _status(answer, senders.is_web_hook(request.headers)))
-            if answer
-            else Response()
-        )
+        if answer is None:
+            return Response()  # the caller has hung up
+        return JSONResponse(Fired(answer).to_dict(), _status(answer, web_hooks.is_web_hook(headers)))
 
 
 def _credential(request: Request) -> str:
@@ -78,7 +78,7 @@ def _credential(request: Request) -> str:
     except ValueError:
         text = ""
     text = text or request.headers.get("x-gitlab-token", "")
-    if not text:
+    if not text and not web_hooks.is_signed(request.headers):
         raise Unauthenticated("send the event's password, or a token, as Bearer or Basic authorization")
     return text
 

@@ -1,6 +1,7 @@
 """What agents call."""
 
 import asyncio
+import json
 import logging
 from collections.abc import AsyncIterator
 from functools import partial
@@ -135,7 +136,11 @@ async def fetch_attachment(
     core: Core, caller: Caller, request: pb.FetchAttachmentRequest
 ) -> AsyncIterator[pb.AttachmentPart]:
     run = _leased(core, caller, request.attempt.run_id, request.attempt.token)
-    data = await core.read(partial(history.attachment, run_id=run.id, name=request.name)) if run else None
+    data: bytes | None = None
+    if run and request.name == "headers" and "headers" in run.details:
+        data = json.dumps(run.details["headers"]).encode()
+    elif run:
+        data = await core.read(partial(history.attachment, run_id=run.id, name=request.name))
     if data is None:
         raise NotFound(f"no running attempt of run {request.attempt.run_id} has that file")
     for start in range(0, len(data), ATTACHMENT_PIECE):

@@ -1,11 +1,11 @@
 """Events that outside programs fire."""
 
 import asyncio
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from oncue.server import views
 from oncue.server.access import OPERATOR, Caller
-from oncue.server.api.operations import inputs, lookups
+from oncue.server.api.operations import inputs, lookups, web_hooks
 from oncue.server.api.operations.registry import operation
 from oncue.server.api.operations.runs import until_finished
 from oncue.server.api.operations.starting import repeated_run
@@ -21,14 +21,19 @@ from oncue.server.runtime.core import Core
 from oncue.server.times import SECOND
 from oncue.v1 import event_service_pb2 as pb
 
-MOST_PAYLOAD_BYTES = 1 << 20
+MAX_PAYLOAD_BYTES = 1 << 20
 PAYLOAD_TOO_LARGE = "a payload is limited to 1 MiB"
-REFUSED = "there is no such event, or the password is wrong; an event with no password needs an operator's token"
+REFUSED = (
+    "there is no such event, or the password is wrong; an event with no password needs an operator's token, "
+    "and a signed one its sender's signature"
+)
 
 
 @operation("Fire", token_optional=True)
-async def fire(core: Core, caller: Caller, request: pb.FireRequest, *, delivery_id: bool = False) -> pb.FireResponse:
-    response = await begin_fire(core, caller, request, delivery_id=delivery_id)
+async def fire(
+    core: Core, caller: Caller, request: pb.FireRequest, headers: Mapping[str, str] = events.NO_HEADERS
+) -> pb.FireResponse:
+    response = await begin_fire(core, caller, request, headers)
     await core.commit()
     if request.HasField("wait"):
         await wait_for_runs(core, request, response)
@@ -36,13 +41,13 @@ async def fire(core: Core, caller: Caller, request: pb.FireRequest, *, delivery_
 
 
 async def begin_fire(
-    core: Core, caller: Caller, request: pb.FireRequest, *, delivery_id: bool = False
+    core: Core, caller: Caller, request: pb.FireRequest, headers: Mapping[str, str] = events.NO_HEADERS
 ) -> pb.FireResponse:
     """All but the commit, which a batch shares, and the wait.
 
-    With `delivery_id` the key is a web hook sender's, whose body may differ when it repeats a delivery.
+    `headers` are those of POST /events/NAME, by names in lower case.
     """
-    name, triggers = bare_name(request.name), _opened(core, caller, request)
+    name, triggers = bare_name(request.name), _opened(core, caller, request, headers)
     if request.unless_password and not request.password:
         if not triggers or any(one.definition.password for one in _listeners(core, name, _projects(triggers))):
             raise Denied(REFUSED)  # nothing was guessed, so nothing is slowed
@@ -50,14 +55,15 @@ async def begin_fire(
         await core.access.slow_guess(name)
         raise Denied(REFUSED)
     projects = sorted(_projects(triggers))
-    key = idempotency.key_of(request, f"fire {name} {projects}", compare=not delivery_id)
+    # The body of a web hook may differ when its sender repeats it.
+    key = idempotency.key_of(request, f"fire {name} {projects}", compare=not web_hooks.is_web_hook(headers))
     if earlier := await core.keys.earlier_answer(key):
         runs = [await repeated_run(core, run_id) for run_id in earlier["runs"]]
         return pb.FireResponse(runs=runs, no_runs=earlier["no_runs"])
     # They may have changed during the look-up.
-    if key.text and not key.is_new and not (triggers := _opened(core, caller, request)):
+    if key.text and not key.is_new and not (triggers := _opened(core, caller, request, headers)):
         raise Denied(REFUSED)
-    if len(payload := request.payload) > MOST_PAYLOAD_BYTES:
+    if len(payload := request.payload) > MAX_PAYLOAD_BYTES:
         raise OverLimit(PAYLOAD_TOO_LARGE)
     params = {}
     if request.params:
@@ -67,7 +73,7 @@ async def begin_fire(
             inputs.task_params(task, {key: params[key] for key in params.keys() & task.params}, whole=False)
     with core.command() as state:
         level = watermarks.of(request.value) if request.HasField("value") else None
-        outcomes = events.fire(state, triggers, params, payload, level)
+        outcomes = events.fire(state, triggers, params, payload, level, headers)
         made = [outcome.run for _, outcome in outcomes if outcome.run]
         no_runs = [
             {
@@ -81,7 +87,7 @@ async def begin_fire(
         ]
         if not all(outcome.refused for _, outcome in outcomes):
             core.keys.put(state, key, {"runs": [run.id for run in made], "no_runs": no_runs})
-            for project in projects if not request.password else ():
+            for project in projects if caller.token_id and not request.password else ():
                 core.audit(caller, project, "fire", name)
         loop.settle(state)
     return pb.FireResponse(runs=[views.live_run(state, run) for run in made], no_runs=no_runs)  # type: ignore[arg-type]
@@ -95,15 +101,21 @@ async def wait_for_runs(core: Core, request: pb.FireRequest, response: pb.FireRe
             run.CopyFrom(latest)
 
 
-def _opened(core: Core, caller: Caller, request: pb.FireRequest) -> list[Trigger]:
+def _opened(core: Core, caller: Caller, request: pb.FireRequest, headers: Mapping[str, str]) -> list[Trigger]:
     """The triggers that a call fires. Another project's trigger of the same name must not get its payload."""
     name = bare_name(request.name)
     named = project_of(request.name) if "/" in request.name else caller.project
     listeners = _listeners(core, name, [named] if named else None)
+    if web_hooks.is_signed(headers) and (signed := web_hooks.open_signed(core.access, listeners, request, headers)):
+        return signed
 
     def has_password(trigger: Trigger) -> bool:
         project, secret = trigger.task.definition.project, trigger.definition.password
-        return bool(secret) and core.access.password_matches(project, secret, request.password)
+        return (
+            bool(secret)
+            and not trigger.definition.signature
+            and core.access.password_matches(project, secret, request.password)
+        )
 
     def takes_token(trigger: Trigger) -> bool:
         return not trigger.definition.password and caller.may(OPERATOR, trigger.task.definition.project)

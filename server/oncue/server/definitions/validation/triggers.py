@@ -1,6 +1,7 @@
 """Checks triggers and resolves each into a TriggerDef, with its name, identity and summary."""
 
 import hashlib
+import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -24,6 +25,9 @@ from oncue.server.times import HOUR
 from oncue.v1 import dataset_pb2, trigger_pb2
 
 DEFAULT_WITHIN = 6 * HOUR
+SIGNATURES = ("github", "stripe", "standard")
+HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+CREDENTIAL_HEADERS = ("authorization", "proxy-authorization", "cookie", "x-gitlab-token")
 
 
 @dataclass(slots=True)
@@ -168,8 +172,31 @@ def _event(scope: Scope, path: Path, event: trigger_pb2.Event, name: str, host: 
     if event.HasField("password") and not event.password.HasField("secret"):
         scope.error((*path, "password"), "`password` is empty")
     fired = event.name or host.event
-    summary = f"when the event {fired} is fired{' with its password' if password else ''}"
-    return TriggerDef(name, "event", f"event:{fired}", True, summary, event=fired, password=password)
+    signature = event.signature.lower()
+    if signature and signature not in SIGNATURES:
+        scope.error(
+            (*path, "signature"), f"`signature` must be one of {', '.join(SIGNATURES)}, not {quote(event.signature)}"
+        )
+    elif signature and not event.HasField("password"):
+        scope.error((*path, "signature"), "`signature` needs the secret that the sender signs with, as `password`")
+    for header in event.headers:
+        if not HEADER_NAME.fullmatch(header):
+            scope.error((*path, "headers"), f"{quote(header)} is not the name of an HTTP header")
+        elif header.lower() in CREDENTIAL_HEADERS:
+            scope.error((*path, "headers"), f"the header {header} holds a credential, so a job cannot be given it")
+    proof = f" with a {signature} signature" if signature else " with its password" if password else ""
+    summary = f"when the event {fired} is fired{proof}"
+    return TriggerDef(
+        name,
+        "event",
+        f"event:{fired}",
+        True,
+        summary,
+        event=fired,
+        password=password,
+        signature=signature,
+        headers=tuple(event.headers),
+    )
 
 
 def _all(scope: Scope, path: Path, trigger: trigger_pb2.Trigger, name: str, host: Host) -> TriggerDef:

@@ -13,9 +13,16 @@ from oncue.server.engine.state import State, Task, Trigger
 from oncue.server.engine.watches import watermarks
 from oncue.server.errors import Invalid
 
+NO_HEADERS: Mapping[str, str] = {}
+
 
 def fire(
-    state: State, triggers: Sequence[Trigger], params: Mapping[str, str], payload: bytes, level: Level | None
+    state: State,
+    triggers: Sequence[Trigger],
+    params: Mapping[str, str],
+    payload: bytes,
+    level: Level | None,
+    headers: Mapping[str, str] = NO_HEADERS,
 ) -> list[tuple[Task, Outcome]]:
     """Fires the triggers that the caller may. Each task gets the parameters that it declares."""
     if problem := watermarks.implausible(state, level):
@@ -25,19 +32,28 @@ def fire(
     for trigger in triggers:
         # Two triggers of a task may share a name, as while a password is changed. One event is one run.
         if trigger.parent or trigger.task not in started:
-            outcome = _fire(state, trigger, params, payload, level)
+            outcome = _fire(state, trigger, params, payload, level, headers)
             outcomes.append((trigger.task, outcome))
             if outcome.run:
                 started.add(trigger.task)
     return outcomes
 
 
-def _fire(state: State, trigger: Trigger, params: Mapping[str, str], payload: bytes, level: Level | None) -> Outcome:
+def _fire(
+    state: State,
+    trigger: Trigger,
+    params: Mapping[str, str],
+    payload: bytes,
+    level: Level | None,
+    headers: Mapping[str, str],
+) -> Outcome:
     details: Details = {}
     if own := {name: text for name, text in params.items() if name in trigger.task.definition.params}:
         details["params"] = own
     if trigger.definition.password:
         details["password"] = trigger.definition.password
+    if names := trigger.definition.headers:
+        details["headers"] = {name: headers[name.lower()] for name in names if name.lower() in headers}
     if level:
         if problem := watermarks.mismatch(trigger, level):
             return Outcome(None, decide(state, trigger, "error", problem), True)
