@@ -19,7 +19,11 @@ _SECTIONS = {
         "files.simulate": "simulate",
     },
     "Starting runs": {"runs.start": "run submit backfill", "runs.fire": "fire"},
-    "Runs": {"runs.show": "runs show logs", "runs.change": "hold release cancel abort retry edit purge"},
+    "Runs": {
+        "runs.show": "runs show logs",
+        "runs.failures": "failures dismiss",
+        "runs.change": "hold release cancel abort retry edit purge",
+    },
     "Tasks and queues": {
         "status.tasks": "tasks task trigger why probe",
         "status.queues": "queues queue scripts agents",

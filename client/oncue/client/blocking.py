@@ -97,6 +97,8 @@ class Client:
     cancel = _call(Calls.cancel)
     abort = _call(Calls.abort)
     edit = _call(Calls.edit)
+    failures = _call(Calls.failures)
+    dismiss = _call(Calls.dismiss)
     purge = _call(Calls.purge)
 
     tasks = _call(Calls.tasks)

@@ -131,6 +131,16 @@ class RunServiceStub:
                 request_serializer=oncue_dot_v1_dot_run__service__pb2.EditRunsRequest.SerializeToString,
                 response_deserializer=oncue_dot_v1_dot_run__service__pb2.Runs.FromString,
                 _registered_method=True)
+        self.ListFailures = channel.unary_unary(
+                '/oncue.v1.RunService/ListFailures',
+                request_serializer=oncue_dot_v1_dot_run__service__pb2.ListFailuresRequest.SerializeToString,
+                response_deserializer=oncue_dot_v1_dot_run__service__pb2.ListFailuresResponse.FromString,
+                _registered_method=True)
+        self.DismissRuns = channel.unary_unary(
+                '/oncue.v1.RunService/DismissRuns',
+                request_serializer=oncue_dot_v1_dot_run__service__pb2.DismissRunsRequest.SerializeToString,
+                response_deserializer=oncue_dot_v1_dot_run__service__pb2.DismissRunsResponse.FromString,
+                _registered_method=True)
         self.Purge = channel.unary_unary(
                 '/oncue.v1.RunService/Purge',
                 request_serializer=oncue_dot_v1_dot_run__service__pb2.PurgeRequest.SerializeToString,
@@ -275,6 +285,20 @@ class RunServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListFailures(self, request, context):
+        """Lists failed and lost runs that nobody has retried or dismissed, newest first. Needs the viewer role.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DismissRuns(self, request, context):
+        """Takes failures off that list, for when they need no retry. Needs the operator role.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Purge(self, request, context):
         """Deletes finished runs with their output. Needs the editor role.
         """
@@ -379,6 +403,16 @@ def add_RunServiceServicer_to_server(servicer, server):
                     servicer.EditRuns,
                     request_deserializer=oncue_dot_v1_dot_run__service__pb2.EditRunsRequest.FromString,
                     response_serializer=oncue_dot_v1_dot_run__service__pb2.Runs.SerializeToString,
+            ),
+            'ListFailures': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListFailures,
+                    request_deserializer=oncue_dot_v1_dot_run__service__pb2.ListFailuresRequest.FromString,
+                    response_serializer=oncue_dot_v1_dot_run__service__pb2.ListFailuresResponse.SerializeToString,
+            ),
+            'DismissRuns': grpc.unary_unary_rpc_method_handler(
+                    servicer.DismissRuns,
+                    request_deserializer=oncue_dot_v1_dot_run__service__pb2.DismissRunsRequest.FromString,
+                    response_serializer=oncue_dot_v1_dot_run__service__pb2.DismissRunsResponse.SerializeToString,
             ),
             'Purge': grpc.unary_unary_rpc_method_handler(
                     servicer.Purge,
@@ -900,6 +934,60 @@ class RunService:
             '/oncue.v1.RunService/EditRuns',
             oncue_dot_v1_dot_run__service__pb2.EditRunsRequest.SerializeToString,
             oncue_dot_v1_dot_run__service__pb2.Runs.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListFailures(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/oncue.v1.RunService/ListFailures',
+            oncue_dot_v1_dot_run__service__pb2.ListFailuresRequest.SerializeToString,
+            oncue_dot_v1_dot_run__service__pb2.ListFailuresResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DismissRuns(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/oncue.v1.RunService/DismissRuns',
+            oncue_dot_v1_dot_run__service__pb2.DismissRunsRequest.SerializeToString,
+            oncue_dot_v1_dot_run__service__pb2.DismissRunsResponse.FromString,
             options,
             channel_credentials,
             insecure,

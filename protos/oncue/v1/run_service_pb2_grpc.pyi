@@ -72,6 +72,10 @@ class RunServiceStub:
     """Cancels runs that await approval. Needs the same as ApproveRuns, but the starter may always reject."""
     EditRuns: _grpc.UnaryUnaryMultiCallable[_run_service_pb2.EditRunsRequest, _run_service_pb2.Runs]
     """Changes runs that have not started, all or nothing. Needs the editor role."""
+    ListFailures: _grpc.UnaryUnaryMultiCallable[_run_service_pb2.ListFailuresRequest, _run_service_pb2.ListFailuresResponse]
+    """Lists failed and lost runs that nobody has retried or dismissed, newest first. Needs the viewer role."""
+    DismissRuns: _grpc.UnaryUnaryMultiCallable[_run_service_pb2.DismissRunsRequest, _run_service_pb2.DismissRunsResponse]
+    """Takes failures off that list, for when they need no retry. Needs the operator role."""
     Purge: _grpc.UnaryUnaryMultiCallable[_run_service_pb2.PurgeRequest, _run_service_pb2.PurgeResponse]
     """Deletes finished runs with their output. Needs the editor role."""
 
@@ -118,6 +122,10 @@ class RunServiceAsyncStub(RunServiceStub):
     """Cancels runs that await approval. Needs the same as ApproveRuns, but the starter may always reject."""
     EditRuns: _aio.UnaryUnaryMultiCallable[_run_service_pb2.EditRunsRequest, _run_service_pb2.Runs]  # type: ignore[assignment]
     """Changes runs that have not started, all or nothing. Needs the editor role."""
+    ListFailures: _aio.UnaryUnaryMultiCallable[_run_service_pb2.ListFailuresRequest, _run_service_pb2.ListFailuresResponse]  # type: ignore[assignment]
+    """Lists failed and lost runs that nobody has retried or dismissed, newest first. Needs the viewer role."""
+    DismissRuns: _aio.UnaryUnaryMultiCallable[_run_service_pb2.DismissRunsRequest, _run_service_pb2.DismissRunsResponse]  # type: ignore[assignment]
+    """Takes failures off that list, for when they need no retry. Needs the operator role."""
     Purge: _aio.UnaryUnaryMultiCallable[_run_service_pb2.PurgeRequest, _run_service_pb2.PurgeResponse]  # type: ignore[assignment]
     """Deletes finished runs with their output. Needs the editor role."""
 
@@ -275,6 +283,22 @@ class RunServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_run_service_pb2.Runs, _abc.Awaitable[_run_service_pb2.Runs]]:
         """Changes runs that have not started, all or nothing. Needs the editor role."""
+
+    @_abc_1.abstractmethod
+    def ListFailures(
+        self,
+        request: _run_service_pb2.ListFailuresRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_run_service_pb2.ListFailuresResponse, _abc.Awaitable[_run_service_pb2.ListFailuresResponse]]:
+        """Lists failed and lost runs that nobody has retried or dismissed, newest first. Needs the viewer role."""
+
+    @_abc_1.abstractmethod
+    def DismissRuns(
+        self,
+        request: _run_service_pb2.DismissRunsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_run_service_pb2.DismissRunsResponse, _abc.Awaitable[_run_service_pb2.DismissRunsResponse]]:
+        """Takes failures off that list, for when they need no retry. Needs the operator role."""
 
     @_abc_1.abstractmethod
     def Purge(

@@ -136,6 +136,8 @@ PROBES = {
     "ReleaseRuns": by_ids,
     "CancelRuns": by_ids,
     "AbortRuns": by_ids,
+    "ListFailures": lambda x: [{}, *by_task()(x)],
+    "DismissRuns": lambda x: [*by_ids(x), *by_task()(x)],
     "RetryRuns": by_ids,
     "EditRuns": by_ids,
     "Purge": lambda x: [*by_ids(x), {"queue": x.queue}, *by_task()(x)],

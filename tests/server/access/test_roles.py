@@ -52,6 +52,9 @@ class World:
     def finished(self):
         return self.cluster.run(TASK).id
 
+    def failed(self):
+        return self.client.wait(self.client.submit("false", queue=QUEUE, title=MARK).id).id
+
     def submitted(self, **options):
         return self.client.submit("true", queue=QUEUE, title=MARK, **options).id
 
@@ -133,6 +136,8 @@ RULES = {
     "ReleaseRuns": Rule("operator", World.held),
     "CancelRuns": Rule("operator", World.held),
     "AbortRuns": Rule("operator", World.running),
+    "ListFailures": Rule("viewer", filtered=True),
+    "DismissRuns": Rule("operator", lambda world: {"ids": [world.failed()]}),
     "RetryRuns": Rule("operator", lambda world: {"ids": [world.ran]}),
     "EditRuns": Rule("editor", lambda world: world.held() | {"priority": 1}),
     "Purge": Rule("editor", lambda world: {"ids": [world.finished()]}),

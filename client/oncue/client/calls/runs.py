@@ -124,6 +124,17 @@ class RunCalls(Base):
         )
         return await self._change("EditRuns", request)
 
+    async def failures(self, *, task: str = "", limit: int | None = 100) -> list[Run]:
+        """Failed and lost runs that nobody has retried or dismissed, newest first."""
+        request = pb.ListFailuresRequest(task=task)
+        found = await self._pages("RunService/ListFailures", request, pb.ListFailuresResponse, "runs", limit)
+        return list(map(Run, found))
+
+    async def dismiss(self, ids: int | Sequence[int] = (), *, task: str = "", all: bool = False) -> int:
+        """Say that failures need no retry, which takes them off `failures` and the overview. Returns how many."""
+        request = pb.DismissRunsRequest(ids=id_list(ids), task=task, all=all)
+        return (await self._call("RunService/DismissRuns", request, pb.DismissRunsResponse)).dismissed
+
     async def purge(
         self,
         ids: int | Sequence[int] = (),

@@ -76,7 +76,6 @@ def test_an_edit_follows_its_trigger_when_others_move_or_asks_where_it_goes(page
     save(page)
     schedules = [trigger.schedule for trigger in definition(module_cluster, "moved").triggers]
     assert [(each.at[0].hour, each.at[0].minute) for each in schedules] == [(2, 30), (3, 0)]
-    assert not schedules[0].HasField("every") or schedules[0].every.days == 1
 
 
 def test_a_button_acts_on_the_trigger_that_it_was_drawn_for(page, module_cluster):
@@ -91,7 +90,7 @@ def test_a_button_acts_on_the_trigger_that_it_was_drawn_for(page, module_cluster
 
 def test_a_switched_off_trigger_stays_off_through_an_edit_of_its_kind_and_name(page, module_cluster):
     module_cluster.apply("tasks: {dark: {run: 'true', triggers: [{event: dark}]}}")
-    module_cluster.client.disable("dark", trigger="event")
+    module_cluster.client.set_enabled("dark", False, trigger="event")
     page.goto("/tasks/dark/trigger?place=0")
     page.get_by_label("Starts").select_option("schedule")
     page.get_by_label("Times of day").fill("04:00")

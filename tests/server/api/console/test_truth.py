@@ -118,4 +118,31 @@ def test_a_run_on_a_dead_agent_is_not_shown_as_running(cluster):
     with Visitor(cluster.server.http_url) as visitor:
         for path in ("/", "/tasks", "/runs", f"/runs/{run.id}"):
             text = visitor.sign_in(cluster.token).get(path).text
-            assert "badge out-of-contact" in text and "badge running" not in text and "All is well" not in text, path
+            assert "badge out-of-contact" in text and "badge running" not in text and "Nothing needs" not in text, path
+
+
+def test_the_overview_lists_every_failure_until_it_is_dismissed(open_page, cluster):
+    cluster.apply("tasks: {flaky: {run: test -e mended}}")
+    cluster.run("flaky"), cluster.run("flaky")
+    (cluster.work / "mended").touch()
+    cluster.run("flaky")
+    once = cluster.client.wait(cluster.client.submit("false", title="Once only").id)
+    page = open_page(cluster)
+    attention = page.get_by_role("region", name="Needs attention")
+    expect(attention.get_by_role("listitem")).to_have_text(
+        [re.compile("Once only"), re.compile("flaky.*1 earlier", re.S)]
+    )
+    press(attention, "Dismiss all")
+    assert cluster.cli("failures", check=True).stdout.count("failed") == 1
+    press(attention, f"Dismiss run {once.id}")
+    expect(page.get_by_text("Nothing needs attention")).to_be_visible()
+    cluster.server.restart(kill=True)
+    assert not cluster.client.failures()
+    assert [entry.action for entry in cluster.client.audit()][:2] == ["dismiss", "dismiss"]
+
+
+def test_a_page_says_beforehand_whose_task_it_is(admin, module_cluster):
+    module_cluster.apply("tasks: {filed: {run: one}}", source="ops/tasks.yaml")
+    assert "belongs to the file ops/tasks.yaml" in words(admin.get("/tasks/filed/trigger"))
+    admin.save("/new-task", yaml="tasks: {handmade: {run: one}}")
+    assert "undoes" not in words(admin.get("/tasks/handmade/yaml"))

@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from oncue.server.access.callers import role_name
 from oncue.server.api.console import versions
+from oncue.server.definitions.model import NO_FILE
 from oncue.server.definitions.summaries import as_line
 from oncue.server.engine.state import WORDS
 from oncue.server.explain.sentences import capital
@@ -113,7 +114,7 @@ _environment = jinja2.Environment(
     lstrip_blocks=True,
 )
 _environment.globals.update(
-    link=link, absolute_name=absolute_name, asset=_asset, versions=versions, QUEUE_STATES=QUEUE_STATES
+    link=link, NO_FILE=NO_FILE, absolute_name=absolute_name, asset=_asset, versions=versions, QUEUE_STATES=QUEUE_STATES
 )
 _environment.filters.update(
     status=WORDS.__getitem__,

@@ -4,6 +4,7 @@ import ipaddress
 import logging
 import socket
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -86,9 +87,9 @@ class Site:
         response = await self._answer(page, request)
         if response.status_code == 303 and "oncue-form" in request.headers:
             # The page's script sent the form. It cannot see a redirect, and must go there itself.
-            return Response(
-                None, 204, {name: text for name, text in response.headers.items() if name != "content-length"}
-            )
+            answer = Response(None, 204)
+            answer.raw_headers = [header for header in response.raw_headers if header[0] != b"content-length"]
+            return answer
         return response
 
     async def _answer(self, page: Page, request: Request) -> Response:
@@ -120,7 +121,8 @@ class Site:
         session, caller = self._cookies.session(request), visit.signed_in_as()
         if session is None or caller is None:
             raise Unauthenticated
-        visit.session, visit.caller = session, caller
+        # A list's project filter does what --project does for a command.
+        visit.session, visit.caller = session, replace(caller, project=visit.form["project"] or visit.query["project"])
         if visit.posted and not session.made(visit.form["csrf"]):
             raise Denied("this form is not from your present session; load its page again")
 

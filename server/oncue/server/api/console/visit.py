@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from oncue.server.access import ANONYMOUS, Caller
+from oncue.server.access import ANONYMOUS, VIEWER, Caller
 from oncue.server.api.console import rendering
 from oncue.server.api.console.forms import Form
 from oncue.server.api.console.sessions import Cookies, Session
@@ -68,6 +68,10 @@ class Visit:
         if token_id not in access.credentials:
             return None
         return replace(access.caller_for_token(token_id), prefers_default=True)
+
+    @property
+    def projects(self) -> list[str]:
+        return sorted(project for project in self.core.state.catalog.projects if self.caller.may(VIEWER, project))
 
     def call(self, operation: Callable[[Core, Caller, M], T], message: M) -> T:
         return operation(self.core, self.caller, message)

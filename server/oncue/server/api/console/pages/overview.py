@@ -1,4 +1,6 @@
-"""What is failing, late, running and next."""
+"""What needs attention, what is running and what is next."""
+
+from collections.abc import Iterable
 
 from starlette.responses import Response
 
@@ -6,25 +8,34 @@ from oncue.server.api.console.drawings import timeline
 from oncue.server.api.console.pages.queues import every_queue
 from oncue.server.api.console.rendering import full_name_of
 from oncue.server.api.console.visit import Visit, page
+from oncue.server.api.operations.failures import list_failures
+from oncue.server.api.operations.lookups import LARGEST_PAGE
+from oncue.server.api.operations.queues import list_agents
 from oncue.server.api.operations.run_lists import list_runs
 from oncue.server.api.operations.tasks import list_tasks
+from oncue.v1.queue_service_pb2 import ListAgentsRequest
 from oncue.v1.run_pb2 import Run
-from oncue.v1.run_service_pb2 import ListRunsRequest
+from oncue.v1.run_service_pb2 import ListFailuresRequest, ListRunsRequest
 from oncue.v1.task_service_pb2 import ListTasksRequest
 
 SHOWN = 6
+FAILURES_GROUPED = 200
 
 
 @page("/")
 async def overview(visit: Visit) -> Response:
     failing = await visit.call(list_tasks, ListTasksRequest(state="failing", page_size=SHOWN))
     late = await visit.call(list_tasks, ListTasksRequest(state="late", page_size=SHOWN))
+    unreadable = await visit.call(list_tasks, ListTasksRequest(state="unreadable", page_size=SHOWN))
+    failures = await visit.call(list_failures, ListFailuresRequest(page_size=FAILURES_GROUPED))
+    agents = await visit.call(list_agents, ListAgentsRequest(page_size=LARGEST_PAGE))
     coming = await visit.call(list_tasks, ListTasksRequest(by_next_firing=True, page_size=timeline.LANES))
     first = await visit.call(list_tasks, ListTasksRequest(page_size=timeline.LANES))
     running = await visit.call(list_runs, ListRunsRequest(statuses=[Run.STATUS_RUNNING], page_size=SHOWN))
     recent = await visit.call(list_runs, ListRunsRequest(page_size=4 * SHOWN))
     queues = await every_queue(visit)
     names = [
+        *(full_name_of(group[0]) for group in _by_task(failures.runs)[:4]),
         *(full_name_of(task) for task in (*failing.tasks[:4], *late.tasks[:4])),
         *(full_name_of(run) for run in (*running.runs[:3], *recent.runs[:3])),
         *(full_name_of(task) for task in coming.tasks),
@@ -35,6 +46,10 @@ async def overview(visit: Visit) -> Response:
         "overview.html",
         failing=failing,
         late=late,
+        unreadable=unreadable,
+        failures=failures,
+        failure_groups=_by_task(failures.runs)[:SHOWN],
+        absent=[agent for agent in agents.agents if agent.status == "out of contact" and agent.running],
         coming=coming.tasks[:SHOWN],
         running=running.runs,
         recent=sorted(recent.runs, key=lambda run: not run.attempt)[:SHOWN],  # what has started comes first
@@ -42,3 +57,11 @@ async def overview(visit: Visit) -> Response:
         task_count=first.total,
         timeline=await timeline.draw(visit, names),
     )
+
+
+def _by_task(runs: Iterable[Run]) -> list[list[Run]]:
+    """A task that fails every minute must not crowd out the rest. Each one-off stands by itself."""
+    groups: dict[str | int, list[Run]] = {}
+    for run in runs:
+        groups.setdefault(full_name_of(run) or run.id, []).append(run)
+    return list(groups.values())

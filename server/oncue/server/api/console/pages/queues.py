@@ -5,6 +5,7 @@ from starlette.responses import Response
 from oncue import taskfile
 from oncue.server.access import EDITOR
 from oncue.server.api.console.forms import Form
+from oncue.server.api.console.pages.runs import remark
 from oncue.server.api.console.rendering import QUEUE_STATES, link
 from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
 from oncue.server.api.operations import lookups, queues, run_lists, submitting, tasks
@@ -82,7 +83,7 @@ async def add_run(visit: Visit) -> Response:
             made = await visit.call(submitting.submit, _submission(visit.name, visit.form))
             if made.task:
                 return visit.done(f"Made task {made.task}", link("tasks", full_name(made.project, made.task)))
-            return visit.done(f"Added run {made.run.id}", link("queues", visit.name))
+            return visit.done(f"Added run {made.run.id}{remark(made.run)}", link("queues", visit.name))
     scripts, no_scripts = list[str](), "the task folder holds no executables"
     try:
         scripts += (await visit.call(queues.list_scripts, pb.ListScriptsRequest(queue=visit.name))).scripts

@@ -11,7 +11,7 @@ from oncue.server.api.console.forms import number
 from oncue.server.api.console.pages.tasks import find_task
 from oncue.server.api.console.rendering import link
 from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
-from oncue.server.api.operations import purging, run_lists, runs, starting, steering
+from oncue.server.api.operations import failures, purging, run_lists, runs, starting, steering
 from oncue.server.api.operations.registry import OPERATIONS
 from oncue.server.api.operations.why import why
 from oncue.server.engine.state import WORDS
@@ -67,11 +67,14 @@ async def steer(visit: Visit) -> Response:
         key = visit.form["key"] and hashlib.sha256(f"{visit.form['key']} {ids}".encode()).hexdigest()
         made = (await visit.call(starting.retry_runs, pb.RetryRunsRequest(ids=ids, key=key))).runs
         return visit.done(f"Retrying {which}", link("runs", made[0].id) if len(made) == 1 else "")
+    if step == "dismiss":
+        await visit.call(failures.dismiss_runs, pb.DismissRunsRequest(ids=ids))
+        return visit.done(f"Dismissed {which}")
     if step == "purge":
         await visit.call(purging.purge, pb.PurgeRequest(ids=ids))
         return visit.done(f"Purged {which}", "/runs" if visit.came_from == link("runs", ids[0]) else "")
     if step not in STEPS:
-        raise Invalid(f"a run's steps are {', '.join(STEPS)}, retry and purge")
+        raise Invalid(f"a run's steps are {', '.join(STEPS)}, retry, dismiss and purge")
     await visit.call(OPERATIONS[f"{step.title()}Runs"], pb.RunIds(ids=ids))
     return visit.done(f"{STEPS[step]} {which}")
 
@@ -86,6 +89,7 @@ async def edit(visit: Visit) -> Response:
         "title": run.title,
         "priority": str(run.priority),
         "at": f"{local_time(start, visit.core.store.timezone):%Y-%m-%d %H:%M:%S}" if start else "",
+        "script": run.command if run.is_script else "",
         "args": run.args,
         "trigger_path": run.trigger_path,
     } | {f"param.{name}": text for name, text in sorted({**task.params, **run.params}.items())}
@@ -98,19 +102,10 @@ async def edit(visit: Visit) -> Response:
             changed = {name: text for name, text in form.values.items() if text != shown.get(name, text)}
             if number(form["version"][:9], "a version") != run.version:
                 form.values = present | changed | _baseline(run, present) | {"key": form["key"]}
-                theirs = [
-                    f'{name.removeprefix("param.")} is now "{text}"'
-                    for name, text in present.items()
-                    if text != shown[name]
-                ]
+                theirs = {name.removeprefix("param."): text for name, text in present.items() if text != shown[name]}
+                news = "".join(f'; {name} is now "{text}"' for name, text in theirs.items())
                 raise Stale(
-                    "; ".join(
-                        [
-                            "someone else changed this run, so nothing was saved",
-                            *theirs,
-                            "save again to add your changes",
-                        ]
-                    )
+                    f"someone else changed this run, so nothing was saved{news}. Save again to add your changes"
                 )
             request = pb.EditRunsRequest(
                 ids=[run.id],
@@ -118,14 +113,21 @@ async def edit(visit: Visit) -> Response:
                 title=changed.get("title"),
                 priority=form.read("priority", values.parse_int) if "priority" in changed else None,
                 at=(form.read("at", values.parse_when) or DateTime()) if "at" in changed else None,
+                script=changed.get("script"),
                 args=Words(line=changed["args"]) if "args" in changed else None,
                 trigger_path=changed.get("trigger_path"),
                 params={name: text for name, text in form.under("param.").items() if f"param.{name}" in changed},
             )
             form.check()
-            await visit.call(steering.edit_runs, request)
-            return visit.done(f"Saved run {run.id}", "" if form["back"] else link("runs", run.id))
+            (saved,) = (await visit.call(steering.edit_runs, request)).runs
+            return visit.done(f"Saved run {run.id}{remark(saved)}", "" if form["back"] else link("runs", run.id))
     return visit.page("runs/edit.html", run=run, has_args=bool(task.script or run.is_script))
+
+
+def remark(run: Run) -> str:
+    """What the answer to a submit or an edit says of a time in the past."""
+    said = run.reason.partition("; ")[0]
+    return f": {said}" if said.endswith("due now") else ""
 
 
 def _baseline(run: Run, present: dict[str, str]) -> dict[str, str]:
