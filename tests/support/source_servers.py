@@ -1,4 +1,4 @@
-"""Real nginx, vsftpd, Dovecot and SFTP servers for watches to read. Under root the first three run as nobody."""
+"""Real nginx, vsftpd, ProFTPD, Dovecot and SFTP servers for watches to read. Under root they run as nobody."""
 
 import asyncio
 import grp
@@ -24,6 +24,7 @@ from tests.support.waiting import free_port, program, wait_until
 PASSWORD = "correct-horse-battery"
 ACCOUNT = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
 GROUP = grp.getgrgid(ACCOUNT.pw_gid).gr_name
+AS_USER = {"user": ACCOUNT.pw_uid, "group": ACCOUNT.pw_gid, "extra_groups": []} if os.geteuid() == 0 else {}
 
 
 @contextmanager
@@ -42,8 +43,7 @@ def _serve(home, configuration, *command):
     (home.folder / "conf").write_text(configuration)
     for path in (home.folder, *home.folder.rglob("*")):
         os.chown(path, ACCOUNT.pw_uid, ACCOUNT.pw_gid)
-    user = {"user": ACCOUNT.pw_uid, "group": ACCOUNT.pw_gid, "extra_groups": []} if os.geteuid() == 0 else {}
-    return daemon([*command, home.folder / "conf"], home.port, home.folder / "log", cwd=home.folder, **user)
+    return daemon([*command, home.folder / "conf"], home.port, home.folder / "log", cwd=home.folder, **AS_USER)
 
 
 @contextmanager
@@ -86,6 +86,34 @@ def running_vsftpd(more=""):
             yield home
 
 
+@contextmanager
+def running_proftpd():
+    """Plain FTP with MLSD, for the user ann."""
+    with _home() as home:
+        hashed = subprocess.check_output([program("openssl"), "passwd", "-6", PASSWORD], text=True).strip()
+        (home.folder / "users").write_text(f"ann:{hashed}:{ACCOUNT.pw_uid}:{ACCOUNT.pw_gid}::{home.files}:/bin/sh\n")
+        (home.folder / "users").chmod(0o400)
+        configuration = f"""
+            DefaultAddress 127.0.0.1
+            SocketBindTight on
+            Port {home.port}
+            UseIPv6 off
+            UseReverseDNS off
+            User {ACCOUNT.pw_name}
+            Group {GROUP}
+            PidFile {home.folder}/pid
+            ScoreboardFile {home.folder}/scoreboard
+            DelayEngine off
+            WtmpLog off
+            AuthOrder mod_auth_file.c
+            AuthUserFile {home.folder}/users
+            RequireValidShell off
+        """
+        home.connection = {"url": f"ftp://ann@127.0.0.1:{home.port}", "password": PASSWORD}
+        with _serve(home, configuration, program("proftpd"), "-n", "-c"):
+            yield home
+
+
 class _SshServer(asyncssh.SSHServer):
     def __init__(self, command):
         self._command = command
@@ -104,7 +132,7 @@ class _Subsystem(asyncssh.SSHServerSession):
     """Joins a channel to a program."""
 
     def __init__(self, command):
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, **AS_USER)
 
     def connection_made(self, channel):
         output = self._process.stdout
@@ -137,6 +165,7 @@ def running_sftp():
 
     listening, done = threading.Event(), threading.Event()
     with _home() as home:
+        home.folder.chmod(0o755)
         home.connection = {
             "url": f"sftp://ann@127.0.0.1:{home.port}",
             "key": client.export_private_key("pkcs8-pem", PASSWORD).decode(),

@@ -120,7 +120,7 @@ class OData:
     def __init__(self, version, field="Modified", *, atom=False):
         self.version, self.field, self.atom = version, field, atom
         self.rows, self.etags = {}, {}
-        self.sorts, self.media = True, False
+        self.sorts, self.media, self.page = True, False, 40
         self.data = "http://schemas.microsoft.com/ado/2007/08/dataservices"
         self.metadata = f"{self.data}/metadata"
         if version == 4:
@@ -132,22 +132,24 @@ class OData:
         known = {"$orderby", "$top", "$filter"} | ({"$select", "$skiptoken"} if self.version > 1 else set())
         known |= {"$count"} if self.version == 4 else set()
         self._demand({name for name in query if name[0] == "$"} <= known, "Unknown query option")
-        for option, ending in {"$select": "", "$orderby": " desc", "$filter": " ne null"}.items():
-            self._demand(query.get(option) in (None, self.field + ending), f"No property in '{query.get(option)}'")
+        for option, endings in {"$select": [""], "$orderby": [" desc", " asc"], "$filter": [" ne null"]}.items():
+            allowed = [None, *(self.field + ending for ending in endings)]
+            self._demand(query.get(option) in allowed, f"No property in '{query.get(option)}'")
+        self._demand(int(query.get("$top", 0)) <= 5000, "$top is too large")
         everything = list(self.rows.items())
         rows = [(key, value) for key, value in everything if value is not None]
         nulls = [] if "$filter" in query else [(key, value) for key, value in everything if value is None]
         if "$orderby" in query and self.sorts:
-            rows.sort(key=lambda row: row[1], reverse=True)
+            rows.sort(key=lambda row: row[1], reverse=query["$orderby"].endswith("desc"))
         count = {"@odata.count": len(rows + nulls)} if query.get("$count") == "true" else {}
         rows = (rows + nulls if self.version == 4 else nulls + rows)[: int(query.get("$top", 5000))]
         link = None
         if self.version > 1:
-            start = int(query.get("$skiptoken", -40))
-            if start + 40 < len(rows):
+            start = int(query.get("$skiptoken", -self.page))
+            if start + self.page < len(rows):
                 rest = request.raw_query.partition("&$skiptoken")[0]
-                link = f"{quote(request.route[1:])}?{rest}&$skiptoken={start + 40}"
-            rows = rows[max(start, 0) : start + 40]
+                link = f"{quote(request.route[1:])}?{rest}&$skiptoken={start + self.page}"
+            rows = rows[max(start, 0) : start + self.page]
         base = f"{request.server.url}/"
         return self._atom(rows, base, link) if self.atom else count | self._json(rows, link and base + link)
 
@@ -225,22 +227,52 @@ class Dataverse(OData):
         return super().__call__(request)
 
 
+class Sync:
+    """The state tokens of Graph's delta query and of EWS's SyncFolderItems. Each stands for what a client has."""
+
+    def __init__(self):
+        self.states, self.pages = {}, 0
+
+    def page(self, token, rows):
+        """Up to 150 changes, in which None is a removal; the next token; and whether that was all."""
+        had = self.states[token] if token else {}
+        changes = [(key, None) for key in had if key not in rows] + [row for row in rows.items() if row[0] not in had]
+        token = secrets.token_hex(8)
+        self.states[token] = {key: time for key, time in (had | dict(changes[:150])).items() if time}
+        self.pages += 1
+        return changes[:150], token, len(changes) <= 150
+
+
 class Graph(OData):
     """The mailbox of ann@contoso.com. `rows` are the messages of `folder`."""
 
     def __init__(self, web, entra):
         super().__init__(4, "receivedDateTime")
-        self._entra, self.folder = entra, "inbox"
+        self._entra, self.folder, self.sync = entra, "inbox", Sync()
         web.routes["/v1.0/"] = self
 
     def __call__(self, request):
         self._entra.check(request)
-        found = re.fullmatch(r"/v1.0/users/ann@contoso.com/mailFolders/([^/]+)/(messages|childFolders)", request.route)
+        path = r"/v1.0/users/ann@contoso.com/mailFolders/([^/]+)/(messages|messages/delta|childFolders)"
+        found = re.fullmatch(path, request.route)
         demand(found, 404, "The requested user is invalid.")
         if found[2] == "childFolders":
             known = (found[1], request.query["$filter"]) == ("inbox", "displayName eq 'Ann''s & Bo''s'")
             return {"value": [{"id": "AAMk-_1="}] if known else []}
+        if found[2] == "messages/delta":
+            return self._delta(request)
         return super().__call__(request) if found[1] == self.folder else {"value": []}
+
+    def _delta(self, request):
+        demand(self.sync, 403, "The quota of the mailbox has been exceeded.")
+        token = request.query.get("$skiptoken") or request.query.get("$deltatoken")
+        demand(not token or token in self.sync.states, 410, "The sync state generation is not found.")
+        changes, token, is_last = self.sync.page(token, self.rows)
+        removed = {"@removed": {"reason": "deleted"}}
+        value = [{"id": key} | ({self.field: iso(time)} if time else removed) for key, time in changes]
+        value += [{"id": key, "isRead": True} for key in self.etags if key in self.rows]
+        name, option = ("deltaLink", "$deltatoken") if is_last else ("nextLink", "$skiptoken")
+        return {"value": value, f"@odata.{name}": f"{request.server.url}{request.route}?{option}={token}"}
 
 
 class SharePoint:
@@ -273,6 +305,7 @@ class Ews:
 
     def __init__(self):
         self.rows, self.etags, self.folder, self.back_off = {}, {}, "inbox", None
+        self.sync = Sync()
 
     def __call__(self, request):
         assert (request.command, request.raw_query) == ("POST", "")
@@ -286,12 +319,15 @@ class Ews:
             code = '<e:ResponseCode xmlns:e="http://schemas.microsoft.com/exchange/services/2006/errors">'
             detail = f"<detail>{code}ErrorServerBusy</e:ResponseCode>{pause}</detail>"
             return self._envelope(500, f"<s:Fault><faultstring>Try again later.</faultstring>{detail}</s:Fault>")
-        [parent] = call.find("m:ParentFolderIds", self.NAMES)
+        [parent] = call.xpath("m:ParentFolderIds/* | m:SyncFolderId/*", namespaces=self.NAMES)
+        token = call.findtext("m:SyncState", None, self.NAMES)
         if parent.findtext("t:Mailbox/t:EmailAddress", "ann@contoso.com", self.NAMES) != "ann@contoso.com":
             text = "<m:MessageText>No such mailbox.</m:MessageText>"
             outcome, content = "Error", f"{text}<m:ResponseCode>ErrorNonExistentMailbox</m:ResponseCode>"
+        elif token and token not in self.sync.states:
+            outcome, content = "Error", "<m:ResponseCode>ErrorInvalidSyncStateData</m:ResponseCode>"
         else:
-            find = {"FindItem": self._items, "FindFolder": self._folders}[name]
+            find = {"FindItem": self._items, "FindFolder": self._folders, "SyncFolderItems": self._changes}[name]
             outcome, content = "Success", "<m:ResponseCode>NoError</m:ResponseCode>" + find(call, parent.get("Id"))
         message = f'<m:{name}ResponseMessage ResponseClass="{outcome}">{content}</m:{name}ResponseMessage>'
         return self._envelope(
@@ -303,6 +339,21 @@ class Ews:
         known = (parent, call.find(".//t:Constant", self.NAMES).get("Value")) == ("inbox", "Ann's & Bo's")
         folder = '<t:Folder><t:FolderId Id="AAMk-_1=" ChangeKey="x"/></t:Folder>' if known else ""
         return f"<m:RootFolder><t:Folders>{folder}</t:Folders></m:RootFolder>"
+
+    def _changes(self, call, parent):
+        token = call.findtext("m:SyncState", None, self.NAMES)
+        order = ["ItemShape", "SyncFolderId", *(["SyncState"] if token else []), "MaxChangesReturned"]
+        assert [etree.QName(part).localname for part in call] == order and int(call[-1].text) <= 512
+        changes, token, is_last = self.sync.page(token, self.rows)
+        body = "".join(
+            f'<t:Create><t:Message><t:ItemId Id="{key}"/><t:DateTimeReceived>{iso(time)}</t:DateTimeReceived>'
+            "</t:Message></t:Create>"
+            if time
+            else f'<t:Delete><t:ItemId Id="{key}"/></t:Delete>'
+            for key, time in changes
+        )
+        last = f"<m:IncludesLastItemInRange>{str(is_last).lower()}</m:IncludesLastItemInRange>"
+        return f"<m:SyncState>{token}</m:SyncState>{last}<m:Changes>{body}</m:Changes>"
 
     def _items(self, call, parent):
         order = ["ItemShape", "IndexedPageItemView", "SortOrder", "ParentFolderIds"]

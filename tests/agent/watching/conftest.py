@@ -17,6 +17,7 @@ def _shared(running):
 
 nginx = _shared(source_servers.running_nginx)
 vsftpd = _shared(source_servers.running_vsftpd)
+proftpd = _shared(source_servers.running_proftpd)
 sftp = _shared(source_servers.running_sftp)
 dovecot = _shared(source_servers.running_dovecot)
 

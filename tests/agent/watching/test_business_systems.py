@@ -1,5 +1,8 @@
 """OData, Dynamics and SharePoint, against stand-ins."""
 
+from base64 import b64decode
+from urllib.parse import parse_qsl, unquote_plus
+
 import pytest
 
 from tests.support.readings import fires, firings, read, reader, value
@@ -137,3 +140,50 @@ def test_sharepoint_sees_edits_deletions_and_ties_but_no_housekeeping(web, entra
         assert fires(stored, read(connection, sharepoint=orders)) == counts
     assert "The list does not exist" in read(connection, sharepoint=orders | {"list": "Other"}).error
     assert "401" in read(connection | {"oauth2": entra.settings()}, sharepoint=orders).error
+
+
+@pytest.mark.parametrize("order", ["oldest first", "newest first", "shuffled"])
+def test_a_service_that_does_not_sort_is_an_error_however_close_its_first_rows_are(service, order):
+    seconds = {"oldest first": lambda n: n, "newest first": lambda n: -n, "shuffled": lambda n: n * 37 % 150}[order]
+    service.sorts, service.rows = False, {n: at(seconds(n)) for n in range(150)} | {"changed": at(9999)}
+    assert "does not sort by Modified" in service.read().error
+
+
+def test_a_further_change_of_a_day_is_seen_in_a_field_with_only_dates(service):
+    service.page = 400
+    service.rows = dict.fromkeys(range(1100), NOON) | {-n: at(-86_400) for n in range(1, 50)}
+    stored = service.read()
+    assert not stored.doubt and not fires(stored, service.read())
+    service.rows[-1] = NOON
+    assert fires(stored, service.read())
+
+
+def test_more_ties_than_can_be_tracked_still_fire_for_a_rise_and_show_as_failing(web, entra):
+    crm, connection = Dataverse(web, entra), {"url": web.url, "oauth2": entra.settings()}
+    crm.page, crm.rows = 5000, {"old": at(-86_400)}
+    stored = read(connection, dynamics=ACCOUNTS)
+    crm.rows = dict.fromkeys(range(5001), NOON)
+    reading = read(connection, dynamics=ACCOUNTS)
+    assert fires(stored, reading) and "at least 5,000 items have the highest value" in reading.doubt
+
+
+@pytest.mark.parametrize("takes", ["basic", "form"])
+def test_a_client_secret_goes_where_the_token_service_takes_it(web, takes):
+    def issue(request):
+        form = dict(parse_qsl(request.body.decode()))
+        basic = b64decode(request.headers.get("Authorization", "Basic ")[6:]).decode()
+        assert not (basic and "client_secret" in form)
+        given = (form.get("client_id"), form.get("client_secret"))
+        given = tuple(map(unquote_plus, basic.split(":"))) if takes == "basic" else given
+        if given != ("my:app", "s3 cr+t%"):
+            return 401, {"error": "invalid_client"}
+        return {"access_token": "a-token", "expires_in": 0}
+
+    web.routes |= {"/token": issue, "/data": "7"}
+    oauth2 = {"token_url": f"{web.url}/token", "client_id": "my:app", "client_secret": "s3 cr+t%"}
+    source = {"connection": "c", "url": "data"}
+    assert value(read({"url": web.url, "oauth2": oauth2}, http=source)) == 7
+    web.requests.clear()
+    assert value(read({"url": web.url, "oauth2": oauth2}, http=source)) == 7
+    assert [path for path, _ in web.requests] == ["/token", "/data"]
+    assert "invalid_client" in read({"url": web.url, "oauth2": oauth2 | {"client_secret": "wrong"}}, http=source).error

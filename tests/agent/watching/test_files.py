@@ -1,13 +1,17 @@
+import asyncio
 import json
 import os
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
-from oncue.agent.watching.sources import disk
-from oncue.agent.watching.sources.disk import HASHED_SIZE, SAMPLE_SIZE
-from oncue.agent.watching.sources.listing import Entry, Files
-from tests.support.readings import files, fires, firings, read, reader, value
+from oncue.agent.watching.sources.files import disk, hashing
+from oncue.agent.watching.sources.files.hashing import SAMPLE_SIZE, SMALL_SIZE
+from oncue.agent.watching.sources.files.listing import Entry, Files
+from oncue.agent.watching.sources.reader import Reader
+from oncue.v1.reading_pb2 import Listing
+from tests.support.readings import files, fires, firings, job, read, reader, value
 from tests.support.waiting import wait_until
 
 
@@ -26,7 +30,7 @@ def test_a_file_that_never_rests_does_not_hold_back_the_first_reading():
     memory, size = Files(0.02), iter(range(10**6))
 
     def look():
-        reading = memory.reading([Entry("/log", next(size), 1), Entry("/still", 1, 1)])
+        reading = memory.reading([Entry("/log", next(size), 1), Entry("/still", 1, 1)], Listing())
         return None if memory.until_known() else reading
 
     reading = wait_until(look)
@@ -43,7 +47,7 @@ def test_a_file_counts_only_once_it_has_stopped_changing(tmp_path):
     assert wait_until(lambda: files(next_reading())) == files(read(file={"path": str(path), "settle": "0s"}))
 
 
-@pytest.mark.parametrize("size", [10, HASHED_SIZE + 1])
+@pytest.mark.parametrize("size", [10, SMALL_SIZE + 1])
 def test_overwriting_with_the_same_size_and_mtime_is_seen(tmp_path, size):
     path = tmp_path / "data"
 
@@ -71,7 +75,7 @@ def patch(path, byte):
 
 @pytest.fixture
 def large(tmp_path):
-    (tmp_path / "data").write_bytes(b"a" * 2 * HASHED_SIZE)
+    (tmp_path / "data").write_bytes(b"a" * 2 * SMALL_SIZE)
     return tmp_path / "data"
 
 
@@ -98,28 +102,30 @@ def test_another_agent_neither_invents_nor_misses_a_change_of_a_large_file(large
     assert firings(*readings, read(file=watch)) == [True, False, True]
 
 
-def test_a_file_that_takes_several_readings_to_hash_fires_at_once_and_only_once(large, monkeypatch):
-    monkeypatch.setattr(disk, "BYTES_PER_LOOK", HASHED_SIZE)
+def test_a_large_file_fires_once_it_has_been_hashed_whole_so_no_later_change_can_hide(large, monkeypatch):
+    monkeypatch.setattr(hashing, "NEW_BYTES_PER_POLL", SMALL_SIZE)
     next_reading = reader(file={"path": str(large.with_name("new")), "settle": "0s"})
     readings = [next_reading()]
     large = large.rename(large.with_name("new"))
-    readings += [next_reading() for _ in range(3)]
-    touch(large, lambda: patch(large, b"b"))
-    readings += [next_reading() for _ in range(3)]
-    assert firings(*readings) == [True, False, False, False, True, False]
+    readings += [next_reading() for _ in range(2)]
+    for change in (lambda: patch(large, b"b"), lambda: large.chmod(0o600)):
+        touch(large, change)
+        readings += [next_reading() for _ in range(2)]
+    assert firings(*readings) == [False, True, False, True, False, False]
 
 
-def test_a_starting_agent_leaves_an_archive_unread_until_a_file_is_touched(large, monkeypatch):
-    watch = {"path": str(large), "settle": "0s"}
-    stored = read(file=watch)
-    monkeypatch.setattr(disk, "BYTES_AT_START", HASHED_SIZE)
+def test_a_starting_agent_hashes_the_large_files_that_have_been_touched_since_the_server_got_their_hash(large):
+    def start(hashed_until):
+        watch = job(file={"path": str(large), "settle": "0s"})
+        watch.hashed_until_micros = hashed_until
+        return asyncio.run(Reader(watch, probing=False, on_idle=lambda: None).read())
+
+    stored = start(0)
+    hashed_until = stored.listing.changed_micros[0] + 1
+    untouched = start(hashed_until)
+    assert len(files(untouched)[str(large)]) < len(files(stored)[str(large)])
     touch(large, lambda: patch(large, b"b"))
-    next_reading = reader(file=watch)
-    assert firings(stored, next_reading(), next_reading(), touch(large, lambda: None) or next_reading()) == [
-        False,
-        False,
-        True,
-    ]
+    assert firings(stored, untouched, start(hashed_until)) == [False, True]
 
 
 def test_a_file_does_not_change_by_becoming_readable(tmp_path, monkeypatch):
@@ -129,19 +135,19 @@ def test_a_file_does_not_change_by_becoming_readable(tmp_path, monkeypatch):
     (tmp_path / "data").write_text("a")
     watch = {"path": str(tmp_path / "data"), "settle": "0s"}
     with monkeypatch.context() as unreadable:  # Nothing is refused to root.
-        unreadable.setattr(disk, "open", refuse, raising=False)
+        unreadable.setattr(hashing, "open", refuse, raising=False)
         hidden = read(file=watch)
     assert files(hidden) and firings(hidden, read(file=watch), hidden) == [False, False]
 
 
-@pytest.mark.parametrize("size", [10, HASHED_SIZE + 1])
+@pytest.mark.parametrize("size", [10, SMALL_SIZE + 1])
 def test_a_signature_ignores_permissions_and_inode_numbers(tmp_path, size):
     path = tmp_path / "data"
     path.write_text("a" * size)
     before = read(file={"path": str(path), "settle": "0s"})
     os.replace(shutil.copy2(path, tmp_path / "copy"), path)
     path.chmod(0o600)
-    assert read(file={"path": str(path), "settle": "0s"}) == before
+    assert files(read(file={"path": str(path), "settle": "0s"})) == files(before)
 
 
 def test_a_mount_point_that_is_not_yet_mounted_is_no_empty_folder(tmp_path, monkeypatch):
@@ -150,6 +156,8 @@ def test_a_mount_point_that_is_not_yet_mounted_is_no_empty_folder(tmp_path, monk
     (tmp_path / "fstab").write_text(f"# nas:/x {tmp_path} nfs\n\nnas:/in {tmp_path}/a\\040share/ nfs defaults 0 0\n")
     monkeypatch.setattr(disk, "FSTAB", str(tmp_path / "fstab"))
     assert "is not mounted" in read(folder={"path": str(share)}).error
+    (share / "in").mkdir()
+    assert "is not mounted" in read(folder={"path": str(share / "in")}).error
     assert names(tmp_path) == ["fstab"]
 
 
@@ -164,6 +172,7 @@ def test_patterns_choose_files_and_temporary_ones_count_only_when_asked_for(tmp_
     assert names(tmp_path) == ["a.csv", "b.txt"]
     assert names(tmp_path, pattern="*.csv", recursive=True) == ["a.csv", "sub/g.csv"]
     assert names(tmp_path, pattern=["sub/*", "*.tmp"], recursive=True) == ["i.tmp", "sub/g.csv"]
+    assert names(tmp_path, pattern="**/*.csv", recursive=True) == ["a.csv", "sub/g.csv"]
 
 
 def test_paths_are_absolute_and_never_break_a_line(tmp_path, monkeypatch):
@@ -204,9 +213,16 @@ def test_a_folder_that_goes_while_it_is_listed_is_an_error_and_not_an_empty_one(
         assert "does not exist" in read(folder={"path": str(share), "settle": "0s"}).error
 
 
-def test_a_mount_that_has_gone_is_an_error_and_not_an_empty_folder(tmp_path, monkeypatch):
-    next_reading = reader(folder=str(tmp_path))
+def test_a_listing_names_its_mount_and_tells_one_folder_from_another(tmp_path, monkeypatch):
+    def listing(name):
+        (tmp_path / name).mkdir(exist_ok=True)
+        return read(folder=str(tmp_path / name)).listing
+
+    assert listing("a").place == listing("a").place != listing("b").place
     with monkeypatch.context() as mounted:  # Mounting takes privileges that tests do not have.
-        mounted.setattr(os.path, "ismount", lambda _: True)
-        assert files(next_reading()) == {}
-    assert "no longer mounted" in next_reading().error
+        share = SimpleNamespace(mountpoint=str(tmp_path), fstype="nfs4", device="nas:/in")
+        mounted.setattr(disk.psutil, "disk_partitions", lambda all: [share])
+        on_share = listing("a")
+        mounted.setattr(disk, "_machine", lambda: "another")
+        assert (on_share.anchor, listing("a").place) == (str(tmp_path), on_share.place)
+    assert len(listing("a").anchor) < len(on_share.anchor)

@@ -61,6 +61,45 @@ def test_a_relative_url_keeps_the_query_of_its_connection(web):
     assert value(read(site, http={"connection": "site", "url": "stamp?page=2"})) == 1002
 
 
+def test_a_header_is_read_without_the_body_where_head_is_refused(web):
+    endless = web.drip(b"HTTP/1.1 200 OK\r\nX-Version: 7\r\n\r\n")
+    web.routes["/"] = lambda request: (405, "") if request.command == "HEAD" else endless(request)
+    assert value(read(http={"url": web.url, "header": "X-Version"})) == 7
+
+
+@pytest.mark.parametrize(
+    ("path", "empty", "failures"),
+    [
+        ("$.items[*].m", [{"items": []}, {"items": {}}], [{"ok": False}, {"items": None}, {"items": [{"n": 1}]}, []]),
+        ("$.items[0].m", [{"items": []}], [{"ok": False}, {"items": "none"}]),
+        ("$.items[?@.kind == 'a'].m", [{"items": [{"kind": "b"}]}], [{"ok": False}]),
+        ("$.updated", [{"updated": None}], [{"ok": False}, {}]),
+        ("$[*].m", [[]], [{"ok": False}]),
+        ("$..m", [[], {"items": []}], [{"ok": False}]),
+    ],
+)
+def test_json_is_empty_if_its_list_is_and_an_error_if_the_list_is_missing(web, path, empty, failures):
+    for web.routes["/"] in empty:
+        assert value(read(json={"url": web.url, "path": path})) is None
+    for web.routes["/"] in failures:
+        assert "no empty list" in read(json={"url": web.url, "path": path}).error
+
+
+@pytest.mark.parametrize(
+    ("path", "empty", "failures"),
+    [
+        ("/r/items/item/at", ["<r><ok>1</ok><items/></r>", "<r/>"], ["<error/>", "<r><error>down</error></r>"]),
+        ("//item/at", ["<r><items> </items></r>"], ["<error>down</error>", "<r><item><id>1</id></item></r>"]),
+        ("/r/item[1]/at", ["<r><title>x</title></r>"], ["<error>down</error>"]),
+    ],
+)
+def test_xml_is_empty_if_its_list_is_and_an_error_if_the_list_is_missing(web, path, empty, failures):
+    for web.routes["/"] in empty:
+        assert value(read(xml={"url": web.url, "path": path})) is None
+    for web.routes["/"] in failures:
+        assert "no empty element" in read(xml={"url": web.url, "path": path}).error
+
+
 def test_a_server_without_head_is_asked_with_get(web):
     web.routes["/"] = lambda request: (405, "") if request.command == "HEAD" else (200, "", {"X-Version": "7"})
     assert value(read(http={"url": web.url, "header": "X-Version"})) == 7
@@ -184,7 +223,7 @@ def test_json_gives_the_highest_match_and_sees_a_tie(web):
         ({"path": "/list/item/@id"}, 2**53 + 1),
         ({"path": "//n:item/x:at", "namespaces": {"n": "urn:list"}}, NOON),
         ({"path": "count(//*[local-name()='item'])"}, 2),
-        ({"path": "//nothing"}, None),
+        ({"path": "//item[@id = 1]"}, None),
     ],
 )
 def test_xml_gives_the_highest_match(web, keys, expected):
@@ -221,6 +260,13 @@ def test_a_feed_fires_for_new_entries_only(web, form):
     assert fires(stored, feed(("a", -5), ("b", 0), ("tie", 0)))
     assert fires(stored, feed(("a", -5), ("b", 0), ("late", -3)))
     assert not any(fires(stored, feed(*left)) for left in ([("b", 0), ("a", -5)], [("a", -5)], [("b", 0)]))
+
+
+def test_an_entry_without_a_date_is_seen_among_others_that_have_one(web):
+    web.routes["/"] = rss(("a", 0))
+    stored = read(feed=web.url)
+    web.routes["/"] = rss(("a", 0)).replace("<item>", "<item><guid>undated</guid></item><item>")
+    assert firings(stored, read(feed=web.url), read(feed=web.url)) == [True, False]
 
 
 def test_a_feed_that_is_cut_off_before_its_first_entry_is_not_an_empty_one(web):

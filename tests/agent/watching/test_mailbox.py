@@ -62,6 +62,27 @@ def test_old_mail_that_is_moved_in_fires_even_while_other_mail_is_deleted(exchan
     assert firings(*readings) == list(expected[1:])
 
 
+def test_old_mail_that_is_moved_into_a_large_folder_is_not_cancelled_out_by_other_old_mail(exchange):
+    exchange.rows = {f"m{n}": at(-3600 * n) for n in range(400)}
+    next_reading = reader(exchange.connection, mailbox=INBOX)
+    readings, pages = [next_reading()], exchange.sync.pages
+    exchange.rows["moved in"] = exchange.rows.pop("m399")
+    readings.append(next_reading())
+    assert exchange.sync.pages == pages + 1  # Only the changes are fetched.
+    exchange.etags["m300"] = "read"
+    exchange.sync.states.clear()
+    del exchange.rows["m398"]
+    readings += [next_reading(), read(exchange.connection, mailbox=INBOX)]
+    assert firings(*readings) == [True, False, False] and not any(reading.doubt for reading in readings)
+
+
+def test_a_large_folder_whose_changes_are_refused_still_fires_and_says_that_it_is_unsure(graph):
+    graph.sync, graph.rows = None, {f"m{n}": at(-3600 * n) for n in range(400)}
+    stored = read(graph.connection, mailbox=INBOX)
+    graph.rows["new"] = at(1)
+    assert fires(stored, read(graph.connection, mailbox=INBOX)) and "quota" in stored.doubt
+
+
 def test_a_folder_is_found_by_its_path(exchange):
     exchange.folder, exchange.rows = "AAMk-_1=", {"a": NOON}
     assert value(read(exchange.connection, mailbox=INBOX | {"folder": "Inbox/Ann's & Bo's"})) == NOON

@@ -14,10 +14,12 @@ from pyftpdlib.handlers import FTPHandler
 from pyftpdlib.ioloop import IOLoop
 from pyftpdlib.servers import FTPServer
 
-from oncue.agent.watching.sources import ftp
-from tests.support.readings import files, firings, read, reader, value
+from oncue.agent.watching.sources.files import ftp
+from tests.support.readings import files, fires, firings, read, reader, value
 from tests.support.source_servers import PASSWORD, running_vsftpd
 from tests.support.stand_ins import NOON
+
+REAL = ["vsftpd", "proftpd", "sftp"]  # They run as a user whom permissions bind.
 
 
 @pytest.fixture
@@ -42,7 +44,7 @@ def pyftpdlib(tmp_path):
     thread.join()
 
 
-@pytest.fixture(params=["vsftpd", "pyftpdlib", "sftp"])
+@pytest.fixture(params=["vsftpd", "proftpd", "pyftpdlib", "sftp"])
 def remote(request):
     server = request.getfixturevalue(request.param)
     folder = server.files / uuid.uuid4().hex
@@ -70,11 +72,55 @@ def test_a_remote_folder_is_listed_like_a_local_one(remote):
     assert remote.names("/b.txt") == ["b.txt"]
 
 
-@pytest.mark.parametrize("remote", ["vsftpd", "sftp"], indirect=True)  # pyftpdlib gives no sign of a link.
+@pytest.mark.parametrize("remote", REAL, indirect=True)  # pyftpdlib gives no sign of a link.
 def test_a_link_that_leads_in_a_circle_is_not_followed(remote):
     (remote.folder / "a").touch()
     (remote.folder / "loop").symlink_to(remote.folder)
     assert remote.names(recursive=True) == ["a"]
+
+
+@pytest.mark.parametrize("remote", REAL, indirect=True)
+def test_a_link_to_a_file_counts_as_that_file_and_a_broken_one_as_none(remote):
+    target = remote.folder / ".target"
+    target.write_text("one")
+    (remote.folder / "a link").symlink_to(target)
+    (remote.folder / "broken").symlink_to("nowhere")
+    assert remote.names() == remote.names(recursive=True) == ["a link"]
+    before = remote.watch()()
+    target.write_text("longer")
+    assert fires(before, remote.watch()())
+
+
+@pytest.mark.parametrize("remote", REAL, indirect=True)
+@pytest.mark.parametrize("mode", [0o111, 0o444, 0o000], ids=oct)
+def test_a_folder_that_cannot_be_listed_is_an_error_and_its_files_do_not_fire_again(remote, mode):
+    inner = remote.folder / "inner"
+    inner.mkdir()
+    (inner / "a").touch()
+    os.utime(inner / "a", (0, NOON.timestamp()))
+    watches = [remote.watch("/inner"), remote.watch("/inner/a"), remote.watch(recursive=True)]
+    before = [next_reading() for next_reading in watches]
+    assert [len(files(reading)) for reading in before] == [1, 1, 1]
+    inner.chmod(mode)
+    try:
+        for next_reading in [*watches, remote.watch("/inner")]:  # The last is an agent that has just started.
+            assert (reading := next_reading()).error, reading
+        assert remote.names() == []  # A folder that it need not enter is no obstacle.
+    finally:
+        inner.chmod(0o755)
+    assert [next_reading() for next_reading in watches] == before
+
+
+@pytest.mark.parametrize("missing", ["MDTM", "SIZE"])
+def test_an_ftp_server_that_refuses_a_files_time_or_size_is_an_error(missing):
+    commands = {"AUTH", "PBSZ", "PROT", "PWD", "CWD", "TYPE", "PASV", "NLST", "LIST", "QUIT", "SIZE", "MDTM"}
+    with running_vsftpd(f"cmds_allowed={','.join(commands - {missing})}") as server:
+        for name in ("plain", "linked"):
+            (server.files / name).mkdir()
+        (server.files / "plain/a").touch()
+        (server.files / "linked/a").symlink_to("../plain/a")
+        for path in ("plain", "plain/a", "linked"):
+            assert f"refuses {missing}" in read(server.connection, ftp={"connection": "c", "path": path}).error
 
 
 def test_a_name_that_is_not_utf8_does_not_hide_the_others(remote):
@@ -155,5 +201,5 @@ def test_sftp_signs_in_with_a_password_or_says_why_not(sftp):
 
 def test_sftp_without_its_library_gives_the_line_that_installs_it(sftp, monkeypatch):
     monkeypatch.setitem(sys.modules, "asyncssh", None)
-    monkeypatch.delitem(sys.modules, "oncue.agent.watching.sources.sftp", raising=False)
+    monkeypatch.delitem(sys.modules, "oncue.agent.watching.sources.files.sftp", raising=False)
     assert "pip install 'oncue[sftp]'" in read(sftp.connection, sftp={"connection": "c", "path": "."}).error

@@ -3,6 +3,7 @@ import re
 import shutil
 import sys
 from datetime import UTC, datetime
+from unittest.mock import Mock
 
 import pytest
 import sqlalchemy
@@ -72,12 +73,13 @@ def test_a_late_update_of_an_integer_is_seen_however_large_the_others(database):
 
 
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)
-def test_a_database_with_no_known_hash_still_shows_an_update_that_ties(database, monkeypatch):
-    database.run("INSERT INTO orders VALUES (1, '2026-01-01'), (2, '2026-01-02')")
+def test_a_database_with_no_known_hash_still_shows_a_late_update(database, monkeypatch):
+    database.run("INSERT INTO orders VALUES (1, '2026-01-01'), (2, '2026-01-03')")
     monkeypatch.setattr(type(database.engine.dialect), "name", "other")
     stored = read(database.connection, sql=ORDERS)
-    database.run("UPDATE orders SET modified = '2026-01-02'")
-    assert (stored.fingerprint, read(database.connection, sql=ORDERS).fingerprint) == ("2, 1", "2, 2")
+    assert read(database.connection, sql=ORDERS) == stored
+    database.run("UPDATE orders SET modified = '2026-01-02' WHERE id = 1")
+    assert fires(stored, read(database.connection, sql=ORDERS))
 
 
 @pytest.mark.parametrize("database", ["postgres"], indirect=True)
@@ -206,3 +208,23 @@ def test_a_missing_driver_gives_the_line_that_installs_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "pymysql", None)
     error = read(sql={"url": f"mysql://127.0.0.1:{free_port()}/shop", "query": "SELECT 1"}).error
     assert "pip install 'oncue[mysql]'" in error
+
+
+@pytest.mark.parametrize("database", ["mariadb"], indirect=True)
+def test_a_tls_switch_in_a_url_means_what_it_says(database, monkeypatch, request):
+    def error(options):
+        return read({"url": f"{database.connection['url']}?{options}"}, sql=ORDERS).error
+
+    request.addfinalizer(sql._engine.cache_clear)
+    as_if_remote(monkeypatch)
+    for options in ("ssl_disabled=false", "ssl_disabled=0", "ssl_verify_cert=false", "ssl_verify_identity=no"):
+        assert "SSL is required" in error(options)  # This server has no TLS.
+    assert not error("ssl_disabled=True") and "must be true or false" in error("ssl_disabled=maybe")
+
+
+def test_pymssql_is_given_its_time_limit_as_it_connects():
+    """Its connection has no `timeout` to set afterwards, as pyodbc's has."""
+    url = sqlalchemy.make_url("mssql+pymssql://db.example/shop")
+    assert sql._driver_options(url, 7, False) == {"login_timeout": 7, "timeout": 7}
+    link = Mock(dialect=url.get_dialect(), connection=Mock(driver_connection=object()))
+    sql._restrict(link, 7, False)

@@ -31,6 +31,16 @@ BERLIN = Values("europe/berlin")
         ("Fri Jan  2 03:04:05 UTC 2026", "2026-01-02 03:04:05"),
         ("Fri Jan  2 03:04:05 2026", "2026-01-02 02:04:05"),
         ("Thu, 2 Jul 2026 03:04:05 CEST", "2026-07-02 01:04:05"),
+        ("Fri, 02 Jan 2026 03:04:05 PM", "2026-01-02 14:04:05"),
+        ("Fri Jan  2 12:04:05 AM UTC 2026", "2026-01-02 00:04:05"),
+        ("Fri 02 Jan 2026 03:04:05 PM -03", "2026-01-02 18:04:05"),
+        ("Fri Jan  2 03:04:05 -03 2026", "2026-01-02 06:04:05"),
+        ("Fri Jan 2 03:04:05 2026 +0530", "2026-01-01 21:34:05"),
+        ("Fri, 02 Jan 2026 03:04:05 +0100 (CET)", "2026-01-02 02:04:05"),
+        ("Fri, 02 Jan 2026 03:04:05 PST", "2026-01-02 11:04:05"),
+        ("Thu, 2 Jul 2026 03:04:05 CET", "2026-07-02 02:04:05"),
+        ("January 2, 2026 3:04 pm", "2026-01-02 14:04"),
+        ("2026-01-02 03:04:05 CET", "2026-01-02 02:04:05"),
         ("/Date(1767323045001+0100)/", "2026-01-02 03:04:05.001"),
         (datetime(2026, 1, 2, 3, 4, 5, 999999), "2026-01-02 02:04:05.999999"),
         (date(2026, 1, 2), "2026-01-01 23:00"),
@@ -64,8 +74,8 @@ def test_integers_keep_all_64_bits(raw, number):
         ("01/02/2026 03:04", "format"),
         ("13.02.2026", "format"),
         ("Fri, 02 Jan 2026 03:04:05 IST", "IST is ambiguous"),
-        ("Fri, 02 Jan 2026 03:04:05 PM", "PM is ambiguous"),
-        ("Fri, 02 Jan 2026 03:04:05 PM GMT", "PM is ambiguous"),
+        ("Fri, 02 Jan 2026 13:04:05 PM", "no such time"),
+        ("Fri, 02 Jan 2026 03:04:05 GMT+3", "expected a time"),
         ("2026-02-30", "no such time"),
         ("2026-01-02 03:04:05 UTC+3", "expected a time"),
         ("9223372036854775808", "64 bits"),
@@ -86,6 +96,17 @@ def test_a_format_settles_an_ambiguous_date():
     assert value(Values("UTC", "%Y%m%d").reading(20260102)) == datetime(2026, 1, 2, tzinfo=UTC)
     with pytest.raises(SourceError, match="does not fit"):
         Values("UTC", "%d/%m/%Y").level("2026-02-01")
+
+
+@pytest.mark.parametrize(("zone", "hour"), [("Asia/Shanghai", 4), ("America/Havana", 17), ("America/Chicago", 18)])
+def test_a_zones_name_means_what_it_does_in_the_watchs_zone(zone, hour):
+    assert value(Values(zone).reading("Fri Jan  2 12:00:00 CST 2026")) == datetime(2026, 1, 2, hour, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(("name", "hour"), [("UTC", 12), ("CET", 11), ("-03", 15)])
+def test_a_zone_that_a_format_reads_counts(name, hour):
+    reading = Values("Europe/Berlin", "%d.%m.%Y %I:%M %p %Z").reading(f"02.01.2026 12:00 PM {name}")
+    assert value(reading) == datetime(2026, 1, 2, hour, tzinfo=UTC)
 
 
 def test_an_odata_offset_counts_minutes():

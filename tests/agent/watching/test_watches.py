@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from oncue.agent.watching import watches as module
-from oncue.agent.watching.sources import folder
+from oncue.agent.watching.sources.files import folder, hashing
 from oncue.agent.watching.watches import Watches
 from oncue.v1.reading_pb2 import Reading
 from tests.support.readings import files, job, value
@@ -137,3 +137,24 @@ async def test_a_forgotten_watch_is_reported_no_more(server, web):
 async def test_a_probe_does_not_wait_out_a_long_settle(server, tmp_path):
     (tmp_path / "a").touch()
     assert len(files(await server.watches.probe(job(folder={"path": str(tmp_path), "settle": "1h"})))) == 1
+
+
+async def test_a_refresh_reads_at_once_and_returns_when_the_reading_is_on_its_way(server, tmp_path):
+    (tmp_path / "a").touch()
+    server.watches.start(job(folder={"path": str(tmp_path), "settle": "0s"}, every="1h"))
+    await until(lambda: server.readings("watch"))
+    (tmp_path / "a").rename(tmp_path / ".away")
+    await server.watches.refresh(["watch", "unknown"])
+    (tmp_path / ".away").rename(tmp_path / "a")
+    await server.watches.refresh(["watch"])
+    await until(lambda: len(server.readings("watch")) == 3)
+    assert [len(files(reading)) for reading in server.readings("watch")] == [1, 0, 1]
+
+
+async def test_a_slow_watch_reads_on_until_a_large_file_has_been_hashed(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(hashing, "NEW_BYTES_PER_POLL", hashing.SMALL_SIZE)
+    server.watches.start(job(folder={"path": str(tmp_path), "settle": "0s"}, every="1s"))
+    await until(lambda: server.readings("watch"))
+    with (tmp_path / "large").open("wb") as file:
+        file.truncate(200 * hashing.SMALL_SIZE)
+    await until(lambda: files(server.readings("watch")[-1]))

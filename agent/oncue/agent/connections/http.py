@@ -40,6 +40,10 @@ class StatusError(SourceError):
         self.reply = reply
 
 
+class _LoginError(StatusError, oauth2.Refused):
+    """A token service has refused a client."""
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
     url: URL
@@ -89,11 +93,18 @@ class Http:
         return _with_params(target, self.base.params.multi_items())
 
     def request(
-        self, url: URL, headers: dict[str, str] | None = None, *, method: str = "GET", body: bytes = b""
+        self,
+        url: URL,
+        headers: dict[str, str] | None = None,
+        *,
+        method: str = "GET",
+        body: bytes = b"",
+        headers_only: bool = False,
     ) -> Reply:
         """Follows redirects. Raises StatusError unless the last reply is a success."""
         for _ in range(MAX_REDIRECTS + 1):
             request = self._client.build_request(method, url, headers=headers, content=body)
+            request.extensions["headers_only"] = headers_only
             if _origin(url) == _origin(self.base):
                 reply = self._send_as_user(request)
             else:
@@ -129,20 +140,21 @@ class Http:
     def token(self, *, refused: str = "") -> str:
         """The connection's OAuth2 access token."""
 
-        def post(url: str, form: dict[str, str]) -> Any:
-            reply = self._send(httpx2.Request("POST", _parse(url), data=form, headers={"Accept": "application/json"}))
+        def post(url: str, form: dict[str, str], account: tuple[str, str] | None) -> Any:
+            request = httpx2.Request("POST", _parse(url), data=form, headers={"Accept": "application/json"})
+            reply = self._send(request, httpx2.BasicAuth(*account) if account else None)
             if reply.status != 200:
-                raise StatusError(reply)
+                raise (_LoginError if reply.status in (400, 401, 403) else StatusError)(reply)
             return reply.json()
 
         return oauth2.token(self._connection.oauth2, self.base.host, post, self._deadline, refused)
 
     def _send(self, request: httpx2.Request, auth: httpx2.Auth | None = None) -> Reply:
-        request.extensions = {"timeout": httpx2.Timeout(self._deadline.left()).as_dict(), "trace": self._trace}
+        request.extensions.update(timeout=httpx2.Timeout(self._deadline.left()).as_dict(), trace=self._trace)
         try:
             response = self._client.send(request, auth=auth, stream=True)
             try:
-                body = _read_body(response)
+                body = b"" if request.extensions.get("headers_only") and response.is_success else _read_body(response)
             finally:
                 response.close()
         except httpx2.LocalProtocolError as error:  # Its text quotes the header.

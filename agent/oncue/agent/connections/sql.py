@@ -89,6 +89,8 @@ def _driver_options(url: URL, seconds: int | None, write: bool) -> dict[str, Any
             with extra("mysql", "MySQL or MariaDB"):
                 import pymysql  # type: ignore[import-untyped]  # noqa: F401
             options = {"connect_timeout": wait, "read_timeout": seconds and seconds + 1}
+        case "pymssql":
+            options = {"login_timeout": wait, "timeout": seconds or 0}
         case "pysqlite":
             options = {"timeout": wait, "isolation_level": None}
     return {name: value for name, value in options.items() if name not in url.query}
@@ -113,5 +115,5 @@ def _restrict(database: sqlalchemy.Connection, seconds: float | None, write: boo
                 driver.set_progress_handler(lambda: time.monotonic() > end, 100_000)
             run("PRAGMA foreign_keys = ON")  # It does nothing once a transaction has begun.
             run("BEGIN IMMEDIATE" if write else "BEGIN")
-        case "mssql" if seconds:
+        case "mssql" if seconds and database.dialect.driver == "pyodbc":
             cast(Any, database.connection.driver_connection).timeout = math.ceil(seconds)

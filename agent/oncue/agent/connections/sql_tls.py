@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL
+from sqlalchemy.util import asbool
 
 from oncue.agent.connections.errors import SourceError
 from oncue.agent.connections.security import tls_context
@@ -14,7 +15,7 @@ from oncue.client.settings import is_loopback
 from oncue.v1.connection_pb2 import Connection
 
 _LIBPQ = ("psycopg", "psycopg2")
-_MYSQL_CHOICES = {"ssl_disabled", "ssl_ca", "ssl_capath", "ssl_verify_cert", "ssl_verify_identity"}
+_MYSQL_SWITCHES = ("ssl_disabled", "ssl_verify_cert", "ssl_verify_identity")
 _WAY_OUT = {"postgresql": "?sslmode=disable", "mysql": "?ssl_disabled=true", "mariadb": "?ssl_disabled=true"}
 _TLS_REFUSED = re.compile(r"certificate verify failed|SSL (is|was) required")
 
@@ -24,10 +25,8 @@ def secured(url: URL, connection: Connection) -> tuple[URL, dict[str, Any]]:
     driver, ca_file = url.get_driver_name(), connection.ca_file
     if driver in _LIBPQ:
         return url.update_query_dict(_libpq_settings(url, ca_file)), {}
-    if driver == "pymysql" and ca_file:
-        return url, {"ssl": tls_context(connection)}
-    if driver == "pymysql" and _MYSQL_CHOICES.isdisjoint(url.query) and not _is_local(url, ""):
-        return url.update_query_dict({"ssl_ca": _system_authorities()}), {}
+    if driver == "pymysql":
+        return _pymysql_settings(url, connection)
     if ca_file and driver != "pysqlite":
         raise SourceError(f"ca_file does not apply to {driver}: put its TLS settings in the URL")
     return url, {}
@@ -39,6 +38,31 @@ def advice(url: URL, failure: str) -> str:
     if way_out and _TLS_REFUSED.search(failure):
         return f"; give the server's authority as `ca_file`, or do without TLS by ending the URL with {way_out}"
     return ""
+
+
+def _pymysql_settings(url: URL, connection: Connection) -> tuple[URL, dict[str, Any]]:
+    """The driver takes any text for true, even "false", and drops `ssl_ca` beside `ssl_verify_cert`."""
+    switches = {name: _switch(name, url.normalized_query[name][-1]) for name in _MYSQL_SWITCHES if name in url.query}
+    url = url.difference_update_query(_MYSQL_SWITCHES)
+    if connection.ca_file:
+        return url, {"ssl": tls_context(connection)}
+    if switches.pop("ssl_disabled", False):
+        return url, {"ssl_disabled": True}
+    has_authority = "ssl_ca" in url.query or "ssl_capath" in url.query
+    if switches.get("ssl_verify_cert") is False and not has_authority:
+        return url.update_query_dict({"ssl_check_hostname": "false"}), {}  # Encrypted, but not verified.
+    if not has_authority and (switches or not _is_local(url, "")):
+        url = url.update_query_dict({"ssl_ca": _system_authorities()})
+    if switches.get("ssl_verify_identity") is False:
+        url = url.update_query_dict({"ssl_check_hostname": "false"})
+    return url, {}
+
+
+def _switch(name: str, text: str) -> bool:
+    try:
+        return asbool(text)
+    except ValueError:
+        raise SourceError(f"{name} in the database's URL must be true or false, not {text}") from None
 
 
 def _libpq_settings(url: URL, ca_file: str) -> dict[str, str]:

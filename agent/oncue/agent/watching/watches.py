@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 
 from oncue.agent.watching.sources.reader import Reader
@@ -17,6 +17,7 @@ START_GAP = 0.01  # Between watches given together, so that a thousand do not co
 QUIET_DELAY = 0.5  # How long "unchanged" may wait for company.
 RETRY_DELAY = 1.0
 BATCH_BYTES = 1 << 20
+MAX_REFRESH = 5.0  # How long the report of a run may wait for a reading of its folder.
 
 
 class Watches:
@@ -26,10 +27,13 @@ class Watches:
         self._running: dict[str, asyncio.Task[None]] = {}
         # By job. One that is stuck or told to wait outlives its watch, so that a new session does not start another.
         self._readers: dict[tuple[bool, bytes], Reader] = {}
+        self._watched: dict[str, Reader] = {}
+        self._refreshing: set[asyncio.Task[None]] = set()
         self._next_start = 0.0
         self._unsent: dict[str, Reading] = {}
         self._sent: dict[str, Reading] = {}
         self._news = asyncio.Event()
+        self._news_taken = asyncio.Event()
         self._reporter: asyncio.Task[None] | None = None
 
     def start(self, job: WatchJob) -> None:
@@ -43,6 +47,7 @@ class Watches:
     def forget(self, watch_id: str) -> None:
         if task := self._running.pop(watch_id, None):
             task.cancel()
+        self._watched.pop(watch_id, None)
         self._unsent.pop(watch_id, None)
         self._sent.pop(watch_id, None)
 
@@ -50,6 +55,8 @@ class Watches:
         for watch_id in list(self._running):
             self.forget(watch_id)
         self._next_start = 0.0
+        for refreshing in self._refreshing:
+            refreshing.cancel()
         if self._reporter:
             self._reporter.cancel()
             self._reporter = None
@@ -59,8 +66,30 @@ class Watches:
         with self._reader(job, probing=True) as reader:
             return await reader.read()
 
+    async def refresh(self, watch_ids: Iterable[str]) -> None:
+        """Reads these watches now, and waits a while for the readings to be sent.
+
+        A job often moves its files away. Unless the server hears of that, one that comes back looks unchanged.
+        """
+        readers = {watch_id: self._watched[watch_id] for watch_id in watch_ids if watch_id in self._watched}
+        if readers:
+            # Not cancelled if it is slow: that would cut the reading short.
+            refreshing = asyncio.create_task(self._refresh(readers))
+            self._refreshing.add(refreshing)
+            refreshing.add_done_callback(self._refreshing.discard)
+            await asyncio.wait([refreshing], timeout=MAX_REFRESH)
+
+    async def _refresh(self, readers: dict[str, Reader]) -> None:
+        for watch_id, reader in readers.items():
+            reading = await reader.read()
+            if self._watched.get(watch_id) is reader:
+                self._note(watch_id, reading)
+        if self._news.is_set():
+            await self._news_taken.wait()
+
     def _reader(self, job: WatchJob, *, probing: bool) -> Reader:
-        key = probing, job.SerializeToString(deterministic=True)
+        same = WatchJob(id=job.id, watch=job.watch, connection=job.connection)
+        key = probing, same.SerializeToString(deterministic=True)
         if key not in self._readers:
             self._readers[key] = Reader(job, probing=probing, on_idle=lambda: self._readers.pop(key, None))
         return self._readers[key]
@@ -68,23 +97,31 @@ class Watches:
     async def _watch(self, job: WatchJob, delay: float) -> None:
         clock = asyncio.get_running_loop().time
         with self._reader(job, probing=False) as reader:
+            self._watched[job.id] = reader
             every = reader.every
             await asyncio.sleep(delay % every)
             due = clock()
             while True:
-                reading = await reader.read()
-                self._note(job.id, reading)
+                reading = await self._read(job.id, reader)
                 if reading.listing.unsettled and clock() + reader.settle < due + every:
                     await asyncio.sleep(reader.settle)  # A slow watch need not wait a whole turn for these.
-                    self._note(job.id, await reader.read())
+                    await self._read(job.id, reader)
                 due += every * max(math.ceil((clock() - due) / every), 1)
                 await asyncio.sleep(due - clock())
+
+    async def _read(self, watch_id: str, reader: Reader) -> Reading:
+        while True:
+            reading = await reader.read()
+            self._note(watch_id, reading)
+            if not reader.is_hashing:
+                return reading
 
     def _note(self, watch_id: str, reading: Reading) -> None:
         if reading == self._sent.get(watch_id):
             reading = self._sent[watch_id]
         else:
             self._news.set()
+            self._news_taken.clear()
         self._unsent[watch_id] = reading
         if not self._reporter or self._reporter.done():
             self._reporter = asyncio.create_task(self._report())
@@ -121,4 +158,5 @@ class Watches:
                 request.readings[watch_id].CopyFrom(reading)
             batch[watch_id] = self._sent[watch_id] = self._unsent.pop(watch_id)
         self._news.clear()
+        self._news_taken.set()
         return request, batch

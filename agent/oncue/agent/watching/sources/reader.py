@@ -13,9 +13,10 @@ from oncue.agent.attempts.masking import Secrets
 from oncue.agent.connections.deadline import Deadline
 from oncue.agent.connections.errors import MAX_REPLY, SourceError, too_large
 from oncue.agent.threads import in_thread
-from oncue.agent.watching.sources.disk import Disk
-from oncue.agent.watching.sources.listing import Files
-from oncue.agent.watching.sources.look import Look
+from oncue.agent.watching.sources import MODULES
+from oncue.agent.watching.sources.files.hashing import Hashes
+from oncue.agent.watching.sources.files.listing import Files
+from oncue.agent.watching.sources.poll import Poll
 from oncue.agent.watching.sources.values import Values
 from oncue.v1.connection_pb2 import Connection
 from oncue.v1.job_pb2 import WatchJob
@@ -23,7 +24,7 @@ from oncue.v1.reading_pb2 import Reading
 
 DEFAULT_SECONDS = 30.0
 DEFAULT_SETTLE = 2.0
-LONGEST_PAUSE = 86_400.0  # A wild Retry-After must not silence a watch for good.
+MAX_PAUSE = 86_400.0  # A wild Retry-After must not silence a watch for good.
 MESSAGE_LENGTH = 400
 
 
@@ -46,12 +47,18 @@ class Reader:
         if probing:  # Somebody is waiting.
             self.settle = min(self.settle, DEFAULT_SETTLE)
         self._files = Files(self.settle)
-        self._disk = Disk()
+        self._hashes = Hashes(job.hashed_until_micros * 1000)
+        self._memory: dict[type, object] = {Files: self._files, Hashes: self._hashes}
         self._lock = asyncio.Lock()
         self._users = 0
         self._thread: asyncio.Future[Reading] | None = None
         self._paused_until = 0.0
         self._last = Reading()
+
+    @property
+    def is_hashing(self) -> bool:
+        """Whether a large file that has settled will count after a few more readings."""
+        return self._hashes.holds_back and not self._last.error
 
     def __enter__(self) -> Self:
         self._users += 1
@@ -72,15 +79,15 @@ class Reader:
     async def read(self) -> Reading:
         async with self._lock:
             if time.monotonic() >= self._paused_until:
-                self._last = await self._look()
+                self._last = await self._poll()
                 if not self._last.error and (wait := self._files.until_known()):
                     # Else the files that were always there would settle after the first reading, and count as new.
                     await asyncio.sleep(wait)
-                    self._last = await self._look()
+                    self._last = await self._poll()
                 await _outlast_tick(self._last)
             return self._last
 
-    async def _look(self) -> Reading:
+    async def _poll(self) -> Reading:
         deadline = Deadline(self._timeout)
         if self._thread:  # The last one may be stuck for good, as on a dead mount: never start a second.
             await asyncio.wait([self._thread], timeout=self._timeout)
@@ -101,17 +108,19 @@ class Reader:
 
     def _read_source(self, deadline: Deadline, loop: asyncio.AbstractEventLoop) -> Reading:
         try:
-            if not self._kind:
+            if self._kind not in MODULES:
                 raise SourceError("this agent does not know the watch's kind of source: upgrade it")
             values = Values(self._job.watch.timezone, self._job.watch.format)
-            look = Look(self._connection, deadline, values, self._files, self._disk, loop)
-            reading: Reading = importlib.import_module(f"{__package__}.{self._kind}").read(self._settings, look)
+            poll = Poll(self._connection, deadline, values, self._memory, loop)
+            reading: Reading = importlib.import_module(MODULES[self._kind]).read(self._settings, poll)
             if reading.ByteSize() > MAX_REPLY:
                 raise too_large("the list of files")
+            if reading.doubt:
+                reading.doubt = self._masked(reading.doubt)
             return reading
         except Exception as error:
             if isinstance(error, SourceError) and error.retry_after:
-                self._paused_until = time.monotonic() + min(error.retry_after, LONGEST_PAUSE)
+                self._paused_until = time.monotonic() + min(error.retry_after, MAX_PAUSE)
             return self._failure(deadline.error() if deadline.passed else error)
         finally:
             deadline.close()
@@ -121,10 +130,13 @@ class Reader:
             message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
         else:
             message = str(error) if isinstance(error, SourceError) else f"{type(error).__name__}: {error}"
+        return Reading(error=self._masked(message))
+
+    def _masked(self, message: str) -> str:
         # Masked before it is cut or tidied, either of which could leave part of a secret unrecognised.
         in_urls = [form for secret in self._job.secrets for form in (quote(secret, safe=""), quote_plus(secret))]
         message = " ".join(Secrets([*self._job.secrets, *in_urls]).mask(message).replace("\0", " ").split(maxsplit=200))
-        return Reading(error=message if len(message) <= MESSAGE_LENGTH else message[:MESSAGE_LENGTH] + "...")
+        return message if len(message) <= MESSAGE_LENGTH else message[:MESSAGE_LENGTH] + "..."
 
 
 def _seconds(duration: Duration) -> float:

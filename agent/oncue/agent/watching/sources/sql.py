@@ -2,6 +2,7 @@
 
 import sqlite3
 import zlib
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from io import BytesIO
 from typing import Any, cast
@@ -12,7 +13,7 @@ from sqlalchemy.dialects import postgresql
 
 from oncue.agent.connections.errors import SourceError
 from oncue.agent.connections.sql import transaction
-from oncue.agent.watching.sources.look import Look
+from oncue.agent.watching.sources.poll import Poll
 from oncue.agent.watching.sources.values import digest
 from oncue.v1.reading_pb2 import Reading
 from oncue.v1.source_pb2 import SqlSource
@@ -20,33 +21,39 @@ from oncue.v1.source_pb2 import SqlSource
 READABLE_LENGTH = 100  # A longer fingerprint is stored as a digest.
 
 
-def read(source: SqlSource, look: Look) -> Reading:
-    with transaction(look.connection, seconds=look.deadline.seconds) as database:
-        if source.query:
-            # As written, so that a % or :name in it stays text; streamed, in case it selects a whole table.
-            options = {"no_parameters": True, "stream_results": True}
-            result = database.exec_driver_sql(source.query, execution_options=options)
-        else:
-            result = database.execute(_summary(database, source.table, source.column))
-        with result:
-            rows = result.fetchmany(2)
+def read(source: SqlSource, poll: Poll) -> Reading:
+    with transaction(poll.connection, seconds=poll.deadline.seconds) as database:
+        rows = _query(database, source.query) if source.query else _summary(database, source.table, source.column)
     if len(rows) > 1:
         raise SourceError("the query gave more than one row: use max() or a limit")
     if not rows:
         return Reading()
     value, *others = rows[0]
-    fingerprint = ", ".join(repr(cell.astimezone(UTC).isoformat() if _has_zone(cell) else cell) for cell in others)
-    return look.values.reading(value, fingerprint if len(fingerprint) <= READABLE_LENGTH else digest(fingerprint))
+    fingerprint = ", ".join(map(_text, others))
+    return poll.values.reading(value, fingerprint if len(fingerprint) <= READABLE_LENGTH else digest(fingerprint))
 
 
-def _summary(database: sqlalchemy.Connection, name: str, column_name: str) -> sqlalchemy.Select[Any, int, Any]:
+def _query(database: sqlalchemy.Connection, query: str) -> Sequence[Sequence[Any]]:
+    # As written, so that a % or :name in it stays text; streamed, in case it selects a whole table.
+    with database.exec_driver_sql(query, execution_options={"no_parameters": True, "stream_results": True}) as result:
+        return result.fetchmany(2)
+
+
+def _summary(database: sqlalchemy.Connection, name: str, column_name: str) -> Sequence[Sequence[Any]]:
     """The maximum; the count, for late inserts and deletions; and a checksum, for late updates."""
     schema, _, name = name.rpartition(".")
     column = sqlalchemy.table(name, sqlalchemy.column(column_name), schema=schema or None).c[column_name]
-    return select(func.max(column), func.count(), _checksum(database, column))
+    if (checksum := _checksum(database, column)) is not None:
+        return database.execute(select(func.max(column), func.count(), checksum)).all()
+    # Standard SQL has no hash, so the column is fetched.
+    highest, count = database.execute(select(func.max(column), func.count())).one()
+    cells = database.scalars(select(column), execution_options={"yield_per": 10_000})
+    return [(highest, count, sum(zlib.crc32(_text(cell).encode()) for cell in cells))]
 
 
-def _checksum(database: sqlalchemy.Connection, column: sqlalchemy.ColumnClause[Any]) -> sqlalchemy.ColumnElement[Any]:
+def _checksum(
+    database: sqlalchemy.Connection, column: sqlalchemy.ColumnClause[Any]
+) -> sqlalchemy.ColumnElement[Any] | None:
     """For a column of any type. A sum of integers is the same in whatever order the rows are read."""
     match database.dialect.name:
         case "postgresql":  # Not a hash of its text, which depends on the session's zone.
@@ -59,10 +66,9 @@ def _checksum(database: sqlalchemy.Connection, column: sqlalchemy.ColumnClause[A
             return func.sum_lines(sqlalchemy.cast(func.group_concat(column.op("||")("\n"), ""), sqlalchemy.BLOB))
         case "mssql":
             return func.sum(sqlalchemy.cast(func.checksum(column), sqlalchemy.BigInteger))
-    # Standard SQL has no hash. This shows at least an update that ties.
-    highest = select(func.max(column)).correlate(None).scalar_subquery()
-    return select(func.count()).where(column == highest).correlate(None).scalar_subquery()
+    return None
 
 
-def _has_zone(cell: object) -> bool:
-    return isinstance(cell, datetime) and cell.tzinfo is not None  # The session's, which differs between agents.
+def _text(cell: object) -> str:
+    """A time's zone is the session's, which differs between agents."""
+    return repr(cell.astimezone(UTC).isoformat() if isinstance(cell, datetime) and cell.tzinfo else cell)

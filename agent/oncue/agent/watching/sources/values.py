@@ -4,30 +4,22 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
-from email.utils import parsedate_to_datetime
 from itertools import takewhile
 from typing import NamedTuple
 
 from oncue.agent.connections.errors import SourceError
+from oncue.agent.watching.sources.times import EPOCH, parse_formatted, parse_time
 from oncue.taskfile.zones import load_zone
 from oncue.v1.reading_pb2 import Level, Reading, Recent
 
-RECENT_ITEMS = 100  # How many of its newest items a source is asked for.
-NAMED_ITEMS = 10_000  # The most that a reading names.
-RECENT_MICROS = 600_000_000  # How far below the newest time a late arrival is still noticed.
+NAMED_ITEMS = 100_000  # The most that a reading names, unless it names all.
+RECENT_MICROS = 600_000_000
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _YEAR_9999 = 253_370_764_800_000_000
 _LOWEST, _HIGHEST = -(2**63), 2**63 - 1
 _INTEGER = re.compile(r"[+-]?[0-9]{1,40}")
-_YEAR_FIRST = re.compile(r"(\d{4})[-/](\d\d)[-/](\d\d)(?:[T ](\d\d:\d\d[\d:.,]*) ?(?:Z|(?:UTC|GMT)|([+-][\d:]+))?)?")
-_COMPACT = re.compile(r"\d{8}T\d{4,6}(?:\.\d+)?(?:Z|[+-]\d{2,4})?")
-_MONTH_BY_NAME = re.compile(r"(?:[A-Z]{3,9},? +)?(?:\d\d?[ -][A-Z]{3,9}[ -]\d{2,4}|[A-Z]{3} +\d\d?) +\d\d?:\d\d\b.*")
-_ZONE_WORD = re.compile(r":\d\d +([A-Z+-]\S*)")
-_DOT_NET = re.compile(r"/DATE\((-?\d{1,15})([+-]\d{1,4})?\)/")
-_AMBIGUOUS = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d{2,4}\b.*")
 
 
 def zone(name: str) -> tzinfo:
@@ -98,67 +90,46 @@ class Values:
         if len({level.WhichOneof("kind") for level, *_ in known}) > 1:
             raise SourceError("some of the values are times and some are integers")
         highest = known[0][0]
-        reach = RECENT_MICROS + self._repeated(highest) if highest.HasField("time_micros") else 0
-        floor = _LOWEST if total else rank(highest) - reach
-        if more or len(known) > NAMED_ITEMS:  # Those left out may tie with the last.
-            floor = max(floor, rank(known[:NAMED_ITEMS][-1][0]) + 1)
+        floor = _LOWEST if total else self.lowest_tracked(highest)
+        if len(known) > NAMED_ITEMS and not total:
+            known, more = known[:NAMED_ITEMS], True
+        if more:  # Those left out may tie with the last.
+            floor = max(floor, rank(known[-1][0]) + 1)
         recent, alike = Recent(floor=min(floor, _HIGHEST), total=total), Counter[str]()
         for level, name, version in takewhile(lambda item: rank(item[0]) >= floor, known):
             # While the clocks repeat an hour a lower time can be news, so there each time is a thing of its own.
             what = digest(name or (str(rank(level)) if self._repeated(level) else ""))
             alike[same := f"{what} {rank(level)} {version}"] += 1
             recent.items[f"{what} {digest(f'{alike[same]} {same}')}"] = rank(level)
-        return Reading(value=highest, recent=recent)
+        doubt = f"at least {len(known):,} items have the highest value, so a further one would go unseen"
+        return Reading(value=highest, recent=recent, doubt=doubt if floor > rank(highest) else "")
+
+    def lowest_tracked(self, highest: Level) -> int:
+        """How far below the highest value a late arrival is still noticed."""
+        return rank(highest) - (RECENT_MICROS + self._repeated(highest) if highest.HasField("time_micros") else 0)
+
+    def as_written(self) -> "Values":
+        """Reads times without a zone in the order of their digits, which a change of the clocks would upset."""
+        return Values("UTC", self._pattern)
 
     def _repeated(self, level: Level) -> int:
         """If the zone's clocks show this time twice, the microseconds between the two."""
         if not 0 < level.time_micros < _YEAR_9999:
             return 0
-        local = (_EPOCH + timedelta(microseconds=level.time_micros)).astimezone(self._zone)
+        local = (EPOCH + timedelta(microseconds=level.time_micros)).astimezone(self._zone)
         return round(local.replace(fold=1).timestamp() - local.replace(fold=0).timestamp()) * 1_000_000
 
     def _from_time(self, moment: datetime) -> Level:
         if moment.tzinfo is None:
             moment = moment.replace(tzinfo=self._zone)
-        return Level(time_micros=(moment - _EPOCH) // timedelta(microseconds=1))
+        return Level(time_micros=(moment - EPOCH) // timedelta(microseconds=1))
 
     def _from_text(self, text: str, offset_in_minutes: bool) -> Level:
         if self._pattern:
-            try:
-                return self._from_time(datetime.strptime(text, self._pattern))
-            except ValueError:
-                raise SourceError(f"the format {self._pattern} does not fit {_show(text)}") from None
+            return self._from_time(parse_formatted(text, self._pattern, self._zone))
         if _INTEGER.fullmatch(text):
             return _integer(int(text))
-        upper = text.upper()
-        try:
-            if found := _DOT_NET.fullmatch(upper):
-                minutes = int(found[2] or 0) if offset_in_minutes else 0
-                return self._from_time(_EPOCH + timedelta(milliseconds=int(found[1]), minutes=-minutes))
-            if found := _YEAR_FIRST.fullmatch(upper):
-                clock = re.sub(r"(?<=\d\d:\d\d:)60.*", "59.999999", found[4] or "00:00")  # A leap second.
-                offset = found[5] or ("Z" if upper[-1].isalpha() else "")
-                return self._from_time(datetime.fromisoformat(f"{found[1]}-{found[2]}-{found[3]}T{clock}{offset}"))
-            if _COMPACT.fullmatch(upper):
-                return self._from_time(datetime.fromisoformat(upper))
-            if _MONTH_BY_NAME.fullmatch(timed := upper if ":" in upper else f"{upper} 00:00"):
-                return self._from_time(self._mail_date(timed))
-        except (ValueError, OverflowError):
-            raise SourceError(f"there is no such time as {_show(text)}") from None
-        if _AMBIGUOUS.fullmatch(text):
-            raise SourceError(f"set the watch's format, such as %d/%m/%Y %H:%M, for the ambiguous date {_show(text)}")
-        raise SourceError(f"expected a time or an integer (other forms of time need a format), but got {_show(text)}")
-
-    def _mail_date(self, text: str) -> datetime:
-        moment = parsedate_to_datetime(text)
-        if moment.tzinfo or not (word := _ZONE_WORD.search(text)):
-            return moment
-        if word[1] == "-0000":
-            return moment.replace(tzinfo=UTC)
-        for fold in (0, 1):  # Names such as CEST or IST mean something only in a known zone.
-            if (local := moment.replace(tzinfo=self._zone, fold=fold)).tzname() == word[1]:
-                return local
-        raise SourceError(f"set the watch's timezone or format: {word[1]} is ambiguous in {_show(text)}")
+        return self._from_time(parse_time(text, self._zone, offset_in_minutes=offset_in_minutes))
 
 
 def rank(level: Level) -> int:

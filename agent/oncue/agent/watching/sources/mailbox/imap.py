@@ -8,27 +8,27 @@ from imapclient import IMAPClient, exceptions  # type: ignore[import-untyped]
 from oncue.agent.connections.errors import SourceError
 from oncue.agent.connections.http import Http
 from oncue.agent.connections.security import login, tls_context
-from oncue.agent.watching.sources.look import Look
+from oncue.agent.watching.sources.poll import Poll
 from oncue.client.settings import is_loopback
 from oncue.v1.connection_pb2 import Connection
 from oncue.v1.reading_pb2 import Reading
 
 
-def read(folder: str, look: Look) -> Reading:
-    address = urlsplit(look.connection.url)
+def read(folder: str, poll: Poll) -> Reading:
+    address = urlsplit(poll.connection.url)
     host, secure = address.hostname or "", address.scheme == "imaps"
-    context = tls_context(look.connection)
+    context = tls_context(poll.connection)
     try:
-        client = IMAPClient(host, address.port, ssl=secure, ssl_context=context, timeout=look.deadline.left())
+        client = IMAPClient(host, address.port, ssl=secure, ssl_context=context, timeout=poll.deadline.left())
     except OSError as error:
         raise SourceError(f"cannot connect to {host}: {error}") from error
     try:
-        look.deadline.guard(client.socket())
+        poll.deadline.guard(client.socket())
         if not secure and client.has_capability("STARTTLS"):
             client.starttls(context)
         elif not secure and not is_loopback(host):
             raise SourceError(f"{host} offers no STARTTLS, and a password is not sent without it")
-        _sign_in(client, host, look)
+        _sign_in(client, host, poll)
         status = client.folder_status(folder, ["UIDVALIDITY", "UIDNEXT"])
         client.logout()
     except exceptions.IMAPClientError as error:
@@ -38,17 +38,17 @@ def read(folder: str, look: Look) -> Reading:
             client.shutdown()
     # The numbers start again when a folder is rebuilt, so the fingerprint holds both.
     last = status[b"UIDNEXT"] - 1
-    return look.values.reading(last, f"{status[b'UIDVALIDITY']}:{last}")
+    return poll.values.reading(last, f"{status[b'UIDVALIDITY']}:{last}")
 
 
-def _sign_in(client: IMAPClient, host: str, look: Look) -> None:
-    user, password = login(look.connection)
-    if look.connection.HasField("oauth2"):
-        service = Connection(url=f"https://{host}", oauth2=look.connection.oauth2, ca_file=look.connection.ca_file)
-        with Http(service, look.deadline) as http:
+def _sign_in(client: IMAPClient, host: str, poll: Poll) -> None:
+    user, password = login(poll.connection)
+    if poll.connection.HasField("oauth2"):
+        service = Connection(url=f"https://{host}", oauth2=poll.connection.oauth2, ca_file=poll.connection.ca_file)
+        with Http(service, poll.deadline) as http:
             client.oauth2_login(user, http.token())
-    elif look.connection.bearer.text:
-        client.oauth2_login(user, look.connection.bearer.text.strip())
+    elif poll.connection.bearer.text:
+        client.oauth2_login(user, poll.connection.bearer.text.strip())
     elif (user + password).isascii():
         client.login(user, password)
     else:  # LOGIN carries only ASCII.

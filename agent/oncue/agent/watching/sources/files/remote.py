@@ -6,10 +6,10 @@ from typing import Protocol
 from urllib.parse import unquote, urlsplit
 
 from oncue.agent.connections.errors import SourceError
-from oncue.agent.watching.sources.disk import new_hash
-from oncue.agent.watching.sources.listing import Entry, walk
-from oncue.agent.watching.sources.look import Look
-from oncue.v1.reading_pb2 import Reading
+from oncue.agent.watching.sources.files.hashing import new_hash
+from oncue.agent.watching.sources.files.listing import Entry, Files, one_line, walk
+from oncue.agent.watching.sources.poll import Poll
+from oncue.v1.reading_pb2 import Listing, Reading
 from oncue.v1.source_pb2 import RemoteFolderSource
 
 
@@ -18,16 +18,20 @@ class Server(Protocol):
         """The folder in which a session starts."""
 
     def scan(self, folder: str, wanted: Callable[[str], bool]) -> tuple[list[Entry], list[str]] | None:
-        """A folder's wanted files and the names of the folders in it, or None if there is no such folder."""
+        """A folder's wanted files and the names of the folders in it, or None if there is no such folder.
+
+        A folder that is there and cannot be listed is an error.
+        """
 
     def download(self, path: str, take: Callable[[bytes], object]) -> None:
         """Passes on a file's content, piece by piece."""
 
 
-def read_path(server: Server, source: RemoteFolderSource, look: Look) -> Reading:
-    files = _list(server, source, look)
-    # Only when asked: a server may take a download for the file's collection, and remove it.
-    return look.files.reading([_with_content(server, file) for file in files] if source.content else files)
+def read_path(server: Server, source: RemoteFolderSource, poll: Poll) -> Reading:
+    folder, files = _list(server, source, poll)
+    if source.content:  # Only when asked: a server may take a download for the file's collection, and remove it.
+        files = [_with_content(server, file) for file in files]
+    return poll.kept(Files).reading(files, Listing(root=one_line(folder), anchor=one_line(folder)))
 
 
 def _with_content(server: Server, file: Entry) -> Entry:
@@ -36,10 +40,11 @@ def _with_content(server: Server, file: Entry) -> Entry:
     return file._replace(content=content.hexdigest())
 
 
-def _list(server: Server, source: RemoteFolderSource, look: Look) -> list[Entry]:
-    parts = [part for part in (unquote(urlsplit(look.connection.url).path), source.path) if part not in ("", "/")]
+def _list(server: Server, source: RemoteFolderSource, poll: Poll) -> tuple[str, list[Entry]]:
+    """The folder that was listed, which for a file is its parent, and the files."""
+    parts = [part for part in (unquote(urlsplit(poll.connection.url).path), source.path) if part not in ("", "/")]
     written = posixpath.join(server.home(), *parts) if source.path != "/" else "/"
-    path = posixpath.normpath(written)
+    path, memory = posixpath.normpath(written), poll.kept(Files)
     missing = False
 
     def scan(folder: str, wanted: Callable[[str], bool]) -> tuple[list[Entry], list[str]]:
@@ -50,12 +55,12 @@ def _list(server: Server, source: RemoteFolderSource, look: Look) -> list[Entry]
 
     files = list(walk(scan, source.pattern, source.recursive))
     if not missing:
-        look.files.was_folder = True
-        return files
-    if look.files.was_folder or written.endswith("/") or source.pattern or source.recursive or source.removals:
+        memory.was_folder = True
+        return path, files
+    if memory.was_folder or written.endswith("/") or source.pattern or source.recursive or source.removals:
         raise SourceError(f"the server has no folder {path}, or refuses to open it")
     parent, name = posixpath.split(path)
     beside = server.scan(parent, name.__eq__)
     if beside is None or name in beside[1]:
         raise SourceError(f"the server has no folder {path if beside else parent}, or refuses to open it")
-    return beside[0]
+    return parent, beside[0]

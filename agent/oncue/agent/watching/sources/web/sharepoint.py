@@ -2,7 +2,7 @@
 
 from oncue.agent.connections.errors import SourceError
 from oncue.agent.connections.http import Http, under
-from oncue.agent.watching.sources.look import Look
+from oncue.agent.watching.sources.poll import Poll
 from oncue.agent.watching.sources.values import Item
 from oncue.v1.reading_pb2 import Reading
 from oncue.v1.source_pb2 import SharePointSource
@@ -11,9 +11,9 @@ from oncue.v1.source_pb2 import SharePointSource
 HEADERS = {"Accept": "application/json;odata=verbose", "User-Agent": "NONISV|oncue|oncue/1.0"}
 
 
-def read(source: SharePointSource, look: Look) -> Reading:
+def read(source: SharePointSource, poll: Poll) -> Reading:
     title = source.list.replace("'", "''")
-    with Http(look.connection, look.deadline) as http:
+    with Http(poll.connection, poll.deadline) as http:
         # No $select: versions before 2019 would refuse the name of the users' date.
         reply = http.request(under(http.address(source.url), f"_api/web/lists/GetByTitle('{title}')"), HEADERS)
     match reply.json():
@@ -22,5 +22,5 @@ def read(source: SharePointSource, look: Look) -> Reading:
             modified = found.get("LastItemUserModifiedDate") or found["LastItemModifiedDate"]
         case _:
             raise SourceError(f"{reply.where} did not describe a SharePoint list")
-    last = look.values.newest(Item(look.values.level(date)) for date in (modified, found.get("LastItemDeletedDate")))
+    last = poll.values.newest(Item(poll.values.level(date)) for date in (modified, found.get("LastItemDeletedDate")))
     return Reading(value=last.value, fingerprint=f"{found.get('ItemCount')} items")

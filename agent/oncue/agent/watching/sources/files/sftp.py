@@ -3,7 +3,6 @@
 import asyncio
 import os
 import posixpath
-import stat
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
@@ -11,9 +10,9 @@ from urllib.parse import urlsplit
 
 from oncue.agent.connections.errors import SourceError, extra
 from oncue.agent.connections.security import login
-from oncue.agent.watching.sources.listing import Entry
-from oncue.agent.watching.sources.look import Look
-from oncue.agent.watching.sources.remote import read_path
+from oncue.agent.watching.sources.files.listing import Entry
+from oncue.agent.watching.sources.files.remote import read_path
+from oncue.agent.watching.sources.poll import Poll
 from oncue.v1.connection_pb2 import Connection
 from oncue.v1.reading_pb2 import Reading
 from oncue.v1.source_pb2 import RemoteFolderSource
@@ -22,20 +21,20 @@ with extra("sftp", "SFTP"):
     import asyncssh
 
 
-def read(source: RemoteFolderSource, look: Look) -> Reading:
-    address = urlsplit(look.connection.url)
+def read(source: RemoteFolderSource, poll: Poll) -> Reading:
+    address = urlsplit(poll.connection.url)
     if address.scheme != "sftp" or not address.hostname:
         raise SourceError("the address must begin with sftp://")
     try:
         with asyncio.Runner() as runner:
-            server = _Sftp(runner, look)
+            server = _Sftp(runner, poll)
             try:
                 server.open(address.hostname, address.port or 22)
-                return read_path(server, source, look)
+                return read_path(server, source, poll)
             finally:
                 server.close()
     except asyncssh.HostKeyNotVerifiable as error:
-        known = "the connection's host_key" if look.connection.host_key else "in known_hosts, and host_key is not set"
+        known = "the connection's host_key" if poll.connection.host_key else "in known_hosts, and host_key is not set"
         raise SourceError(f"the host key of {address.hostname} is not {known}") from error
     except (asyncssh.Error, OSError) as error:
         raise SourceError(f"cannot read from {address.hostname}: {error}") from error
@@ -44,10 +43,10 @@ def read(source: RemoteFolderSource, look: Look) -> Reading:
 class _Sftp:
     """asyncssh as blocking calls, on a loop that belongs to this thread."""
 
-    def __init__(self, runner: asyncio.Runner, look: Look) -> None:
-        self._deadline = look.deadline
+    def __init__(self, runner: asyncio.Runner, poll: Poll) -> None:
+        self._deadline = poll.deadline
         self._runner = runner
-        self._options = _options(look.connection)
+        self._options = _options(poll.connection)
         self._ssh: asyncssh.SSHClientConnection | None = None
 
     def _run(self, call: Awaitable[Any]) -> Any:
@@ -73,23 +72,36 @@ class _Sftp:
 
     def scan(self, folder: str, wanted: Callable[[str], bool]) -> tuple[list[Entry], list[str]] | None:
         try:
-            if not self._run(self._sftp.isdir(folder)):
+            if self._run(self._sftp.stat(folder)).type != asyncssh.FILEXFER_TYPE_DIRECTORY:
                 return None
             items = self._run(self._sftp.readdir(folder))
-        except asyncssh.SFTPNoSuchFile:
+            if not items:  # OpenSSH leaves out what it may not look at, which can be everything.
+                with suppress(asyncssh.SFTPNoSuchFile):
+                    self._run(self._sftp.stat(posixpath.join(folder, ".")))
+        except (asyncssh.SFTPNoSuchFile, asyncssh.SFTPNoSuchPath):
             return None
+        except asyncssh.SFTPError as error:
+            raise SourceError(f"the server refuses to open the folder {folder}: {error}") from error
         files, folders = [], []
         for item in items:
             path, facts = posixpath.join(folder, item.filename), item.attrs
-            if stat.S_ISDIR(facts.permissions or 0):
+            if facts.type == asyncssh.FILEXFER_TYPE_DIRECTORY:
                 folders.append(item.filename)
-            elif wanted(item.filename):
-                if stat.S_ISLNK(facts.permissions or 0):
-                    with suppress(asyncssh.SFTPNoSuchFile):
-                        facts = self._run(self._sftp.stat(path))
-                if facts.type == asyncssh.FILEXFER_TYPE_REGULAR:
-                    files.append(Entry(path, facts.size or 0, (facts.mtime or 0) * 10**9 + (facts.mtime_ns or 0)))
+            elif wanted(item.filename) and (file := self._file(path, facts)):
+                files.append(file)
         return files, folders
+
+    def _file(self, path: str, facts: asyncssh.SFTPAttrs) -> Entry | None:
+        if facts.type != asyncssh.FILEXFER_TYPE_REGULAR or facts.mtime is None:  # A link, or a listing with few facts.
+            try:
+                facts = self._run(self._sftp.stat(path))
+            except asyncssh.SFTPNoSuchFile:
+                return None
+        if facts.type not in (asyncssh.FILEXFER_TYPE_REGULAR, asyncssh.FILEXFER_TYPE_UNKNOWN):
+            return None
+        if facts.size is None or facts.mtime is None:
+            raise SourceError(f"the server does not give the size and time of {path}")
+        return Entry(path, facts.size, facts.mtime * 10**9 + (facts.mtime_ns or 0))
 
 
 def _options(connection: Connection) -> dict[str, Any]:

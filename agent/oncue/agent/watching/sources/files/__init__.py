@@ -1,0 +1,1 @@
+"""Sources that list files, on the agent or on a server."""
