@@ -96,6 +96,26 @@ class Hello(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ID_FIELD_NUMBER: _builtins.int
     LIFE_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
@@ -108,6 +128,8 @@ class Hello(_message.Message):
     HOLDING_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     CAPABILITIES_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    EPHEMERAL_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The random id in its state folder."""
     life: _builtins.str
@@ -122,6 +144,8 @@ class Hello(_message.Message):
     """It takes only scripts."""
     version: _builtins.str
     """Its release."""
+    ephemeral: _builtins.bool
+    """The server forgets it when it stops, or is silent with no run."""
     @_builtins.property
     def queues(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The queues that it serves. None means those of its token, or "default" with an admin's."""
@@ -142,6 +166,10 @@ class Hello(_message.Message):
     def capabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The features that it has beyond those of 0.1.0. It is given no job or watch that needs another."""
 
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """What a task's `agents` chooses by, with `os`. The server adds `name`."""
+
     def __init__(
         self,
         *,
@@ -157,10 +185,12 @@ class Hello(_message.Message):
         holding: _abc.Iterable[Global___AttemptId] | None = ...,
         version: _builtins.str = ...,
         capabilities: _abc.Iterable[_builtins.str] | None = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        ephemeral: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["apps", b"apps", "capabilities", b"capabilities", "holding", b"holding", "id", b"id", "life", b"life", "name", b"name", "only_scripts", b"only_scripts", "queues", b"queues", "slots", b"slots", "unclaimed_queues", b"unclaimed_queues", "users", b"users", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["apps", b"apps", "capabilities", b"capabilities", "ephemeral", b"ephemeral", "holding", b"holding", "id", b"id", "labels", b"labels", "life", b"life", "name", b"name", "only_scripts", b"only_scripts", "queues", b"queues", "slots", b"slots", "unclaimed_queues", b"unclaimed_queues", "users", b"users", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -287,11 +317,14 @@ class ServerMessage(_message.Message):
     FORGET_WATCHES_FIELD_NUMBER: _builtins.int
     WATCHES_FIELD_NUMBER: _builtins.int
     QUESTIONS_FIELD_NUMBER: _builtins.int
+    RESTART_FIELD_NUMBER: _builtins.int
     READ_WATCHES_FIELD_NUMBER: _builtins.int
     heard: _builtins.int
     """A `beat`. Leases now last from the moment at which the agent sent it."""
     stored: _builtins.int
     """Reports up to this `sequence` are committed."""
+    restart: _builtins.bool
+    """Restart in place, with jobs running. Sent only to an agent with the capability "restart"."""
     @_builtins.property
     def forget_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Trigger paths to stop watching."""
@@ -336,11 +369,12 @@ class ServerMessage(_message.Message):
         forget_watches: _abc.Iterable[_builtins.str] | None = ...,
         watches: _abc.Iterable[_job_pb2.WatchJob] | None = ...,
         questions: _abc.Iterable[Global___Question] | None = ...,
+        restart: _builtins.bool = ...,
         read_watches: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aborts", b"aborts", "forget_paths", b"forget_paths", "forget_watches", b"forget_watches", "heard", b"heard", "leases", b"leases", "questions", b"questions", "read_watches", b"read_watches", "stored", b"stored", "watch_paths", b"watch_paths", "watches", b"watches"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aborts", b"aborts", "forget_paths", b"forget_paths", "forget_watches", b"forget_watches", "heard", b"heard", "leases", b"leases", "questions", b"questions", "read_watches", b"read_watches", "restart", b"restart", "stored", b"stored", "watch_paths", b"watch_paths", "watches", b"watches"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -26,35 +26,51 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from oncue.v1 import queue_pb2 as oncue_dot_v1_dot_queue__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1concue/v1/queue_service.proto\x12\x08oncue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14oncue/v1/queue.proto\"\xb3\x01\n\tQueueInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07project\x18\x02 \x01(\t\x12$\n\x05state\x18\x03 \x01(\x0e\x32\x15.oncue.v1.Queue.State\x12\x13\n\x0b\x63oncurrency\x18\x04 \x01(\x05\x12\x0e\n\x06\x66older\x18\x05 \x01(\t\x12\x0f\n\x07running\x18\x06 \x01(\x05\x12\r\n\x05ready\x18\x07 \x01(\x05\x12\x0c\n\x04held\x18\x08 \x01(\x05\x12\x0e\n\x06\x61gents\x18\t \x01(\x05\"\xa4\x01\n\tAgentInfo\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0e\n\x06status\x18\x03 \x01(\t\x12\x0e\n\x06queues\x18\x04 \x03(\t\x12\r\n\x05slots\x18\x05 \x01(\x05\x12\x0f\n\x07running\x18\x06 \x01(\x05\x12,\n\x08heard_at\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07version\x18\x08 \x01(\t\":\n\x11ListQueuesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"R\n\x12ListQueuesResponse\x12#\n\x06queues\x18\x01 \x03(\x0b\x32\x13.oncue.v1.QueueInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"K\n\x14SetQueueStateRequest\x12\r\n\x05queue\x18\x01 \x01(\t\x12$\n\x05state\x18\x02 \x01(\x0e\x32\x15.oncue.v1.Queue.State\"#\n\x12ListScriptsRequest\x12\r\n\x05queue\x18\x01 \x01(\t\"&\n\x13ListScriptsResponse\x12\x0f\n\x07scripts\x18\x01 \x03(\t\":\n\x11ListAgentsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"R\n\x12ListAgentsResponse\x12#\n\x06\x61gents\x18\x01 \x03(\x0b\x32\x13.oncue.v1.AgentInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"#\n\x12\x46orgetAgentRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\"\x15\n\x13\x46orgetAgentResponse2\xfe\x02\n\x0cQueueService\x12G\n\nListQueues\x12\x1b.oncue.v1.ListQueuesRequest\x1a\x1c.oncue.v1.ListQueuesResponse\x12\x44\n\rSetQueueState\x12\x1e.oncue.v1.SetQueueStateRequest\x1a\x13.oncue.v1.QueueInfo\x12J\n\x0bListScripts\x12\x1c.oncue.v1.ListScriptsRequest\x1a\x1d.oncue.v1.ListScriptsResponse\x12G\n\nListAgents\x12\x1b.oncue.v1.ListAgentsRequest\x1a\x1c.oncue.v1.ListAgentsResponse\x12J\n\x0b\x46orgetAgent\x12\x1c.oncue.v1.ForgetAgentRequest\x1a\x1d.oncue.v1.ForgetAgentResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1concue/v1/queue_service.proto\x12\x08oncue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14oncue/v1/queue.proto\"\xe5\x01\n\tQueueInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07project\x18\x02 \x01(\t\x12$\n\x05state\x18\x03 \x01(\x0e\x32\x15.oncue.v1.Queue.State\x12\x13\n\x0b\x63oncurrency\x18\x04 \x01(\x05\x12\x0e\n\x06\x66older\x18\x05 \x01(\t\x12\x0f\n\x07running\x18\x06 \x01(\x05\x12\r\n\x05ready\x18\x07 \x01(\x05\x12\x0c\n\x04held\x18\x08 \x01(\x05\x12\x0e\n\x06\x61gents\x18\t \x01(\x05\x12\x30\n\x0cpaused_until\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xbe\x02\n\tAgentInfo\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0e\n\x06status\x18\x03 \x01(\t\x12\x0e\n\x06queues\x18\x04 \x03(\t\x12\r\n\x05slots\x18\x05 \x01(\x05\x12\x0f\n\x07running\x18\x06 \x01(\x05\x12,\n\x08heard_at\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07version\x18\x08 \x01(\t\x12/\n\x06labels\x18\t \x03(\x0b\x32\x1f.oncue.v1.AgentInfo.LabelsEntry\x12\x0f\n\x07\x64rained\x18\n \x01(\x08\x12\x11\n\tephemeral\x18\x0b \x01(\x08\x12\x14\n\x0c\x63\x61pabilities\x18\x0c \x03(\t\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\":\n\x11ListQueuesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"R\n\x12ListQueuesResponse\x12#\n\x06queues\x18\x01 \x03(\x0b\x32\x13.oncue.v1.QueueInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"v\n\x14SetQueueStateRequest\x12\r\n\x05queue\x18\x01 \x01(\t\x12$\n\x05state\x18\x02 \x01(\x0e\x32\x15.oncue.v1.Queue.State\x12)\n\x05until\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"#\n\x12ListScriptsRequest\x12\r\n\x05queue\x18\x01 \x01(\t\"&\n\x13ListScriptsResponse\x12\x0f\n\x07scripts\x18\x01 \x03(\t\":\n\x11ListAgentsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"R\n\x12ListAgentsResponse\x12#\n\x06\x61gents\x18\x01 \x03(\x0b\x32\x13.oncue.v1.AgentInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"#\n\x12\x46orgetAgentRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\"\x15\n\x13\x46orgetAgentResponse\"2\n\x11\x44rainAgentRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0e\n\x06resume\x18\x02 \x01(\x08\"$\n\x13RestartAgentRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\":\n\x11ListLimitsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"R\n\x12ListLimitsResponse\x12#\n\x06limits\x18\x01 \x03(\x0b\x32\x13.oncue.v1.LimitInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xcd\x01\n\tLimitInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07project\x18\x02 \x01(\t\x12\x0f\n\x07summary\x18\x03 \x01(\t\x12\x0b\n\x03per\x18\x04 \x01(\t\x12\x0e\n\x06\x63losed\x18\x05 \x01(\x08\x12,\n\x08opens_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07running\x18\x07 \x01(\x05\x12\x0f\n\x07waiting\x18\x08 \x01(\x05\x12#\n\x05usage\x18\t \x03(\x0b\x32\x14.oncue.v1.LimitUsage\"v\n\nLimitUsage\x12\r\n\x05value\x18\x01 \x01(\t\x12\x0f\n\x07running\x18\x02 \x01(\x05\x12\x0f\n\x07holders\x18\x03 \x03(\x03\x12\x0f\n\x07waiting\x18\x04 \x01(\x05\x12\x0f\n\x07waiters\x18\x05 \x03(\x03\x12\x15\n\rrecent_starts\x18\x06 \x01(\x05\x32\xcb\x04\n\x0cQueueService\x12G\n\nListQueues\x12\x1b.oncue.v1.ListQueuesRequest\x1a\x1c.oncue.v1.ListQueuesResponse\x12\x44\n\rSetQueueState\x12\x1e.oncue.v1.SetQueueStateRequest\x1a\x13.oncue.v1.QueueInfo\x12J\n\x0bListScripts\x12\x1c.oncue.v1.ListScriptsRequest\x1a\x1d.oncue.v1.ListScriptsResponse\x12G\n\nListAgents\x12\x1b.oncue.v1.ListAgentsRequest\x1a\x1c.oncue.v1.ListAgentsResponse\x12>\n\nDrainAgent\x12\x1b.oncue.v1.DrainAgentRequest\x1a\x13.oncue.v1.AgentInfo\x12\x42\n\x0cRestartAgent\x12\x1d.oncue.v1.RestartAgentRequest\x1a\x13.oncue.v1.AgentInfo\x12G\n\nListLimits\x12\x1b.oncue.v1.ListLimitsRequest\x1a\x1c.oncue.v1.ListLimitsResponse\x12J\n\x0b\x46orgetAgent\x12\x1c.oncue.v1.ForgetAgentRequest\x1a\x1d.oncue.v1.ForgetAgentResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'oncue.v1.queue_service_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_AGENTINFO_LABELSENTRY']._loaded_options = None
+  _globals['_AGENTINFO_LABELSENTRY']._serialized_options = b'8\001'
   _globals['_QUEUEINFO']._serialized_start=98
-  _globals['_QUEUEINFO']._serialized_end=277
-  _globals['_AGENTINFO']._serialized_start=280
-  _globals['_AGENTINFO']._serialized_end=444
-  _globals['_LISTQUEUESREQUEST']._serialized_start=446
-  _globals['_LISTQUEUESREQUEST']._serialized_end=504
-  _globals['_LISTQUEUESRESPONSE']._serialized_start=506
-  _globals['_LISTQUEUESRESPONSE']._serialized_end=588
-  _globals['_SETQUEUESTATEREQUEST']._serialized_start=590
-  _globals['_SETQUEUESTATEREQUEST']._serialized_end=665
-  _globals['_LISTSCRIPTSREQUEST']._serialized_start=667
-  _globals['_LISTSCRIPTSREQUEST']._serialized_end=702
-  _globals['_LISTSCRIPTSRESPONSE']._serialized_start=704
-  _globals['_LISTSCRIPTSRESPONSE']._serialized_end=742
-  _globals['_LISTAGENTSREQUEST']._serialized_start=744
-  _globals['_LISTAGENTSREQUEST']._serialized_end=802
-  _globals['_LISTAGENTSRESPONSE']._serialized_start=804
-  _globals['_LISTAGENTSRESPONSE']._serialized_end=886
-  _globals['_FORGETAGENTREQUEST']._serialized_start=888
-  _globals['_FORGETAGENTREQUEST']._serialized_end=923
-  _globals['_FORGETAGENTRESPONSE']._serialized_start=925
-  _globals['_FORGETAGENTRESPONSE']._serialized_end=946
-  _globals['_QUEUESERVICE']._serialized_start=949
-  _globals['_QUEUESERVICE']._serialized_end=1331
+  _globals['_QUEUEINFO']._serialized_end=327
+  _globals['_AGENTINFO']._serialized_start=330
+  _globals['_AGENTINFO']._serialized_end=648
+  _globals['_AGENTINFO_LABELSENTRY']._serialized_start=603
+  _globals['_AGENTINFO_LABELSENTRY']._serialized_end=648
+  _globals['_LISTQUEUESREQUEST']._serialized_start=650
+  _globals['_LISTQUEUESREQUEST']._serialized_end=708
+  _globals['_LISTQUEUESRESPONSE']._serialized_start=710
+  _globals['_LISTQUEUESRESPONSE']._serialized_end=792
+  _globals['_SETQUEUESTATEREQUEST']._serialized_start=794
+  _globals['_SETQUEUESTATEREQUEST']._serialized_end=912
+  _globals['_LISTSCRIPTSREQUEST']._serialized_start=914
+  _globals['_LISTSCRIPTSREQUEST']._serialized_end=949
+  _globals['_LISTSCRIPTSRESPONSE']._serialized_start=951
+  _globals['_LISTSCRIPTSRESPONSE']._serialized_end=989
+  _globals['_LISTAGENTSREQUEST']._serialized_start=991
+  _globals['_LISTAGENTSREQUEST']._serialized_end=1049
+  _globals['_LISTAGENTSRESPONSE']._serialized_start=1051
+  _globals['_LISTAGENTSRESPONSE']._serialized_end=1133
+  _globals['_FORGETAGENTREQUEST']._serialized_start=1135
+  _globals['_FORGETAGENTREQUEST']._serialized_end=1170
+  _globals['_FORGETAGENTRESPONSE']._serialized_start=1172
+  _globals['_FORGETAGENTRESPONSE']._serialized_end=1193
+  _globals['_DRAINAGENTREQUEST']._serialized_start=1195
+  _globals['_DRAINAGENTREQUEST']._serialized_end=1245
+  _globals['_RESTARTAGENTREQUEST']._serialized_start=1247
+  _globals['_RESTARTAGENTREQUEST']._serialized_end=1283
+  _globals['_LISTLIMITSREQUEST']._serialized_start=1285
+  _globals['_LISTLIMITSREQUEST']._serialized_end=1343
+  _globals['_LISTLIMITSRESPONSE']._serialized_start=1345
+  _globals['_LISTLIMITSRESPONSE']._serialized_end=1427
+  _globals['_LIMITINFO']._serialized_start=1430
+  _globals['_LIMITINFO']._serialized_end=1635
+  _globals['_LIMITUSAGE']._serialized_start=1637
+  _globals['_LIMITUSAGE']._serialized_end=1755
+  _globals['_QUEUESERVICE']._serialized_start=1758
+  _globals['_QUEUESERVICE']._serialized_end=2345
 # @@protoc_insertion_point(module_scope)

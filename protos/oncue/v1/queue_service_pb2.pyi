@@ -35,6 +35,7 @@ class QueueInfo(_message.Message):
     READY_FIELD_NUMBER: _builtins.int
     HELD_FIELD_NUMBER: _builtins.int
     AGENTS_FIELD_NUMBER: _builtins.int
+    PAUSED_UNTIL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its name."""
     project: _builtins.str
@@ -53,6 +54,10 @@ class QueueInfo(_message.Message):
     """How many are held."""
     agents: _builtins.int
     """How many connected agents serve it."""
+    @_builtins.property
+    def paused_until(self) -> _timestamp_pb2.Timestamp:
+        """When it opens by itself, if it is paused until then."""
+
     def __init__(
         self,
         *,
@@ -65,10 +70,11 @@ class QueueInfo(_message.Message):
         ready: _builtins.int = ...,
         held: _builtins.int = ...,
         agents: _builtins.int = ...,
+        paused_until: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["paused_until", b"paused_until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "concurrency", b"concurrency", "folder", b"folder", "held", b"held", "name", b"name", "project", b"project", "ready", b"ready", "running", b"running", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "concurrency", b"concurrency", "folder", b"folder", "held", b"held", "name", b"name", "paused_until", b"paused_until", "project", b"project", "ready", b"ready", "running", b"running", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -80,6 +86,26 @@ class AgentInfo(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ID_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     STATUS_FIELD_NUMBER: _builtins.int
@@ -88,18 +114,26 @@ class AgentInfo(_message.Message):
     RUNNING_FIELD_NUMBER: _builtins.int
     HEARD_AT_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    DRAINED_FIELD_NUMBER: _builtins.int
+    EPHEMERAL_FIELD_NUMBER: _builtins.int
+    CAPABILITIES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The beginning of the random id in its state folder."""
     name: _builtins.str
     """Its label."""
     status: _builtins.str
-    """online, draining, out of contact or stopped."""
+    """online, draining, drained, out of contact or stopped."""
     slots: _builtins.int
     """How many runs it takes at once."""
     running: _builtins.int
     """How many it holds."""
     version: _builtins.str
     """Its release."""
+    drained: _builtins.bool
+    """It gets no new work until it is resumed."""
+    ephemeral: _builtins.bool
+    """It leaves the list when it stops."""
     @_builtins.property
     def queues(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The queues that it serves."""
@@ -107,6 +141,14 @@ class AgentInfo(_message.Message):
     @_builtins.property
     def heard_at(self) -> _timestamp_pb2.Timestamp:
         """When it was last heard."""
+
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """What a task's `agents` chooses by, with `name` and `os`."""
+
+    @_builtins.property
+    def capabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The features that it has beyond those of 0.1.0. RestartAgent needs "restart"."""
 
     def __init__(
         self,
@@ -119,10 +161,14 @@ class AgentInfo(_message.Message):
         running: _builtins.int = ...,
         heard_at: _timestamp_pb2.Timestamp | None = ...,
         version: _builtins.str = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        drained: _builtins.bool = ...,
+        ephemeral: _builtins.bool = ...,
+        capabilities: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["heard_at", b"heard_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["heard_at", b"heard_at", "id", b"id", "name", b"name", "queues", b"queues", "running", b"running", "slots", b"slots", "status", b"status", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "drained", b"drained", "ephemeral", b"ephemeral", "heard_at", b"heard_at", "id", b"id", "labels", b"labels", "name", b"name", "queues", b"queues", "running", b"running", "slots", b"slots", "status", b"status", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -190,19 +236,25 @@ class SetQueueStateRequest(_message.Message):
 
     QUEUE_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
     queue: _builtins.str
     """The queue."""
     state: _queue_pb2.Queue.State.ValueType
     """The state."""
+    @_builtins.property
+    def until(self) -> _timestamp_pb2.Timestamp:
+        """With paused: when it opens again by itself."""
+
     def __init__(
         self,
         *,
         queue: _builtins.str = ...,
         state: _queue_pb2.Queue.State.ValueType = ...,
+        until: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["queue", b"queue", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["queue", b"queue", "state", b"state", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -346,3 +398,209 @@ class ForgetAgentResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ForgetAgentResponse: _TypeAlias = ForgetAgentResponse  # noqa: Y015
+
+@_typing.final
+class DrainAgentRequest(_message.Message):
+    """Whether an agent is to get new work."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_FIELD_NUMBER: _builtins.int
+    RESUME_FIELD_NUMBER: _builtins.int
+    agent: _builtins.str
+    """Its name or id."""
+    resume: _builtins.bool
+    """Give it work again."""
+    def __init__(
+        self,
+        *,
+        agent: _builtins.str = ...,
+        resume: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "resume", b"resume"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DrainAgentRequest: _TypeAlias = DrainAgentRequest  # noqa: Y015
+
+@_typing.final
+class RestartAgentRequest(_message.Message):
+    """Names an agent."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_FIELD_NUMBER: _builtins.int
+    agent: _builtins.str
+    """Its name or id."""
+    def __init__(
+        self,
+        *,
+        agent: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RestartAgentRequest: _TypeAlias = RestartAgentRequest  # noqa: Y015
+
+@_typing.final
+class ListLimitsRequest(_message.Message):
+    """Which limits to list."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    page_size: _builtins.int
+    """Default 100, at most 1,000."""
+    page_token: _builtins.str
+    """From the previous page."""
+    def __init__(
+        self,
+        *,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListLimitsRequest: _TypeAlias = ListLimitsRequest  # noqa: Y015
+
+@_typing.final
+class ListLimitsResponse(_message.Message):
+    """A page of limits."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LIMITS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def limits(self) -> _containers.RepeatedCompositeFieldContainer[Global___LimitInfo]:
+        """By full name."""
+
+    def __init__(
+        self,
+        *,
+        limits: _abc.Iterable[Global___LimitInfo] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits", "next_page_token", b"next_page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListLimitsResponse: _TypeAlias = ListLimitsResponse  # noqa: Y015
+
+@_typing.final
+class LimitInfo(_message.Message):
+    """A limit as it stands."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    PROJECT_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    PER_FIELD_NUMBER: _builtins.int
+    CLOSED_FIELD_NUMBER: _builtins.int
+    OPENS_AT_FIELD_NUMBER: _builtins.int
+    RUNNING_FIELD_NUMBER: _builtins.int
+    WAITING_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Its name."""
+    project: _builtins.str
+    """Its project."""
+    summary: _builtins.str
+    """Its rules in words, such as "3 at a time"."""
+    per: _builtins.str
+    """The parameter whose values count apart."""
+    closed: _builtins.bool
+    """Whether its `closed` holds now."""
+    running: _builtins.int
+    """How many running runs use it."""
+    waiting: _builtins.int
+    """How many ready runs use it, whatever each waits for."""
+    @_builtins.property
+    def opens_at(self) -> _timestamp_pb2.Timestamp:
+        """When it opens, if it is closed and ever does."""
+
+    @_builtins.property
+    def usage(self) -> _containers.RepeatedCompositeFieldContainer[Global___LimitUsage]:
+        """The 100 busiest values of `per`; without `per`, one entry while it is in use."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        project: _builtins.str = ...,
+        summary: _builtins.str = ...,
+        per: _builtins.str = ...,
+        closed: _builtins.bool = ...,
+        opens_at: _timestamp_pb2.Timestamp | None = ...,
+        running: _builtins.int = ...,
+        waiting: _builtins.int = ...,
+        usage: _abc.Iterable[Global___LimitUsage] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["opens_at", b"opens_at"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["closed", b"closed", "name", b"name", "opens_at", b"opens_at", "per", b"per", "project", b"project", "running", b"running", "summary", b"summary", "usage", b"usage", "waiting", b"waiting"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LimitInfo: _TypeAlias = LimitInfo  # noqa: Y015
+
+@_typing.final
+class LimitUsage(_message.Message):
+    """The runs that count against a limit, for one value of its `per`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUE_FIELD_NUMBER: _builtins.int
+    RUNNING_FIELD_NUMBER: _builtins.int
+    HOLDERS_FIELD_NUMBER: _builtins.int
+    WAITING_FIELD_NUMBER: _builtins.int
+    WAITERS_FIELD_NUMBER: _builtins.int
+    RECENT_STARTS_FIELD_NUMBER: _builtins.int
+    value: _builtins.str
+    """The value."""
+    running: _builtins.int
+    """How many are running."""
+    waiting: _builtins.int
+    """How many are ready."""
+    recent_starts: _builtins.int
+    """How many attempts have started within the span of its `rate`."""
+    @_builtins.property
+    def holders(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The first 20 of them."""
+
+    @_builtins.property
+    def waiters(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The first 20 of them, in the order in which they would start."""
+
+    def __init__(
+        self,
+        *,
+        value: _builtins.str = ...,
+        running: _builtins.int = ...,
+        holders: _abc.Iterable[_builtins.int] | None = ...,
+        waiting: _builtins.int = ...,
+        waiters: _abc.Iterable[_builtins.int] | None = ...,
+        recent_starts: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["holders", b"holders", "recent_starts", b"recent_starts", "running", b"running", "value", b"value", "waiters", b"waiters", "waiting", b"waiting"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LimitUsage: _TypeAlias = LimitUsage  # noqa: Y015

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class QueueServiceStub:
-    """Looks at queues and their agents.
+    """Looks at queues, their agents, and limits.
     """
 
     def __init__(self, channel):
@@ -55,6 +55,21 @@ class QueueServiceStub:
                 request_serializer=oncue_dot_v1_dot_queue__service__pb2.ListAgentsRequest.SerializeToString,
                 response_deserializer=oncue_dot_v1_dot_queue__service__pb2.ListAgentsResponse.FromString,
                 _registered_method=True)
+        self.DrainAgent = channel.unary_unary(
+                '/oncue.v1.QueueService/DrainAgent',
+                request_serializer=oncue_dot_v1_dot_queue__service__pb2.DrainAgentRequest.SerializeToString,
+                response_deserializer=oncue_dot_v1_dot_queue__service__pb2.AgentInfo.FromString,
+                _registered_method=True)
+        self.RestartAgent = channel.unary_unary(
+                '/oncue.v1.QueueService/RestartAgent',
+                request_serializer=oncue_dot_v1_dot_queue__service__pb2.RestartAgentRequest.SerializeToString,
+                response_deserializer=oncue_dot_v1_dot_queue__service__pb2.AgentInfo.FromString,
+                _registered_method=True)
+        self.ListLimits = channel.unary_unary(
+                '/oncue.v1.QueueService/ListLimits',
+                request_serializer=oncue_dot_v1_dot_queue__service__pb2.ListLimitsRequest.SerializeToString,
+                response_deserializer=oncue_dot_v1_dot_queue__service__pb2.ListLimitsResponse.FromString,
+                _registered_method=True)
         self.ForgetAgent = channel.unary_unary(
                 '/oncue.v1.QueueService/ForgetAgent',
                 request_serializer=oncue_dot_v1_dot_queue__service__pb2.ForgetAgentRequest.SerializeToString,
@@ -63,7 +78,7 @@ class QueueServiceStub:
 
 
 class QueueServiceServicer:
-    """Looks at queues and their agents.
+    """Looks at queues, their agents, and limits.
     """
 
     def ListQueues(self, request, context):
@@ -89,6 +104,27 @@ class QueueServiceServicer:
 
     def ListAgents(self, request, context):
         """Lists the agents of those queues. Needs the viewer role.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DrainAgent(self, request, context):
+        """Gives an agent no new work, or work again. Needs the operator role in the project of each queue that it serves.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RestartAgent(self, request, context):
+        """Restarts an agent in place while its jobs go on, and answers when it is back. Needs the same as DrainAgent.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListLimits(self, request, context):
+        """Lists limits, with the runs that hold them and wait for them. Needs the viewer role.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -124,6 +160,21 @@ def add_QueueServiceServicer_to_server(servicer, server):
                     request_deserializer=oncue_dot_v1_dot_queue__service__pb2.ListAgentsRequest.FromString,
                     response_serializer=oncue_dot_v1_dot_queue__service__pb2.ListAgentsResponse.SerializeToString,
             ),
+            'DrainAgent': grpc.unary_unary_rpc_method_handler(
+                    servicer.DrainAgent,
+                    request_deserializer=oncue_dot_v1_dot_queue__service__pb2.DrainAgentRequest.FromString,
+                    response_serializer=oncue_dot_v1_dot_queue__service__pb2.AgentInfo.SerializeToString,
+            ),
+            'RestartAgent': grpc.unary_unary_rpc_method_handler(
+                    servicer.RestartAgent,
+                    request_deserializer=oncue_dot_v1_dot_queue__service__pb2.RestartAgentRequest.FromString,
+                    response_serializer=oncue_dot_v1_dot_queue__service__pb2.AgentInfo.SerializeToString,
+            ),
+            'ListLimits': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListLimits,
+                    request_deserializer=oncue_dot_v1_dot_queue__service__pb2.ListLimitsRequest.FromString,
+                    response_serializer=oncue_dot_v1_dot_queue__service__pb2.ListLimitsResponse.SerializeToString,
+            ),
             'ForgetAgent': grpc.unary_unary_rpc_method_handler(
                     servicer.ForgetAgent,
                     request_deserializer=oncue_dot_v1_dot_queue__service__pb2.ForgetAgentRequest.FromString,
@@ -138,7 +189,7 @@ def add_QueueServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class QueueService:
-    """Looks at queues and their agents.
+    """Looks at queues, their agents, and limits.
     """
 
     @staticmethod
@@ -239,6 +290,87 @@ class QueueService:
             '/oncue.v1.QueueService/ListAgents',
             oncue_dot_v1_dot_queue__service__pb2.ListAgentsRequest.SerializeToString,
             oncue_dot_v1_dot_queue__service__pb2.ListAgentsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DrainAgent(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/oncue.v1.QueueService/DrainAgent',
+            oncue_dot_v1_dot_queue__service__pb2.DrainAgentRequest.SerializeToString,
+            oncue_dot_v1_dot_queue__service__pb2.AgentInfo.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RestartAgent(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/oncue.v1.QueueService/RestartAgent',
+            oncue_dot_v1_dot_queue__service__pb2.RestartAgentRequest.SerializeToString,
+            oncue_dot_v1_dot_queue__service__pb2.AgentInfo.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListLimits(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/oncue.v1.QueueService/ListLimits',
+            oncue_dot_v1_dot_queue__service__pb2.ListLimitsRequest.SerializeToString,
+            oncue_dot_v1_dot_queue__service__pb2.ListLimitsResponse.FromString,
             options,
             channel_credentials,
             insecure,

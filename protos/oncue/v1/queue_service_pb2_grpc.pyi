@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class QueueServiceStub:
-    """Looks at queues and their agents."""
+    """Looks at queues, their agents, and limits."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -41,12 +41,18 @@ class QueueServiceStub:
     """Asks an agent for the executables in a queue's task folder. Needs the viewer role."""
     ListAgents: _grpc.UnaryUnaryMultiCallable[_queue_service_pb2.ListAgentsRequest, _queue_service_pb2.ListAgentsResponse]
     """Lists the agents of those queues. Needs the viewer role."""
+    DrainAgent: _grpc.UnaryUnaryMultiCallable[_queue_service_pb2.DrainAgentRequest, _queue_service_pb2.AgentInfo]
+    """Gives an agent no new work, or work again. Needs the operator role in the project of each queue that it serves."""
+    RestartAgent: _grpc.UnaryUnaryMultiCallable[_queue_service_pb2.RestartAgentRequest, _queue_service_pb2.AgentInfo]
+    """Restarts an agent in place while its jobs go on, and answers when it is back. Needs the same as DrainAgent."""
+    ListLimits: _grpc.UnaryUnaryMultiCallable[_queue_service_pb2.ListLimitsRequest, _queue_service_pb2.ListLimitsResponse]
+    """Lists limits, with the runs that hold them and wait for them. Needs the viewer role."""
     ForgetAgent: _grpc.UnaryUnaryMultiCallable[_queue_service_pb2.ForgetAgentRequest, _queue_service_pb2.ForgetAgentResponse]
     """Forgets an agent that is gone for good; what it held is lost at once. Needs the admin role."""
 
 @_typing.type_check_only
 class QueueServiceAsyncStub(QueueServiceStub):
-    """Looks at queues and their agents."""
+    """Looks at queues, their agents, and limits."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ListQueues: _aio.UnaryUnaryMultiCallable[_queue_service_pb2.ListQueuesRequest, _queue_service_pb2.ListQueuesResponse]  # type: ignore[assignment]
@@ -57,11 +63,17 @@ class QueueServiceAsyncStub(QueueServiceStub):
     """Asks an agent for the executables in a queue's task folder. Needs the viewer role."""
     ListAgents: _aio.UnaryUnaryMultiCallable[_queue_service_pb2.ListAgentsRequest, _queue_service_pb2.ListAgentsResponse]  # type: ignore[assignment]
     """Lists the agents of those queues. Needs the viewer role."""
+    DrainAgent: _aio.UnaryUnaryMultiCallable[_queue_service_pb2.DrainAgentRequest, _queue_service_pb2.AgentInfo]  # type: ignore[assignment]
+    """Gives an agent no new work, or work again. Needs the operator role in the project of each queue that it serves."""
+    RestartAgent: _aio.UnaryUnaryMultiCallable[_queue_service_pb2.RestartAgentRequest, _queue_service_pb2.AgentInfo]  # type: ignore[assignment]
+    """Restarts an agent in place while its jobs go on, and answers when it is back. Needs the same as DrainAgent."""
+    ListLimits: _aio.UnaryUnaryMultiCallable[_queue_service_pb2.ListLimitsRequest, _queue_service_pb2.ListLimitsResponse]  # type: ignore[assignment]
+    """Lists limits, with the runs that hold them and wait for them. Needs the viewer role."""
     ForgetAgent: _aio.UnaryUnaryMultiCallable[_queue_service_pb2.ForgetAgentRequest, _queue_service_pb2.ForgetAgentResponse]  # type: ignore[assignment]
     """Forgets an agent that is gone for good; what it held is lost at once. Needs the admin role."""
 
 class QueueServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Looks at queues and their agents."""
+    """Looks at queues, their agents, and limits."""
 
     @_abc_1.abstractmethod
     def ListQueues(
@@ -94,6 +106,30 @@ class QueueServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_queue_service_pb2.ListAgentsResponse, _abc.Awaitable[_queue_service_pb2.ListAgentsResponse]]:
         """Lists the agents of those queues. Needs the viewer role."""
+
+    @_abc_1.abstractmethod
+    def DrainAgent(
+        self,
+        request: _queue_service_pb2.DrainAgentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_queue_service_pb2.AgentInfo, _abc.Awaitable[_queue_service_pb2.AgentInfo]]:
+        """Gives an agent no new work, or work again. Needs the operator role in the project of each queue that it serves."""
+
+    @_abc_1.abstractmethod
+    def RestartAgent(
+        self,
+        request: _queue_service_pb2.RestartAgentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_queue_service_pb2.AgentInfo, _abc.Awaitable[_queue_service_pb2.AgentInfo]]:
+        """Restarts an agent in place while its jobs go on, and answers when it is back. Needs the same as DrainAgent."""
+
+    @_abc_1.abstractmethod
+    def ListLimits(
+        self,
+        request: _queue_service_pb2.ListLimitsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_queue_service_pb2.ListLimitsResponse, _abc.Awaitable[_queue_service_pb2.ListLimitsResponse]]:
+        """Lists limits, with the runs that hold them and wait for them. Needs the viewer role."""
 
     @_abc_1.abstractmethod
     def ForgetAgent(
