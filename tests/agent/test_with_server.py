@@ -1,4 +1,6 @@
 import os
+import shutil
+import signal
 
 import psutil
 import pytest
@@ -133,3 +135,29 @@ def test_a_function_gets_an_events_params_and_payload(empty_cluster):
     cluster.apply("tasks: {echo: {call: 'app:echo', params: {name: a}, triggers: [event: {}]}}")
     (run,) = cluster.client.fire("echo", params={"name": "b"}, payload=b"body").runs
     assert cluster.client.wait(run.id, timeout=60).result == ["b", "body"]
+
+
+def test_a_copy_of_a_state_folder_is_another_agent_and_doubles_no_attempt(cluster):
+    cluster.apply("tasks: {long: {run: 'echo $$ >> pids; until [ -e go ]; do sleep 0.05; done', retries: 3}}")
+    run = cluster.client.run("long")
+    (pid,) = read_pids(cluster.work / "pids")
+    shutil.copytree(cluster.agent.folder / "agents/agent-1", cluster.folder / "copy")
+    cluster.agent.freeze()  # So that the copy is the first to reach the new server.
+    cluster.server.restart(kill=True)
+    cluster.add_agent("--state-dir", cluster.folder / "copy")
+    cluster.agent.thaw()
+    assert alive(pid) and len({agent.id for agent in cluster.client.agents()}) == 2
+    (cluster.work / "go").touch()
+    done = cluster.client.wait(run.id, timeout=60)
+    assert (done.status, done.attempt, done.agent) == ("completed", 1, "agent-1")
+
+
+def test_restarts_in_the_middle_of_a_burst_lose_and_repeat_nothing(cluster):
+    cluster.apply("tasks: {job: {run: 'echo $ONCUE_RUN_ID >> ids; echo out; sleep 0.2', overlap: allow}}")
+    ids = cluster.client.run_many("job", [{}] * 300).ids
+    read_pids(cluster.work / "ids", 40)
+    cluster.agent.restart(kill=True)
+    cluster.agent.process.send_signal(signal.SIGHUP)
+    assert {cluster.client.wait(id, timeout=60).status for id in ids} == {"completed"}
+    assert sorted(read_pids(cluster.work / "ids")) == ids
+    assert {cluster.client.output(id) for id in ids} == {b"out\n"}

@@ -75,6 +75,17 @@ def test_up_leaves_no_process_behind(start, how):
     assert ended(children)
 
 
+def test_sighup_stops_up_as_sigterm_does(start, empty_cluster):
+    command = 'trap "touch asked; exit" TERM; echo begun; sleep 600 & wait'
+    up = start(f"tasks:\n  long: {{run: '{command}', triggers: [{{schedule: {{every: 1s}}}}]}}\n")
+    up.shows(r"\| begun")
+    children = psutil.Process(up.pid).children(recursive=True)
+    up.process.send_signal(signal.SIGHUP)
+    assert up.process.wait(60) == 0
+    assert (empty_cluster.work / "asked").exists() and "long #1 aborted" in up.log
+    assert ended(children)
+
+
 def test_up_does_not_start_on_a_wrong_file(start):
     up = start("tasks:\n  a: {run: x, needs: b}\n")
     assert up.process.wait(60) == 2

@@ -42,7 +42,7 @@ Companion = Callable[["Server"], Coroutine[Any, Any, None]]
 
 
 def run(settings: Settings, companion: Companion | None = None) -> None:
-    """Serves until SIGTERM or SIGINT. Raises StartError.
+    """Serves until SIGTERM, SIGINT or SIGHUP. Raises StartError.
 
     A companion starts once the server is ready. A signal cancels it first, and the server stops when it has ended.
     """
@@ -78,6 +78,9 @@ async def _main(settings: Settings, companion: Companion | None) -> None:
             loop.add_signal_handler(number, foreground.cancel)
         except NotImplementedError:  # Windows
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(foreground.cancel))
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it
+        # A closing terminal sends it twice, and a second signal would cut the shutdown short.
+        loop.add_signal_handler(signal.SIGHUP, lambda: foreground.cancelling() or foreground.cancel())
     await _race(foreground, asyncio.create_task(server.serve()), asyncio.create_task(memory.trim_for_ever()))
 
 

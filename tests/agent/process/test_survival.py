@@ -124,3 +124,25 @@ def test_sighup_restarts_in_place_and_the_old_supervisor_is_replaced_once_it_is_
     agent.terminate()
     assert agent.wait(60) == 0 and "Traceback" not in rig.log
     assert not rig.supervisor()
+
+
+def test_a_closed_terminal_drains_the_agent(rig):
+    terminal, its_end = os.openpty()
+    name = os.ttyname(its_end)
+    agent = rig.start_agent(launcher=[program("setsid"), "sh", "-c", f'exec "$@" <> {name}', "sh"])
+    lease = rig.start(f"echo a; {after('go')}")
+    rig.wait(lambda: rig.output(lease))
+    os.close(its_end)
+    os.close(terminal)
+    rig.wait(lambda: any(message.draining for message in rig.messages))
+    (rig.folder / "go").touch()
+    assert (rig.report(lease).status, agent.wait(60), len(rig.hellos)) == (Run.STATUS_COMPLETED, 0, 1)
+
+
+def test_an_agent_does_not_restart_on_code_that_does_not_load(rig):
+    (rig.folder / "site").mkdir()
+    rig.start_agent(env={"PYTHONPATH": str(rig.folder / "site")})
+    (rig.folder / "site/grpc.py").write_text("raise ImportError('half installed')")
+    rig.agent.send_signal(signal.SIGHUP)
+    rig.wait(lambda: "does not load: ImportError: half installed" in rig.log)
+    assert rig.run("echo a")[1] == b"a\n"

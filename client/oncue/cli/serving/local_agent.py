@@ -41,9 +41,10 @@ class LocalAgent:
         try:
             process.terminate()
             # A second Ctrl-C cuts the wait short.
-            with suppress(asyncio.CancelledError, BrokenPipeError):
+            with suppress(asyncio.CancelledError):
                 if not await _exited(process, 1):
-                    await screen.say(f"Giving runs {_DRAIN_SECONDS} s to finish. Ctrl-C aborts them now.", err=True)
+                    with suppress(OSError):  # The terminal may have closed.
+                        await screen.say(f"Giving runs {_DRAIN_SECONDS} s to finish. Ctrl-C aborts them now.", err=True)
                     await _exited(process, _DRAIN_SECONDS)
             # Another signal than the first, since two of one kind count once if both are pending.
             process.send_signal(signal.SIGINT)

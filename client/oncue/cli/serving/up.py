@@ -1,6 +1,7 @@
 """The command that runs everything on one machine: a server, its console, an agent, and a task file kept applied."""
 
 import asyncio
+import errno
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -62,8 +63,10 @@ async def _accompany(address: str, watched: WatchedFile | None, agent: LocalAgen
                 chores.append(asyncio.create_task(watched.keep_applied(client, screen)))
             done, _ = await asyncio.wait(chores, return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()
-        except* BrokenPipeError:
-            pass
+        except* OSError as errors:
+            # Nobody is reading any more, or the terminal has closed.
+            if any(getattr(error, "errno", 0) not in (errno.EPIPE, errno.EIO) for error in errors.exceptions):
+                raise
         except* OncueError as errors:
             raise errors.exceptions[0] from None
         finally:
