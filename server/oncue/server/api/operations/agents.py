@@ -11,9 +11,9 @@ from oncue.server.api.operations.registry import operation
 from oncue.server.engine.dispatch import agents
 from oncue.server.engine.queues import trigger_paths
 from oncue.server.engine.runs import leases
-from oncue.server.engine.state import RUNNING, WORDS, Run
+from oncue.server.engine.state import RUNNING, WORDS, Agent, Run
 from oncue.server.engine.watches import readings
-from oncue.server.errors import Denied, Invalid, NotFound, Unavailable
+from oncue.server.errors import Denied, Invalid, NotFound, Stale, Unavailable
 from oncue.server.runtime.core import Core
 from oncue.server.runtime.sessions import Session
 from oncue.server.store import history
@@ -49,6 +49,10 @@ def _open(core: Core, caller: Caller, hello: pb.Hello) -> Session:
     if max(len(hello.id), len(hello.life), len(hello.name)) > MAX_NAME or hello.slots < 1:
         raise Invalid(f"an agent needs at least one slot, and a name of at most {MAX_NAME} characters")
     known = core.state.agents.get(hello.id)
+    if known and _is_copy(known, hello):
+        raise Stale(
+            f"the state folder is a copy of that of {known.name}, which is in use", reason="copied_state_folder"
+        )
     held = {run.queue.definition.name for run in known.runs.values()} if known else set()
     if caller.queues is not None and (beyond := held.union(wanted or ()) - caller.queues):
         raise Denied(f"the token covers the queues {', '.join(sorted(caller.queues))}, not {', '.join(sorted(beyond))}")
@@ -56,7 +60,7 @@ def _open(core: Core, caller: Caller, hello: pb.Hello) -> Session:
         raise Unavailable("this server cannot tell whether it still leads")
     if known and (earlier := core.sessions.open.get(known)):
         if known.incarnation != hello.life:
-            # Either the old process is dead and its stream will soon break, or the state folder was copied.
+            # The old process is dead and its stream will soon break, or an agent of 0.1.0 was copied.
             raise Unavailable(f"an agent with the same state folder, {known.name}, is still connected")
         earlier.end(Unavailable("the agent has opened a newer session"))
     with core.command(new_work=False) as state:
@@ -64,6 +68,14 @@ def _open(core: Core, caller: Caller, hello: pb.Hello) -> Session:
         opened = core.sessions.open[agent] = Session(agent, caller)
     log.info("agent %s connected", agent.name)
     return opened
+
+
+def _is_copy(known: Agent, hello: pb.Hello) -> bool:
+    """Whether the hello comes from another place than the last, while the agent in that place may still be at work."""
+    (old, dotted, _), (new, both_dotted, _) = known.incarnation.partition("."), hello.life.partition(".")
+    if not (dotted and both_dotted) or old == new:
+        return False
+    return known.connected or bool(known.runs.keys() - {held.run_id for held in hello.holding})
 
 
 def _close(core: Core, opened: Session) -> None:
