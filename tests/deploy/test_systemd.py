@@ -98,6 +98,7 @@ def sandbox(root, group):
     for name in ("etc", "opt", "var", "out"):
         words += ["--bind", root / name, f"/{name}"]
     for path in ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/sys", *sorted(filter(os.path.isabs, code))]:
+        words += [word for parent in reversed(Path(path).parents[:-1]) for word in ("--dir", parent)]
         words += ["--ro-bind-try", path, path]
     words += ["--tmpfs", "/run", "--bind", group, "/sys/fs/cgroup", "--setenv", "container", "bwrap"]
     words += ["--setenv", "SYSTEMD_UNIT_PATH", "/etc/units", "--setenv", "SYSTEMD_GENERATOR_PATH", "/nonexistent"]
