@@ -1,15 +1,14 @@
 import json
-import os
-import signal
 
 import pytest
 
 from oncue.v1.agent_service_pb2 import Inputs
 from oncue.v1.run_pb2 import Run
-from tests.support.agent_rig import SECOND, SHORT_LEASE, Rig
+from tests.support.agent_rig import SECOND, Rig
 
 APP = """
-import asyncio, contextvars, logging, subprocess, sys, threading
+import asyncio, contextvars, glob, logging, pathlib, subprocess, sys, threading, time
+from decimal import Decimal
 from oncue.agent.capture import variables
 
 def greet(name, mark):
@@ -38,11 +37,13 @@ def leave(): sys.exit(2)
 async def leave_async(): sys.exit(2)
 async def own(): return variables()
 
-threads, tasks = threading.Barrier(20), asyncio.Barrier(20)
+tasks = asyncio.Barrier(6)
 
 def meet(name):
     print(name, end="")
-    threads.wait()
+    pathlib.Path(f"met-{name}").touch()
+    while len(glob.glob("met-*")) < 6:
+        time.sleep(0.01)
     print(name, file=sys.stderr)
 
 async def meet_async(name):
@@ -79,9 +80,8 @@ async def spin_async():
     finally:
         print("cleaned")
 
-def stuck(fifo):
-    print("started")
-    open(fifo).read()
+def typed(count: int, urgent: bool, price: "Decimal | None", code: str, day: "Missing", rest):
+    return repr([count, urgent, price, code, day, rest])
 """
 both = pytest.mark.parametrize("kind", ["", "_async"])
 
@@ -112,14 +112,22 @@ def test_an_exception_is_the_reason_and_its_traceback_the_output_with_secrets_ma
     report, output = app.run(call=f"app:broken{kind}", params={"key": "hunter2-pw"}, secrets=["hunter2-pw"])
     assert (report.status, report.outcome.reason) == (Run.STATUS_FAILED, "ValueError: bad key ***")
     assert b"using ***" in output and b"in broken" in output
-    assert b"hunter2" not in output and b"calls.py" not in output
+    assert b"hunter2" not in output and b"executors" not in output
     assert "hunter2" not in app.log
 
 
-def test_secrets_are_masked_in_what_a_functions_threads_and_subprocesses_print(app):
-    assert app.run(call="app:stray", params={"key": "stray-pw"}, secrets=["stray-pw"])[0].status == Run.STATUS_COMPLETED
-    app.wait(lambda: app.log.count("***") >= 3)
+def test_what_a_functions_threads_and_subprocesses_print_is_its_output_with_secrets_masked(app):
+    report, output = app.run(call="app:stray", params={"key": "stray-pw"}, secrets=["stray-pw"])
+    assert (report.status, output) == (Run.STATUS_COMPLETED, b"thread ***\nout ***\nerr ***\n")
     assert "stray-pw" not in app.log
+
+
+def test_a_plain_function_gets_text_unless_it_annotates_a_number_or_a_bool(app):
+    params = {"count": "007", "urgent": "false", "price": "1.10", "code": "007", "day": "2027-01-04", "rest": "1"}
+    report, _ = app.run(call="app:typed", params=params)
+    assert json.loads(report.outcome.result) == "[7, False, Decimal('1.10'), '007', '2027-01-04', '1']"
+    outcome = app.run(call="app:typed", params=params | {"urgent": "maybe"})[0].outcome
+    assert outcome.no_retry and 'the argument "urgent" of typed is wrong' in outcome.reason
 
 
 @pytest.mark.parametrize(
@@ -141,7 +149,7 @@ def test_a_failure_names_its_cause(app, job, reason):
 
 @both
 def test_functions_run_side_by_side_and_keep_their_output_apart(app, kind):
-    leases = [app.make_lease(call=f"app:meet{kind}", params={"name": str(n)}) for n in range(20)]
+    leases = [app.make_lease(call=f"app:meet{kind}", params={"name": str(n)}) for n in range(6)]
     app.send(leases=leases)
     for n, lease in enumerate(leases):
         assert app.report(lease).status == Run.STATUS_COMPLETED
@@ -160,37 +168,13 @@ def test_a_function_can_ask_for_its_runs_variables(app):
 
 
 @both
-def test_abort_and_timeout_unwind_a_function(rig, kind):
-    # However slowly it unwinds.
-    app = start(
-        rig, "import oncue.agent.executors.python.calls; oncue.agent.executors.python.calls._PATIENCE = 600"
-    )  # however slowly it unwinds
+def test_abort_and_timeout_unwind_a_function(app, kind):
     lease = app.start(call=f"app:spin{kind}", retries=1)
     app.wait(lambda: app.output(lease) == b"started\n")
     assert app.abort(lease).status == Run.STATUS_ABORTED
     assert app.output(lease) == b"started\ncleaned\n"
     report, _ = app.run(call=f"app:spin{kind}", timeout_micros=SECOND // 10, retries=1)
     assert (report.status, report.outcome.reason) == (Run.STATUS_FAILED, "timed out after 0.1 s")
-
-
-def test_a_stuck_function_is_given_up_only_if_no_retry_can_follow(app, tmp_path):
-    os.mkfifo(tmp_path / "fifo")
-    job = {"call": "app:stuck", "params": {"fifo": f"{tmp_path}/fifo"}, "timeout_micros": 4 * SECOND, "retries": 1}
-    first, aborted, last = app.start(**job), app.start(**job), app.start(**job, attempt=2)
-    assert app.report(last).outcome.reason == "timed out after 4 s; the function has not returned yet"
-    app.wait(lambda: b"the retry waits" in app.output(first))
-    assert app.abort(aborted).status == Run.STATUS_ABORTED
-    assert first.token not in app.reports
-    (tmp_path / "fifo").write_text("")
-    assert app.report(first).outcome.reason == "timed out after 4 s"
-
-
-def test_a_frozen_agent_is_killed_before_a_function_can_overlap_its_retry(rig):
-    start(rig)
-    lease = rig.start(call="app:spin_async", retries=1, lease_micros=SHORT_LEASE * SECOND)
-    rig.wait(lambda: rig.output(lease))
-    rig.agent.send_signal(signal.SIGSTOP)
-    assert rig.agent.wait(60) == -signal.SIGKILL
 
 
 def test_a_module_that_cannot_be_imported_stops_the_agent_with_one_line(rig):

@@ -43,10 +43,9 @@ def spooled(rig, table):
         return database.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
 
 
-@pytest.mark.parametrize("app", ["", OVERTAKEN], ids=["after the hello", "before the hello"])
-def test_a_refused_token_ends_the_agent_with_one_line(rig, app):
-    (rig.folder / "app.py").write_text(app)
-    assert rig.start_agent(*["--app", "app"] * bool(app), env={"ONCUE_TOKEN": "wrong"}, wait=False).wait(60) == 1
+@pytest.mark.parametrize("prelude", ["", OVERTAKEN], ids=["after the hello", "before the hello"])
+def test_a_refused_token_ends_the_agent_with_one_line(rig, prelude):
+    assert rig.start_agent(prelude=prelude, env={"ONCUE_TOKEN": "wrong"}, wait=False).wait(60) == 1
     assert rig.log == f"oncue: {rig.address} refused this agent: the token is not valid\n"
 
 
@@ -106,8 +105,7 @@ def test_results_and_output_outlast_the_server_and_the_agent(rig):
 
 
 def test_a_run_that_ends_while_its_output_is_being_spooled_loses_none_of_it(rig):
-    (rig.folder / "slow_disk.py").write_text(SLOW_DISK)
-    rig.start_agent("--app", "slow_disk")
+    rig.start_agent(prelude=SLOW_DISK)
     rig.stores_output = False
     lease = rig.start("echo start; until [ -e writing ]; do sleep 0.02; done; head -c 100000 /dev/zero")
     rig.wait(lambda: spooled(rig, "reports"))

@@ -10,7 +10,7 @@ from oncue.v1.run_pb2 import Run
 from tests.support.agent_rig import SECOND, SHORT_LEASE, Rig
 from tests.support.waiting import wait_until
 
-# An app that makes its agent freeze itself on entering one function.
+# Makes an agent freeze itself on entering one function. It is also the app.
 TRAP = """
 import os, pathlib, signal
 
@@ -36,8 +36,8 @@ def rig(tmp_path):
 
 
 def freeze_on_starting(rig, trap, run=None, **job):
-    (rig.folder / "trap.py").write_text(TRAP + trap)
-    rig.start_agent("--app", "trap")
+    (rig.folder / "trap.py").write_text(TRAP)
+    rig.start_agent("--app", "trap", prelude=TRAP + trap)
     lease = rig.start(run, lease_micros=SHORT_LEASE * SECOND, **job)
     wait_until(lambda: psutil.Process(rig.agent.pid).status() == psutil.STATUS_STOPPED)
     return lease

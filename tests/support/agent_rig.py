@@ -71,13 +71,15 @@ class Rig(AgentServiceServicer):
         self.go_down()
         self._server.stop(0).wait()
 
-    def start_agent(self, *options, env=None, wait=True, servers=None, launcher=()):
+    def start_agent(self, *options, env=None, wait=True, servers=None, launcher=(), prelude=""):
+        """`prelude` is Python code for the agent's process to run first."""
+        program = ["-c", f"{prelude}\nimport oncue.cli; oncue.cli.main()"] if prelude else ["-m", "oncue.cli"]
         own = {name: value for name, value in os.environ.items() if not name.startswith("ONCUE_")}
         own |= {"ONCUE_SERVER": servers or self.address, "ONCUE_TOKEN": TOKEN, "ONCUE_DATA_DIR": f"{self.folder}/data"}
         greeted = len(self.hellos)
         with open(self.folder / "agent.log", "ab") as log:
             self.agent = subprocess.Popen(
-                [*launcher, sys.executable, "-m", "oncue.cli", "agent", *map(str, options)],
+                [*launcher, sys.executable, *program, "agent", *map(str, options)],
                 cwd=self.folder,
                 env=own | (env or {}),
                 stdin=subprocess.DEVNULL,

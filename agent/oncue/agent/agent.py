@@ -5,7 +5,8 @@ import logging
 import random
 import subprocess
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import grpc
 
@@ -13,6 +14,7 @@ from oncue.agent import clock
 from oncue.agent.attempts.attempt import Host
 from oncue.agent.errors import AgentError
 from oncue.agent.executors.base import Executor
+from oncue.agent.executors.python.modules import list_async_functions
 from oncue.agent.executors.runner import Runner
 from oncue.agent.link.failover import Failover
 from oncue.agent.link.session import Session
@@ -117,7 +119,7 @@ class Agent:
             self._restart_wanted.clear()
             if self._stopping.is_set():
                 log.warning("Not restarting, since this agent is stopping")
-            elif problem := await in_thread(_check_installed_code):
+            elif problem := await in_thread(partial(_check_installed_code, self._hello.apps)):
                 log.error("Not restarting, since the code now installed does not load: %s", problem)
             else:
                 if self._runner.busy_itself:
@@ -176,6 +178,8 @@ class Agent:
         return f"{address} ended the session"
 
     async def _hold_session(self, servers: settings.Settings, address: settings.Address) -> None:
+        self._host.servers = servers
+
         def opened() -> None:
             log.info("Agent %s is connected to %s", self._hello.name, address)
             self._connected = True
@@ -191,7 +195,7 @@ class Agent:
     def _make_hello(self) -> Hello:
         hello = Hello()
         hello.CopyFrom(self._hello)
-        hello.life = self._supervisor.incarnation + self._hello.life
+        hello.life = self._supervisor.incarnation
         for token, attempt in self._host.live.items():
             hello.holding.add(run_id=attempt.lease.run_id, token=token)
         for token, ended in self._host.reports.held.items():
@@ -247,11 +251,12 @@ class Agent:
         await self._host.reports.spill(clock.now() if everything else overdue)
 
 
-def _check_installed_code() -> str:
+def _check_installed_code(apps: Sequence[str]) -> str:
     """Says what is wrong with it, so that a broken upgrade does not take a working agent away."""
     try:
         done = subprocess.run([sys.executable, "-P", "-c", "import oncue.cli, oncue.agent.app"], capture_output=True)
-    except OSError as error:
+        list_async_functions(apps)
+    except (OSError, AgentError) as error:
         return str(error)
     last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
     return (last_line or f"exit code {done.returncode}") if done.returncode else ""

@@ -3,7 +3,6 @@
 import gc
 import hashlib
 import os
-import secrets
 import socket
 import sys
 from dataclasses import dataclass, field
@@ -16,8 +15,7 @@ from oncue.agent.agent import Agent
 from oncue.agent.errors import AgentError, JobError
 from oncue.agent.executors.base import Executor
 from oncue.agent.executors.command import CommandExecutor
-from oncue.agent.executors.python import sharing
-from oncue.agent.executors.python.calls import Calls, import_apps
+from oncue.agent.executors.python.executor import PythonExecutor
 from oncue.agent.executors.update import UpdateExecutor
 from oncue.agent.outbox.spool import Spool
 from oncue.agent.policy import Policy
@@ -46,6 +44,8 @@ class Settings:
     """Default: the host's name."""
     slots: int = 32
     apps: tuple[str, ...] = ()
+    one_worker: bool = False
+    """Whether all functions share one process, and so their modules' state."""
     allow_users: tuple[str, ...] = ()
     only_scripts_in: Path | None = None
     state: Path | None = None
@@ -68,8 +68,6 @@ def run(settings: Settings) -> int:
     except (AgentError, InvalidError) as error:
         print(f"oncue: {error}", file=sys.stderr)
         code = 1
-    if settings.apps:
-        sharing.exit_soon(code)
     return code
 
 
@@ -92,11 +90,10 @@ def _serve(settings: Settings, policy: Policy) -> bool:
     """Tells whether to restart."""
     descriptors = 3 * settings.slots + 512
     system.allow_descriptors(descriptors)
-    apps = import_apps(settings.apps)
+    functions = PythonExecutor(settings.apps, settings.slots, one_worker=settings.one_worker)
     state = _open_state(settings)
     hello = Hello(
         id=state.id,
-        life=secrets.token_hex(4) if apps else "",  # The supervisor does not know which functions were started.
         name=settings.name or state.name,
         queues=settings.queues,
         unclaimed_queues=settings.unclaimed_queues,
@@ -124,7 +121,7 @@ def _serve(settings: Settings, policy: Policy) -> bool:
         executors: dict[str, Executor] = {
             "run": commands,
             "script": commands,
-            "call": Calls(loop, apps),
+            "call": functions,
             "update": UpdateExecutor(),
         }
         agent = Agent(hello, find_servers, state, supervisor, spool, policy, executors)
@@ -135,7 +132,6 @@ def _serve(settings: Settings, policy: Policy) -> bool:
 
     gc.freeze()
     gc.set_threshold(10_000)  # One message may bring thousands of leases, none of them garbage.
-    # Not asyncio.run, which would wait for ever for a function that ignores being cancelled.
     loop = system.new_event_loop()
     restart = loop.run_until_complete(main())
     os.environ[_RESTARTED_IN] = f"{state.name}\n{state.folder}"

@@ -1,7 +1,8 @@
 """The Python client of oncue. It needs only grpcio and protobuf."""
 
-from oncue.client.asynchronous import AsyncClient
-from oncue.client.blocking import Client
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from oncue.client.errors import (
     AccessError,
     ConflictError,
@@ -13,7 +14,20 @@ from oncue.client.errors import (
     UnavailableError,
     WaitTimeoutError,
 )
-from oncue.client.results import Fired, Run
+
+if TYPE_CHECKING:
+    from oncue.client.asynchronous import AsyncClient
+    from oncue.client.blocking import Client
+    from oncue.client.results import Fired, Run
+else:
+    # Imported on first use, so that code which needs only the errors, such as a worker, does not load gRPC.
+    _MODULES = {"AsyncClient": "asynchronous", "Client": "blocking", "Fired": "results", "Run": "results"}
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
 
 __all__ = [
     "AccessError",

@@ -1,10 +1,11 @@
 """The client for asyncio."""
 
+import copy
 import os
 from collections.abc import Sequence
 from typing import Self
 
-from oncue.client.batching import MergingSender
+from oncue.client.batching import MergingSender, Sender
 from oncue.client.calls import Calls
 from oncue.client.settings import resolve
 from oncue.client.transport import AsyncTransport
@@ -27,6 +28,12 @@ class AsyncClient(Calls):
             resolve(server, token=token, ca_file=ca_file, plaintext=plaintext, project=project), retry_for
         )
         super().__init__(transport, MergingSender(transport))
+
+    def with_token(self, token: str) -> Self:
+        """A client that shares this one's connections and calls as someone else. Close only the original."""
+        other, transport = copy.copy(self), self._transport.with_token(token)
+        Calls.__init__(other, transport, Sender(transport))  # Merged calls go on a stream that has the first token.
+        return other
 
     async def close(self) -> None:
         await self._transport.close()

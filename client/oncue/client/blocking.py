@@ -1,5 +1,6 @@
 """The blocking client: the same calls, run over a transport that never suspends."""
 
+import copy
 import functools
 import os
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Sequence
@@ -67,6 +68,13 @@ class Client:
         settings = resolve(server, token=token, ca_file=ca_file, plaintext=plaintext, project=project)
         self._transport = BlockingTransport(settings, retry_for)
         self._calls = Calls(self._transport, Sender(self._transport))
+
+    def with_token(self, token: str) -> Self:
+        """A client that shares this one's connections and calls as someone else. Close only the original."""
+        other = copy.copy(self)
+        other._transport = self._transport.with_token(token)
+        other._calls = Calls(other._transport, Sender(other._transport))
+        return other
 
     def close(self) -> None:
         _finish(self._transport.close())

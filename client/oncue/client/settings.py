@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from oncue.client.errors import InvalidError
@@ -82,9 +83,24 @@ class Settings(NamedTuple):
         match = re.fullmatch(r"oncue_[^_]+_.+_([0-9a-f]{64})", self.token)
         return match[1] if match else ""
 
+    def variables(self, token_id: str, secret: str) -> dict[str, str]:
+        """The environment in which another process reaches the same servers with another token."""
+        found = {
+            "ONCUE_SERVER": _address_list(self.addresses),
+            "ONCUE_TOKEN": f"oncue_{token_id}_{secret}_{self.fingerprint}".removesuffix("_"),
+        }
+        if self.ca_file:
+            found["ONCUE_CA_FILE"] = os.path.abspath(self.ca_file)
+        return found | {"ONCUE_PLAINTEXT": "1"} if self.plaintext else found
+
     def __repr__(self) -> str:
         # A repr ends up in logs, so it leaves the token out.
         return f"Settings({', '.join(map(str, self.addresses))})"
+
+
+@lru_cache(16)
+def _address_list(addresses: tuple[Address, ...]) -> str:
+    return ",".join(f"https://{address}" if address.tls else str(address) for address in addresses)
 
 
 def resolve(

@@ -4,11 +4,12 @@ It is written as coroutines for both clients. The blocking transport never suspe
 """
 
 import asyncio
+import copy
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import grpc
 from google.protobuf.message import Message
@@ -67,6 +68,13 @@ class Transport(ABC):
         self._retired: dict[Link, bool] = {}
         self._answered = False
         self._closed = False
+
+    def with_token(self, token: str) -> Self:
+        """One that shares this one's connections, and sends another token."""
+        other = copy.copy(self)
+        other.settings = self.settings._replace(token=token)
+        other._metadata = other.settings.metadata
+        return other
 
     async def call(self, name: str, request: Message, response: type[M]) -> M:
         """Make the call `name`, as in "RunService/GetRun"."""

@@ -270,6 +270,7 @@ class Outcome(_message.Message):
     AGE_MICROS_FIELD_NUMBER: _builtins.int
     OUTPUT_FIELD_NUMBER: _builtins.int
     OUTPUT_OFFSET_FIELD_NUMBER: _builtins.int
+    NO_RETRY_FIELD_NUMBER: _builtins.int
     exit_code: _builtins.int
     """Absent unless a process ended."""
     reason: _builtins.str
@@ -282,6 +283,8 @@ class Outcome(_message.Message):
     """The end of its output, if that is small."""
     output_offset: _builtins.int
     """The position of `output`, which is the number of bytes sent before."""
+    no_retry: _builtins.bool
+    """It failed in a way that another attempt would not mend, so the run fails whatever retries are left."""
     def __init__(
         self,
         *,
@@ -291,10 +294,11 @@ class Outcome(_message.Message):
         age_micros: _builtins.int = ...,
         output: _builtins.bytes = ...,
         output_offset: _builtins.int = ...,
+        no_retry: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "exit_code", b"exit_code"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "age_micros", b"age_micros", "exit_code", b"exit_code", "output", b"output", "output_offset", b"output_offset", "reason", b"reason", "result", b"result"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "age_micros", b"age_micros", "exit_code", b"exit_code", "no_retry", b"no_retry", "output", b"output", "output_offset", b"output_offset", "reason", b"reason", "result", b"result"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exit_code: _TypeAlias = _typing.Literal["exit_code"]  # noqa: Y015
     _WhichOneofArgType__exit_code: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code"]  # noqa: Y015
@@ -393,6 +397,7 @@ class Lease(_message.Message):
     TRIGGER_FIELD_NUMBER: _builtins.int
     DUE_MICROS_FIELD_NUMBER: _builtins.int
     INPUTS_FIELD_NUMBER: _builtins.int
+    CREDENTIAL_FIELD_NUMBER: _builtins.int
     run_id: _builtins.int
     """The run."""
     token: _builtins.int
@@ -405,6 +410,8 @@ class Lease(_message.Message):
     """For ONCUE_TRIGGER."""
     due_micros: _builtins.int
     """For ONCUE_DUE_AT, in microseconds since 1970 UTC."""
+    credential: _builtins.str
+    """For a job that may start runs: the secret part of the token oncue_runID_CREDENTIAL, good while this lease lasts."""
     @_builtins.property
     def inputs(self) -> Global___Inputs:
         """What is particular to this run; absent if nothing is."""
@@ -419,10 +426,11 @@ class Lease(_message.Message):
         trigger: _builtins.str = ...,
         due_micros: _builtins.int = ...,
         inputs: Global___Inputs | None = ...,
+        credential: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["inputs", b"inputs"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "due_micros", b"due_micros", "inputs", b"inputs", "job", b"job", "run_id", b"run_id", "token", b"token", "trigger", b"trigger"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "credential", b"credential", "due_micros", b"due_micros", "inputs", b"inputs", "job", b"job", "run_id", b"run_id", "token", b"token", "trigger", b"trigger"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -86,6 +86,7 @@ class Job(_message.Message):
     TIMEZONE_FIELD_NUMBER: _builtins.int
     RETRIES_FIELD_NUMBER: _builtins.int
     OK_EXIT_CODES_FIELD_NUMBER: _builtins.int
+    MAY_START_FIELD_NUMBER: _builtins.int
     task: _builtins.str
     """Empty for a one-off run."""
     script: _builtins.str
@@ -105,7 +106,9 @@ class Job(_message.Message):
     timezone: _builtins.str
     """The task's zone."""
     retries: _builtins.int
-    """The task's retries. A function that cannot be stopped is not given up while a retry could overlap it."""
+    """The task's retries, for agents of 0.1.0."""
+    may_start: _builtins.bool
+    """Put the lease's `credential` into the environment, as a token with which the job can start runs."""
     @_builtins.property
     def run(self) -> _values_pb2.Words:
         """A command."""
@@ -159,10 +162,11 @@ class Job(_message.Message):
         timezone: _builtins.str = ...,
         retries: _builtins.int = ...,
         ok_exit_codes: _abc.Iterable[_builtins.int] | None = ...,
+        may_start: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "args", b"args", "call", b"call", "data", b"data", "run", b"run", "script", b"script", "update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "args", b"args", "call", b"call", "cwd", b"cwd", "data", b"data", "env", b"env", "folder", b"folder", "lease_micros", b"lease_micros", "ok_exit_codes", b"ok_exit_codes", "params", b"params", "retries", b"retries", "run", b"run", "script", b"script", "secrets", b"secrets", "task", b"task", "timeout_micros", b"timeout_micros", "timezone", b"timezone", "update", b"update", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "args", b"args", "call", b"call", "cwd", b"cwd", "data", b"data", "env", b"env", "folder", b"folder", "lease_micros", b"lease_micros", "may_start", b"may_start", "ok_exit_codes", b"ok_exit_codes", "params", b"params", "retries", b"retries", "run", b"run", "script", b"script", "secrets", b"secrets", "task", b"task", "timeout_micros", b"timeout_micros", "timezone", b"timezone", "update", b"update", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_action: _TypeAlias = _typing.Literal["run", "script", "call", "update"]  # noqa: Y015
     _WhichOneofArgType_action: _TypeAlias = _typing.Literal["action", b"action"]  # noqa: Y015

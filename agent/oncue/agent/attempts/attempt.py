@@ -23,6 +23,7 @@ from oncue.agent.process.client import Handle, Supervisor
 from oncue.agent.process.leases import stop_after
 from oncue.agent.process.protocol import Command, Exit
 from oncue.agent.threads import pool
+from oncue.client.settings import Settings
 from oncue.v1.agent_service_pb2 import Lease, Outcome
 from oncue.v1.run_pb2 import Run
 
@@ -54,6 +55,8 @@ class Host:
     live: dict[int, "Attempt"] = field(default_factory=dict)
     unreleased: dict[int, "Attempt"] = field(default_factory=dict)
     """Finished attempts that the supervisor still holds, in case this agent dies before the server has the report."""
+    servers: Settings | None = None
+    """How this agent last reached its server."""
 
     def release(self, tokens: list[int]) -> None:
         attempts = [attempt for token in tokens if (attempt := self.unreleased.pop(token, None))]
@@ -79,6 +82,7 @@ class Attempt:
     ending: "tuple[Run.Status.ValueType, str] | None" = None
     """What it was stopped as, which overrules how the work then ends."""
     started = False
+    no_retry = False
     _output: Output | None = None
     _timer: asyncio.TimerHandle | None = None
     _guard: Handle | None = None
@@ -98,6 +102,8 @@ class Attempt:
             "ONCUE_TRIGGER": lease.trigger,
             "ONCUE_DUE_AT": self.job.due_text(lease.due_micros),
         }
+        if self.job.job.may_start:
+            variables |= self.access()
         if not lease.HasField("inputs"):
             return variables
         inputs = lease.inputs
@@ -105,6 +111,11 @@ class Attempt:
         if self.folder:
             variables |= {f"ONCUE_{name.upper()}": str(self.folder.path / name) for name in inputs.attachments}
         return {**inputs.params, **inputs.env, **variables}
+
+    def access(self) -> dict[str, str]:
+        """The variables with which a client acts as this attempt, if it may start runs."""
+        lease, servers = self.lease, self.host.servers
+        return servers.variables(f"run{lease.run_id}", lease.credential) if lease.credential and servers else {}
 
     def make_folder(self) -> WorkFolder:
         # Another user cannot enter the state folder.
@@ -122,15 +133,13 @@ class Attempt:
     def spawn(self, command: Command) -> Handle:
         """Has the supervisor start its process. The caller sets `on_exit`, which must call `ended` first."""
         job = self.job
-        return self.adopt(
-            self.host.supervisor.start(command, self._note(), job.secrets.needles, job.timeout, job.lease)
-        )
+        return self.adopt(self.host.supervisor.start(command, self._note(), self._needles(), job.timeout, job.lease))
 
     def call(self, pool: str, request: Any) -> Handle:
         """Like `spawn`, for a call that a worker of that pool makes."""
         job = self.job
         supervisor = self.host.supervisor
-        return self.adopt(supervisor.call(pool, request, self._note(), job.secrets.needles, job.timeout, job.lease))
+        return self.adopt(supervisor.call(pool, request, self._note(), self._needles(), job.timeout, job.lease))
 
     def adopt(self, handle: Handle) -> Handle:
         self.handle, self.supervised = handle, True
@@ -254,12 +263,18 @@ class Attempt:
         if reason or result or exit or self._output or exit_code is not None:
             outcome = Outcome(exit_code=exit_code, result=result)
             if reason:
+                outcome.no_retry = self.no_retry and not self.ending
                 outcome.reason = self.job.secrets.mask(reason)[:_MAX_REASON]
             if exit:
                 outcome.output_offset, outcome.output = exit.output_offset, exit.output
             elif self._output:
                 outcome.output_offset, outcome.output = self._output.close()
         host.reports.add((self.lease.run_id, self.token, status, outcome, exit.at if exit else clock.now()))
+
+    def _needles(self) -> list[bytes]:
+        """A job that prints its environment must not hand its token to everyone who can read the output."""
+        needles = self.job.secrets.needles
+        return [*needles, self.lease.credential.encode()] if self.job.job.may_start else needles
 
     def _note(self) -> tuple[bytes, str, Any]:
         """All that the next agent needs to take it up. It holds secrets, and never leaves the supervisor's memory."""

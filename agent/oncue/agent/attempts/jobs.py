@@ -38,10 +38,7 @@ class Prepared:
             self.cwd = os.path.expanduser(cwd)
         self.lease = job.lease_micros
         self.timeout = job.timeout_micros
-        self.retries = job.retries
         self.secrets = Secrets(job.secrets) if job.secrets else NO_SECRETS
-        self.function: tuple[Callable[..., object], bool] | None = None
-        """For a call that has been made before: the function, and whether it is a coroutine."""
 
     @cached_property
     def command(self) -> Command:

@@ -22,6 +22,13 @@ def from_value(value: object, secrets: Secrets) -> str:
     return text
 
 
+def from_json(text: str, secrets: Secrets) -> str:
+    try:
+        return from_value(json.loads(text), secrets)
+    except (ValueError, RecursionError) as error:
+        raise JobError(f"the result cannot be read back as JSON: {error}") from None
+
+
 def from_file(data: bytes, secrets: Secrets) -> str:
     if len(data) > LIMIT:
         raise JobError(_TOO_LARGE)

@@ -44,8 +44,13 @@ class WorkerLink:
         with self._lock:
             self._messages.append(("done", key, cpu_micros, peak_bytes, reply))
 
+    def leave(self) -> None:
+        """Asks for no more calls. Call it before `done`; `receive` then gives None."""
+        with self._lock:
+            self._messages.append(("leave", 0))
+
     def flush(self) -> None:
-        """Sends what `output` and `done` have gathered. Any thread may call these three."""
+        """Sends what `output` and `done` have gathered. Any thread may call these."""
         with self._lock:
             if self._messages:
                 messages, self._messages = self._messages, []

@@ -32,6 +32,7 @@ def up(file: Path | None, slots: int, apps: tuple[str, ...], allow_users: tuple[
     The agent works in FILE's folder. Ctrl-C gives runs 5 s to finish and then aborts them.
     """
     watched = WatchedFile(file) if file else None
+    one_worker = options.pop("one_worker")
     settings = server_settings(options)
     # This process and its agent find the server as any local client does, whatever the shell points to.
     for name in _REMOTE_SETTINGS:
@@ -41,6 +42,7 @@ def up(file: Path | None, slots: int, apps: tuple[str, ...], allow_users: tuple[
         os.environ["ONCUE_PLAINTEXT"] = "1"
     flags = [f"--slots={slots}", f"--log-level={settings.log_level}", f"--log-format={settings.log_format}"]
     flags += [f"--app={name}" for name in apps] + [f"--allow-user={name}" for name in allow_users]
+    flags += ["--one-worker"] * one_worker
     agent = LocalAgent(file.parent if file else Path(), flags)
 
     from oncue.server import app

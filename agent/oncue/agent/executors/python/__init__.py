@@ -1,1 +1,1 @@
-"""Runs Python functions."""
+"""Runs Python functions in worker processes, which the supervisor feeds."""

@@ -69,7 +69,7 @@ class Worker(Helper):
         self._calls: dict[int, Call] = {}
         self._decoder = Decoder()
         self._before_ready: bytes | None = b""
-        self._retiring = self._closed = False
+        self._retiring = self._leaving = self._closed = False
         pool.workers.append(self)
 
     def retire(self) -> None:
@@ -81,7 +81,7 @@ class Worker(Helper):
         if self._closed or self.cause or not self.process:
             return
         calls, waiting, messages = self._calls, self.pool.waiting, []
-        while waiting and len(calls) < self.capacity and self._before_ready is None:
+        while waiting and len(calls) < self.capacity and self._before_ready is None and not self._leaving:
             call = waiting.popleft()
             if not call.exit and call.begin():
                 call.worker, calls[call.key] = self, call
@@ -89,7 +89,7 @@ class Worker(Helper):
                 call.request = None
         if messages:
             self.tell(messages)
-        elif self._retiring and not calls and not waiting:
+        elif not calls and (self._leaving or (self._retiring and not waiting)):
             self._closed = True
             self.process.close_input()
             self.deadline = clock.now() + int(protocol.GRACE * clock.SECOND)  # A thread may keep it from exiting.
@@ -137,6 +137,8 @@ class Worker(Helper):
             for name, key, *arguments in self._decoder.feed(data):
                 if name == "output" and key in self._calls:
                     self._calls[key].write(*arguments)
+                elif name == "leave":
+                    self._leaving = True
                 elif name == "done" and key in self._calls and not self.cause:
                     if self.capacity == 1:
                         self.process.pipes[_ERRORS].drain()

@@ -1,0 +1,154 @@
+"""Decides when the workers of one pool start and leave. The supervisor hands them the calls."""
+
+import asyncio
+import logging
+import os
+import secrets
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+
+from oncue.agent.attempts.attempt import Attempt
+from oncue.agent.executors.python import worker
+from oncue.agent.executors.python.modules import import_failure, worker_argv
+from oncue.agent.process import protocol
+from oncue.agent.process.client import Handle, Supervisor
+from oncue.agent.process.output import Masker
+from oncue.agent.process.protocol import Command, Exit
+
+log = logging.getLogger(__name__)
+
+CORES = os.cpu_count() or 1
+GROW_AFTER = 0.05
+"""Seconds that a call waits for a busy worker before another is started. Short calls never need more than the cores."""
+IDLE_SECONDS = 120.0
+"""A worker leaves when it has not been needed for between one and two of these."""
+RETRY_IMPORT_AFTER = 5.0
+
+_MAX_IMPORT_OUTPUT = 64 << 10
+
+
+class Pool:
+    def __init__(
+        self, supervisor: Supervisor, modules: Sequence[str], *, shared: bool, on_grow: Callable[[], None]
+    ) -> None:
+        """A `shared` pool has one worker, which takes every call at once."""
+        self.name = secrets.token_hex(8)  # The supervisor may still have the pools of an earlier agent.
+        self.needles: list[bytes] = []
+        """Masked in what its workers print outside any call."""
+        self.stays = False
+        """Whether its worker stays when it is idle."""
+        self._supervisor, self._modules, self._shared, self._on_grow = supervisor, modules, shared, on_grow
+        self._loop = asyncio.get_running_loop()
+        self._calls: dict[Attempt, float] = {}  # The unfinished ones, and when each came.
+        self._ready: list[Handle] = []
+        self._starting: dict[Handle, bytes] = {}  # What each has printed so far.
+        self._grew_at = 0.0
+        self._peak_calls = 0
+        self._grow_timer: asyncio.TimerHandle | None = None
+        self._idle_timer: asyncio.TimerHandle | None = None
+        self._import_output = ""
+        self._import_failed_at = -RETRY_IMPORT_AFTER
+
+    @property
+    def size(self) -> int:
+        return len(self._ready) + len(self._starting)
+
+    def add(self, attempt: Attempt) -> None:
+        """Call it once the attempt has been queued with the supervisor."""
+        self._calls[attempt] = time.monotonic()
+        self._peak_calls = max(self._peak_calls, len(self._calls))
+        if not self._grow_timer or not self._ready:
+            self._grow()
+
+    def discard(self, attempt: Attempt) -> None:
+        self._calls.pop(attempt, None)
+
+    def shrink(self, keep: int | None = None) -> None:
+        """By default it keeps as many workers as it has calls."""
+        keep = len(self._calls) if keep is None else keep
+        while len(self._ready) > keep:
+            self._ready.pop().retire()
+
+    def _grow(self) -> None:
+        wanted = min(len(self._calls), 1) if self._shared else len(self._calls)
+        if wanted <= self.size:
+            return None
+        now = time.monotonic()
+        if now < self._import_failed_at + RETRY_IMPORT_AFTER:
+            if not self.size:
+                return self._fail_calls()
+        elif not self.size or not self._import_output:
+            first_waiting = next(islice(self._calls.values(), self.size, None))
+            stalled = self._ready and now - max(first_waiting, self._grew_at) >= GROW_AFTER
+            # Only so many import at once, or a burst would take the processors from the calls themselves.
+            room = 2 * CORES - len(self._starting) if stalled else (1 if self._import_output else CORES) - self.size
+            for _ in range(min(room, wanted - self.size)):
+                self._start_worker()
+        elif not self._starting:
+            self._start_worker()  # One, to see whether the modules have been mended.
+        if not self._grow_timer and wanted > self.size:
+            self._grow_timer = self._loop.call_later(GROW_AFTER, self._on_grow_timer)
+        return None
+
+    def _on_grow_timer(self) -> None:
+        self._grow_timer = None
+        self._grow()
+
+    def _start_worker(self) -> None:
+        command = Command(worker_argv(worker.SHARED if self._shared else worker.SINGLE, self._modules))
+        handle = self._supervisor.worker(command, self.name, sys.maxsize if self._shared else 1)
+        self._starting[handle] = b""
+        masker = Masker(self.needles)
+        handle.on_ready = partial(self._on_ready, handle)
+        handle.on_printed = partial(self._on_printed, handle, masker)
+        handle.on_exit = partial(self._on_exit, handle, masker)
+        self._idle_timer = self._idle_timer or self._loop.call_later(IDLE_SECONDS, self._on_idle_timer)
+        self._on_grow()
+
+    def _on_ready(self, handle: Handle) -> None:
+        _show(self._starting.pop(handle))
+        self._ready.append(handle)
+        self._grew_at, self._import_output = time.monotonic(), ""
+        self._grow()
+
+    def _on_printed(self, handle: Handle, masker: Masker, stream: int, data: bytes) -> None:
+        if handle in self._starting:
+            self._starting[handle] = (self._starting[handle] + masker.feed(data))[-_MAX_IMPORT_OUTPUT:]
+        else:
+            _show(masker.feed(data))
+
+    def _on_exit(self, handle: Handle, masker: Masker, exit: Exit) -> None:
+        rest = masker.feed(b"", last=True)
+        if (printed := self._starting.pop(handle, None)) is None:
+            _show(rest)
+            self._ready = [other for other in self._ready if other is not handle]
+        elif exit.cause != protocol.ORPHANED:
+            output = (printed + rest).decode(errors="replace").strip() or exit.detail or f"exit code {exit.code}"
+            if output != self._import_output:
+                log.error("A worker %s\n%s", import_failure(self._modules, output), output)
+            self._import_output, self._import_failed_at = output, time.monotonic()
+        self._grow()
+
+    def _fail_calls(self) -> None:
+        """No worker is left to make them."""
+        calls, self._calls = self._calls, {}
+        for attempt in calls:
+            if attempt.handle:
+                attempt.write(f"{self._import_output}\n".encode())
+                attempt.handle.stop(protocol.CANNOT_START, import_failure(self._modules, self._import_output))
+
+    def _on_idle_timer(self) -> None:
+        self.shrink(max(self._peak_calls, self.stays))
+        self._peak_calls = len(self._calls)
+        self._idle_timer = self._loop.call_later(IDLE_SECONDS, self._on_idle_timer) if self.size else None
+
+
+def _show(data: bytes) -> None:
+    """Passes on, as the agent's own output, what belongs to no run."""
+    with suppress(OSError):
+        sys.stderr.buffer.write(data)
+        sys.stderr.buffer.flush()
