@@ -126,6 +126,7 @@ class Client:
 
     apply = _call(Calls.apply)
     export = _call(Calls.export)
+    revisions = _call(Calls.revisions)
     delete = _call(Calls.delete)
 
     whoami = _call(Calls.whoami)

@@ -50,6 +50,7 @@ class Run(View[run_pb2.Run], of=run_pb2.Run):
     run_as: str
     value: str
     parent_id: int
+    revision: int
     version: int
     attempts: list[Attempt]
 
@@ -87,11 +88,27 @@ class Fired(View[event_service_pb2.FireResponse], of=event_service_pb2.FireRespo
     no_runs: list[NoRun]
 
 
+class Difference(View[definitions.Difference], of=definitions.Difference):
+    key: str
+    old: str | None
+    new: str | None
+
+
+class Revision(View[definitions.Revision], of=definitions.Revision):
+    number: int
+    at: datetime | None
+    user: str
+    label: str
+    action: str
+    differences: list[Difference]
+
+
 class Change(View[definitions.Change], of=definitions.Change):
     kind: str
     name: str
     action: str
     notes: list[str]
+    differences: list[Difference]
     next_before: list[datetime]
     next_after: list[datetime]
     timezone: str

@@ -51,6 +51,11 @@ class DefinitionServiceStub:
                 request_serializer=oncue_dot_v1_dot_definition__service__pb2.DeleteRequest.SerializeToString,
                 response_deserializer=oncue_dot_v1_dot_definition__service__pb2.DeleteResponse.FromString,
                 _registered_method=True)
+        self.ListRevisions = channel.unary_unary(
+                '/oncue.v1.DefinitionService/ListRevisions',
+                request_serializer=oncue_dot_v1_dot_definition__service__pb2.ListRevisionsRequest.SerializeToString,
+                response_deserializer=oncue_dot_v1_dot_definition__service__pb2.ListRevisionsResponse.FromString,
+                _registered_method=True)
 
 
 class DefinitionServiceServicer:
@@ -58,7 +63,8 @@ class DefinitionServiceServicer:
     """
 
     def Apply(self, request_iterator, context):
-        """Stores definitions, all or nothing. A large set may come in parts. Needs the editor role.
+        """Stores definitions, all or nothing. A large set may come in parts. Needs the editor role,
+        or for a dry run the viewer role, with which no credential is compared.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -73,6 +79,13 @@ class DefinitionServiceServicer:
 
     def Delete(self, request, context):
         """Deletes definitions that nothing refers to. A task keeps its history. Needs the editor role.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListRevisions(self, request, context):
+        """Lists the revisions of a task, also of a deleted one, newest first. Needs the viewer role.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -95,6 +108,11 @@ def add_DefinitionServiceServicer_to_server(servicer, server):
                     servicer.Delete,
                     request_deserializer=oncue_dot_v1_dot_definition__service__pb2.DeleteRequest.FromString,
                     response_serializer=oncue_dot_v1_dot_definition__service__pb2.DeleteResponse.SerializeToString,
+            ),
+            'ListRevisions': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListRevisions,
+                    request_deserializer=oncue_dot_v1_dot_definition__service__pb2.ListRevisionsRequest.FromString,
+                    response_serializer=oncue_dot_v1_dot_definition__service__pb2.ListRevisionsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -179,6 +197,33 @@ class DefinitionService:
             '/oncue.v1.DefinitionService/Delete',
             oncue_dot_v1_dot_definition__service__pb2.DeleteRequest.SerializeToString,
             oncue_dot_v1_dot_definition__service__pb2.DeleteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListRevisions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/oncue.v1.DefinitionService/ListRevisions',
+            oncue_dot_v1_dot_definition__service__pb2.ListRevisionsRequest.SerializeToString,
+            oncue_dot_v1_dot_definition__service__pb2.ListRevisionsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -35,11 +35,15 @@ class DefinitionServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> DefinitionServiceAsyncStub: ...
     Apply: _grpc.StreamStreamMultiCallable[_definition_service_pb2.ApplyRequest, _definition_service_pb2.ApplyResponse]
-    """Stores definitions, all or nothing. A large set may come in parts. Needs the editor role."""
+    """Stores definitions, all or nothing. A large set may come in parts. Needs the editor role,
+    or for a dry run the viewer role, with which no credential is compared.
+    """
     Export: _grpc.UnaryStreamMultiCallable[_definition_service_pb2.ExportRequest, _definitions_pb2.Definitions]
     """Returns a project's definitions but for suspended tasks, in parts to be merged. Needs the viewer role."""
     Delete: _grpc.UnaryUnaryMultiCallable[_definition_service_pb2.DeleteRequest, _definition_service_pb2.DeleteResponse]
     """Deletes definitions that nothing refers to. A task keeps its history. Needs the editor role."""
+    ListRevisions: _grpc.UnaryUnaryMultiCallable[_definition_service_pb2.ListRevisionsRequest, _definition_service_pb2.ListRevisionsResponse]
+    """Lists the revisions of a task, also of a deleted one, newest first. Needs the viewer role."""
 
 @_typing.type_check_only
 class DefinitionServiceAsyncStub(DefinitionServiceStub):
@@ -47,11 +51,15 @@ class DefinitionServiceAsyncStub(DefinitionServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Apply: _aio.StreamStreamMultiCallable[_definition_service_pb2.ApplyRequest, _definition_service_pb2.ApplyResponse]  # type: ignore[assignment]
-    """Stores definitions, all or nothing. A large set may come in parts. Needs the editor role."""
+    """Stores definitions, all or nothing. A large set may come in parts. Needs the editor role,
+    or for a dry run the viewer role, with which no credential is compared.
+    """
     Export: _aio.UnaryStreamMultiCallable[_definition_service_pb2.ExportRequest, _definitions_pb2.Definitions]  # type: ignore[assignment]
     """Returns a project's definitions but for suspended tasks, in parts to be merged. Needs the viewer role."""
     Delete: _aio.UnaryUnaryMultiCallable[_definition_service_pb2.DeleteRequest, _definition_service_pb2.DeleteResponse]  # type: ignore[assignment]
     """Deletes definitions that nothing refers to. A task keeps its history. Needs the editor role."""
+    ListRevisions: _aio.UnaryUnaryMultiCallable[_definition_service_pb2.ListRevisionsRequest, _definition_service_pb2.ListRevisionsResponse]  # type: ignore[assignment]
+    """Lists the revisions of a task, also of a deleted one, newest first. Needs the viewer role."""
 
 class DefinitionServiceServicer(metaclass=_abc_1.ABCMeta):
     """Stores and returns definitions."""
@@ -62,7 +70,9 @@ class DefinitionServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_definition_service_pb2.ApplyRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_definition_service_pb2.ApplyResponse], _abc.AsyncIterator[_definition_service_pb2.ApplyResponse]]:
-        """Stores definitions, all or nothing. A large set may come in parts. Needs the editor role."""
+        """Stores definitions, all or nothing. A large set may come in parts. Needs the editor role,
+        or for a dry run the viewer role, with which no credential is compared.
+        """
 
     @_abc_1.abstractmethod
     def Export(
@@ -79,5 +89,13 @@ class DefinitionServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_definition_service_pb2.DeleteResponse, _abc.Awaitable[_definition_service_pb2.DeleteResponse]]:
         """Deletes definitions that nothing refers to. A task keeps its history. Needs the editor role."""
+
+    @_abc_1.abstractmethod
+    def ListRevisions(
+        self,
+        request: _definition_service_pb2.ListRevisionsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_definition_service_pb2.ListRevisionsResponse, _abc.Awaitable[_definition_service_pb2.ListRevisionsResponse]]:
+        """Lists the revisions of a task, also of a deleted one, newest first. Needs the viewer role."""
 
 def add_DefinitionServiceServicer_to_server(servicer: DefinitionServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

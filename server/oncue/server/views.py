@@ -49,6 +49,7 @@ def stored_run(row: RunRow, details: Details | None = None) -> run_pb2.Run:
         agent=row.agent,
         exit_code=None if row.exit_code == -1 else row.exit_code,
         result=row.result,
+        revision=row.revision,
         trigger=row.trigger,
         due_at=stamp(row.due_at),
         created_at=stamp(row.created_at),

@@ -100,7 +100,14 @@ PROBES = {
     "SendReadings": FOR_AGENTS,
     "SendAnswer": FOR_AGENTS,
     "Apply": referring,
-    "Export": lambda x: [{}, {"project": x.project}, {"tasks": [x.task]}, {"tasks": [f"{x.project}/backup"]}],
+    "Export": lambda x: [
+        {},
+        {"project": x.project},
+        {"tasks": [x.task]},
+        {"tasks": [f"{x.project}/backup"]},
+        {"tasks": [x.task], "revision": 1},
+    ],
+    "ListRevisions": lambda x: [{"task": name} for name in (x.task, "backup", f"{x.project}/backup")],
     "Delete": lambda x: [
         {"kind": kind, "names": [name]}
         for kind in ("task", "queue", "calendar")

@@ -46,16 +46,20 @@ def check(file: str, as_json: bool) -> None:
     "oncue apply tasks.yaml --project production --vars production.yaml --prune",
 )
 @file_argument
-@click.option("--dry-run", is_flag=True, help="Only say what would change.")
+@click.option("--dry-run", is_flag=True, help="Only say what would change, with old and new values.")
+@click.option("--exit-code", is_flag=True, help="With --dry-run: exit with 1 if anything would change.")
+@click.option("--label", metavar="TEXT", default="", help="A note for the revisions that this makes, such as a commit.")
 @click.option("--prune", is_flag=True, help="Delete what the project has and the file lacks.")
 @json_option
-def apply(file: str, dry_run: bool, prune: bool, as_json: bool) -> None:
+def apply(file: str, dry_run: bool, exit_code: bool, label: str, prune: bool, as_json: bool) -> None:
     """Store a task file, all or nothing, and print what changes. FILE may be - for standard input."""
+    if exit_code and not dry_run:
+        raise click.UsageError("--exit-code goes with --dry-run")
     with progress("Reading") as set_text:
         source = read_file(file)
         set_text(f"Applying {count(len(source.definitions.tasks), 'task')}")
         try:
-            applied = connect().apply(source.definitions, dry_run=dry_run, prune=prune, source=source.name)
+            applied = connect().apply(source.definitions, dry_run=dry_run, prune=prune, source=source.name, label=label)
         except DefinitionsError as error:
             raise BadFile("\n".join(problem_lines(source, error.problems))) from None
     for warning in problem_lines(source, applied.message.problems):
@@ -65,16 +69,19 @@ def apply(file: str, dry_run: bool, prune: bool, as_json: bool) -> None:
     else:
         for line in describe_applied(applied, dry_run=dry_run):
             say(line)
+    if exit_code and any(change.action != "missing" for change in applied.changes):
+        raise click.exceptions.Exit(1)
 
 
-@command("export", "oncue export > tasks.yaml", "oncue export --project sales --task extract")
+@command("export", "oncue export > tasks.yaml", "oncue export --task sales/extract --revision 3 | oncue apply -")
 @click.option("--project", default="", help="Default: the only one that you see, else default.")
 @click.option("--task", "tasks", multiple=True, help="Only this task. Repeatable.")
+@click.option("--revision", metavar="N", type=click.IntRange(1, 2**62), help="The task as it was then, to apply again.")
 @json_option
-def export(project: str, tasks: tuple[str, ...], as_json: bool) -> None:
+def export(project: str, tasks: tuple[str, ...], revision: int | None, as_json: bool) -> None:
     """Print a project's definitions as a task file."""
     with progress("Exporting"):
-        definitions = connect().export(project=project, tasks=tasks)
+        definitions = connect().export(project=project, tasks=tasks, revision=revision or 0)
     if as_json:
         print_json(taskfile.to_data(definitions) or {"tasks": {}})
     else:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from oncue.cli.arguments import show_in_zone
+from oncue.cli.differences import difference_lines
 from oncue.client.results import Applied, Change
 from oncue.taskfile import TaskFile
 from oncue.v1.values_pb2 import Problem
@@ -39,8 +40,12 @@ def describe_applied(applied: Applied, *, dry_run: bool = False) -> Iterator[str
 
 def _describe(change: Change) -> Iterator[str]:
     yield f"{_MARKS.get(change.action, ' ')} {change.kind} {change.name} {change.action}"
+    explained = {each.key.partition(".")[0] for each in change.differences}
     for text in change.notes:
-        yield f"    {text}"
+        if text not in explained:
+            yield f"    {text}"
+    for line in difference_lines(change.differences):
+        yield f"    {line}"
     before, after = change.next_before, change.next_after
     if before != after:
         if before:

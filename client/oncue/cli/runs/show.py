@@ -45,6 +45,7 @@ def show(id: int, as_json: bool) -> None:
             "Run": run.id,
             "Title": run.title,
             "Task": run.task,
+            "Revision": run.revision or None,
             "Command": run.command,
             "Arguments": run.args,
             "Parameters": run.params,

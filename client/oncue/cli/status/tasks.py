@@ -1,4 +1,4 @@
-"""Commands that look at tasks and steer them and their triggers."""
+"""Commands that look at tasks and control them and their triggers."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,6 +7,7 @@ import click
 
 from oncue.cli.arguments import RUN_ID, WHEN, moment
 from oncue.cli.command import command, connect, group, json_option
+from oncue.cli.differences import difference_lines
 from oncue.cli.output import (
     Tree,
     cell,
@@ -58,7 +59,7 @@ def tasks(as_json: bool, **filters: Any) -> None:
 
 @group("task", "oncue task show report", "oncue task disable report")
 def task() -> None:
-    """Show, enable, disable or delete a task."""
+    """Show, enable, disable or delete a task, or list its history."""
 
 
 @task.command("show", examples=["oncue task show report"])
@@ -95,6 +96,24 @@ def show(name: str, as_json: bool) -> None:
         ("starts", [(other, []) for other in one.downstream]),
     ]
     print_trees([branch for branch in branches if branch[1]])
+
+
+@task.command("history", examples=["oncue task history report"])
+@_task_argument
+@click.option("--limit", metavar="N", type=click.IntRange(0), default=20, help="Default: 20; 0 lists all.")
+@json_option
+def history(name: str, limit: int, as_json: bool) -> None:
+    """List a task's revisions, newest first, with what each changed."""
+    revisions = connect().revisions(name, limit=limit or None)
+    if as_json:
+        print_json(revisions)
+        return
+    for each in revisions:
+        when, label = f" at {cell(each.at)}" if each.at else "", f": {each.label}" if each.label else ""
+        action = "applied" if each.action == "recorded" else each.action
+        say(f"Revision {each.number}, {action} by {each.user}{when}{label}")
+        for line in difference_lines(each.differences):
+            say(f"    {line}")
 
 
 def _param_lines(definition: task_pb2.Task) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from oncue.client.calls.base import Base, text_list
 from oncue.client.errors import DefinitionsError
-from oncue.client.results import Applied
+from oncue.client.results import Applied, Revision
 from oncue.v1 import definition_service_pb2 as pb
 from oncue.v1.definitions_pb2 import Definitions
 
@@ -22,11 +22,12 @@ class DefinitionCalls(Base):
         owner: str = "",
         keep_edits: bool = False,
         source: str = "",
+        label: str = "",
     ) -> Applied:
         """Store definitions, all or nothing. Raises DefinitionsError with every problem that was found."""
         parts = [pb.ApplyRequest(definitions=part) for part in _split(definitions)]
         parts[0].MergeFrom(pb.ApplyRequest(dry_run=dry_run, prune=prune, task_versions=task_versions, owner=owner))
-        parts[0].keep_edits, parts[0].source = keep_edits, source
+        parts[0].keep_edits, parts[0].source, parts[0].label = keep_edits, source, label
         whole = pb.ApplyResponse()
         async for part in self._transport.stream("DefinitionService/Apply", parts, pb.ApplyResponse):
             whole.problems.extend(part.problems)
@@ -37,13 +38,18 @@ class DefinitionCalls(Base):
             raise DefinitionsError(whole.problems)
         return Applied(whole)
 
-    async def export(self, *, project: str = "", tasks: Sequence[str] = ()) -> Definitions:
-        """A project's definitions, or only the named tasks."""
+    async def export(self, *, project: str = "", tasks: Sequence[str] = (), revision: int = 0) -> Definitions:
+        """A project's definitions, or only the named tasks; or with `revision`, one task as it was."""
         whole = Definitions()
-        request = pb.ExportRequest(project=project, tasks=text_list(tasks))
+        request = pb.ExportRequest(project=project, tasks=text_list(tasks), revision=revision)
         async for part in self._transport.stream("DefinitionService/Export", request, Definitions):
             whole.MergeFrom(part)
         return whole
+
+    async def revisions(self, task: str, *, limit: int | None = 20) -> list[Revision]:
+        """A task's revisions, newest first, each with its differences from the one before."""
+        request, name = pb.ListRevisionsRequest(task=task), "DefinitionService/ListRevisions"
+        return list(map(Revision, await self._pages(name, request, pb.ListRevisionsResponse, "revisions", limit)))
 
     async def delete(self, kind: str, names: str | Sequence[str]) -> None:
         """Delete a task, queue, trigger, connection, dataset or calendar that nothing refers to."""

@@ -121,6 +121,7 @@ class TaskDef:
     run_as: str
     enabled: bool = True
     suspended: bool = False
+    revision: int = 0  # the version of its stored row; 0 for a one-off
     app: str = ""  # the module of a `call`
     user: str = ""
     connection: str = ""  # the one that an `update` writes to
@@ -227,6 +228,9 @@ class Options:
     partial: bool = False  # the definitions are not a whole file, so nothing counts as missing
     task_versions: Mapping[str, int] = field(default_factory=dict)
     secret: Callable[[str, str], str | None] | None = None  # by project and name; None lets any name pass
+    compares_secrets: bool = True  # False for a viewer, who could otherwise test guesses against them
+    differences: bool = False  # whether changes list their old and new values
+    deleted_revisions: Mapping[str, int] = field(default_factory=dict)  # a task that is made again counts on from these
     held_secrets: Container[tuple[str, str]] = ()  # by project and name: in use, though perhaps by no definition
     users: Container[str] | None = None  # None lets any name pass
     is_served: Callable[[str], bool] = lambda _: False  # whether an agent would take work from a new queue of this name

@@ -25,6 +25,7 @@ class RunRow(NamedTuple):
     exit_code: int  # -1 for none
     reason: str
     result: str
+    revision: int  # of its task, when the attempt started
     # These change with an edit or a retry.
     priority: int
     not_before: int

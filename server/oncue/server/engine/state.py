@@ -99,6 +99,7 @@ class Run:
     exit_code: int = -1
     reason: str = ""
     result: str = ""
+    revision: int = 0
     job: str = ""  # a one-off's command: a Task message, in base64
     chain_id: int = 0  # 0 for the first run of a chain
     part_of: int = 0

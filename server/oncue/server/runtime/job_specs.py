@@ -41,6 +41,9 @@ class _Texts:
 
 
 def job_bytes(state: State, access: Access, run: Run) -> bytes:
+    if run.revision != run.task.definition.revision:  # an apply came between the lease and its commit
+        run.revision = run.task.definition.revision
+        state.touch(run)
     job = _task_job(state, access, run)
     # Protobuf reads two joined messages as one, with the fields of both.
     return job + _one_off_action(run.job, run.details.get("script", "")) if run.job else job

@@ -66,6 +66,15 @@ definitions = _table(
     edited=int,
 )
 
+# Each version of each task, also of deleted ones. `body` is as in `definitions`, and empty for a deletion.
+revisions = _table(
+    "revisions", 2, task=str, number=int, at=int, project=str, action=str, user=str, label=str, body=bytes
+)
+DELETION = text("action = 'deleted'")
+Index("revisions_deleted", revisions.c.project, sqlite_where=DELETION, postgresql_where=DELETION)
+# The files that tasks ship, and the lists of them, in pieces, by the SHA-256 of the whole.
+shipped = _table("shipped", 3, project=str, digest=str, position=int, data=bytes)
+
 # In these four, `extra` is a JSON object with what few rows need, or "".
 task_states = _table(
     "task_states",

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from oncue.server import definitions
 from oncue.server.access import ADMIN, EDITOR, VIEWER, Caller
-from oncue.server.api.operations import inputs, last_applied, lookups
+from oncue.server.api.operations import inputs, last_applied, lookups, revisions
 from oncue.server.api.operations.registry import operation
 from oncue.server.definitions import Author, Catalog, Options, Plan, Stored
 from oncue.server.definitions.model import KINDS, Kind
@@ -26,6 +26,7 @@ from oncue.v1.definitions_pb2 import Definitions
 
 MAX_BYTES = 16 * 1024 * 1024
 CHANGES_IN_A_PART = 1000
+BYTES_IN_A_PART = 1 << 20
 PROBLEMS_IN_A_PART = 200
 CHANGES_AUDITED = 20
 MANY_TASKS = 5000
@@ -36,8 +37,15 @@ async def apply(core: Core, caller: Caller, parts: AsyncIterator[pb.ApplyRequest
     plan = await apply_definitions(core, caller, await _gather(caller, parts))
     for start in range(0, len(plan.problems), PROBLEMS_IN_A_PART):
         yield pb.ApplyResponse(problems=plan.problems[start : start + PROBLEMS_IN_A_PART])
-    for start in range(0, len(plan.changes), CHANGES_IN_A_PART):
-        yield pb.ApplyResponse(changes=plan.changes[start : start + CHANGES_IN_A_PART])
+    part, size = pb.ApplyResponse(), 0
+    for change in plan.changes:
+        part.changes.append(change)
+        size += change.ByteSize()
+        if len(part.changes) == CHANGES_IN_A_PART or size > BYTES_IN_A_PART:
+            yield part
+            part, size = pb.ApplyResponse(), 0
+    if part.changes:
+        yield part
     yield pb.ApplyResponse(unchanged=plan.unchanged, unlisted=plan.unlisted)
 
 
@@ -48,7 +56,7 @@ async def _gather(caller: Caller, parts: AsyncIterator[pb.ApplyRequest]) -> pb.A
         if size > MAX_BYTES:
             raise OverLimit("the definitions are over the limit of 16 MiB")
         if whole is None:
-            caller.require(EDITOR, part.definitions.project or "default")
+            _require_role(caller, part)
             whole = part
         else:
             for kind in KINDS:
@@ -70,14 +78,17 @@ async def apply_definitions(
 
     With `partial` they are not a whole file, so nothing counts as missing from them.
     """
-    caller.require(EDITOR, request.definitions.project or "default")
-    fingerprint = await last_applied.fingerprint(request) if request.owner and not partial else ""
+    _require_role(caller, request)
+    project, label = request.definitions.project or "default", inputs.line(request.label, "a label", 500)
+    may_edit = caller.may(EDITOR, project)
+    fingerprint = await last_applied.fingerprint(request) if request.owner and may_edit and not partial else ""
     async with core.definitions_lock:
         keeping = request.keep_edits and await last_applied.matches(core, request.owner, fingerprint)
+        deleted_revisions = await revisions.of_deleted_tasks(core, request.definitions)
         state = core.begin()
         options = Options(
             state.now,
-            _author(caller),
+            _author(caller) if may_edit else _reviewer(caller, project),
             prune=request.prune,
             owner=request.owner,
             source=inputs.line(request.source, "the name of a file", 1000),
@@ -85,7 +96,10 @@ async def apply_definitions(
             task_versions=request.task_versions,
             secret=core.access.secret,
             held_secrets=_held_secrets(core),
-            users=core.access.users,
+            users=core.access.users if may_edit else None,
+            compares_secrets=may_edit,
+            differences=request.dry_run,
+            deleted_revisions=deleted_revisions,
             is_served=functools.partial(_is_served, core, caller),
             runs_made=lambda name: {one.definition.identity: one.runs for one in state.tasks[name].triggers},
             switches=functools.partial(_switches, state),
@@ -98,11 +112,12 @@ async def apply_definitions(
         with core.command() as state:
             installing.check_removal(state, plan.revision)
             if not request.dry_run and not plan.failed:
+                revisions.record(core, plan, caller.user, label)
                 _install(core, plan)
                 if fingerprint:
                     last_applied.record(core, request.owner, fingerprint)
                 if summary := _summarize(plan):
-                    core.audit(caller, plan.project, "apply", summary)
+                    core.audit(caller, plan.project, "apply", f"{summary} [{label}]" if label else summary)
                 if also:
                     also()
     while state.unsaved:
@@ -129,6 +144,7 @@ async def delete(core: Core, caller: Caller, request: pb.DeleteRequest) -> pb.De
         plan.raise_errors(WrongState)
         with core.command() as state:
             installing.check_removal(state, plan.revision)
+            revisions.record(core, plan, caller.user, "")
             _install(core, plan)
             for row in rows:
                 core.audit(caller, row.project, "delete", f"{kind} {bare_name(row.name)}")
@@ -141,6 +157,11 @@ async def export(core: Core, caller: Caller, request: pb.ExportRequest) -> Async
     caller.require_anywhere(VIEWER)
     catalog = core.state.catalog
     caller = replace(caller, project=request.project or caller.project)
+    if request.revision:
+        if len(request.tasks) != 1:
+            raise Invalid("a revision belongs to one task; name it")
+        yield await revisions.export_one(core, caller, request.tasks[0], request.revision)
+        return
     tasks = _find_all(core, caller, "task", request.tasks)
     await core.sync()
     projects = {row.project for row in tasks}
@@ -202,6 +223,15 @@ def _is_served(core: Core, caller: Caller, queue: str) -> bool:
 def _author(caller: Caller) -> Author:
     views, edits, administers = (functools.partial(caller.may, role) for role in (VIEWER, EDITOR, ADMIN))
     return Author(caller.user, caller.is_admin, views, edits, administers)
+
+
+def _reviewer(caller: Caller, project: str) -> Author:
+    """A viewer's dry run asks what would happen if an admin of the project applied the file."""
+    return Author("", False, functools.partial(caller.may, VIEWER), project.__eq__, project.__eq__)
+
+
+def _require_role(caller: Caller, request: pb.ApplyRequest) -> None:
+    caller.require(VIEWER if request.dry_run else EDITOR, request.definitions.project or "default")
 
 
 def _held_secrets(core: Core) -> set[tuple[str, str]]:

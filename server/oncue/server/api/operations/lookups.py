@@ -39,10 +39,10 @@ def resolve_name(core: Core, caller: Caller, kind: Kind, name: str) -> str:
     """The full name of the definition that the caller means, or "" if they may see none of that name."""
     catalog = core.state.catalog
     rows = catalog.stored[kind]
-    return only_match(caller, kind, [key for key in _meanings(caller, kind, name, catalog.projects) if key in rows])
+    return only_match(caller, kind, [key for key in meanings(caller, kind, name, catalog.projects) if key in rows])
 
 
-def _meanings(caller: Caller, kind: Kind, name: str, projects: Iterable[str]) -> list[str]:
+def meanings(caller: Caller, kind: Kind, name: str, projects: Iterable[str]) -> list[str]:
     if "/" in name:
         # A connection's bare name may hold a slash too.
         meanings = [absolute_name(DEFAULT_PROJECT, name)]
@@ -69,8 +69,8 @@ async def resolve_past_task(core: Core, caller: Caller, name: str) -> str:
     """Like `resolve_name`, but also for a deleted task whose runs are kept. An unknown name matches no run."""
     if not name or (found := resolve_name(core, caller, "task", name)):
         return name and found
-    meanings = _meanings(caller, "task", name, await core.read(history.projects_with_runs))
-    with_runs = await core.read(partial(history.tasks_with_runs, names=meanings))
+    keys = meanings(caller, "task", name, await core.read(history.projects_with_runs))
+    with_runs = await core.read(partial(history.tasks_with_runs, names=keys))
     return only_match(caller, "task", with_runs) or f"/{name}"
 
 

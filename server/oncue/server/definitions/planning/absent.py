@@ -37,7 +37,7 @@ def settle_absent(proposal: Proposal) -> Iterator[None]:
 
 def _suspend(proposal: Proposal, row: Stored) -> None:
     proposal.write(replace(row, suspended=True, version=row.version + 1))
-    put_task(proposal.new, replace(proposal.old.tasks[row.name], suspended=True))
+    put_task(proposal.new, replace(proposal.old.tasks[row.name], suspended=True, revision=row.version + 1))
     proposal.touched[row.name] = None
     proposal.effort += 20
     proposal.note(row, "suspended")

@@ -21,7 +21,7 @@ def differing_keys(old: Stored, body: bytes) -> list[str]:
     messages = old.message(), MESSAGES[old.kind].FromString(body)
     before, after = ({field.name: value for field, value in message.ListFields()} for message in messages)
     keys = [key for key in after | before if key not in before or key not in after or before[key] != after[key]]
-    return ["if" if key == "conditions" else key for key in keys]
+    return list(dict.fromkeys({"conditions": "if", "param_rules": "params"}.get(key, key) for key in keys))
 
 
 def with_members(task: TaskDef | None) -> Iterator[TriggerDef]:
@@ -33,7 +33,7 @@ def with_members(task: TaskDef | None) -> Iterator[TriggerDef]:
 def consequences(old: TaskDef | None, new: TaskDef, switches: Switches) -> Iterator[str]:
     if old is None:
         return
-    if old.run_as != new.run_as:
+    if new.run_as and old.run_as != new.run_as:  # a viewer's dry run does not know who will apply it
         yield f"now runs as {new.run_as}, not {old.run_as}"
     known = {trigger.identity for trigger in old.triggers}
     names = {trigger.name for trigger in old.triggers}

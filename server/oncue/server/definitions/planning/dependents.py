@@ -61,7 +61,7 @@ def _hand_over(proposal: Proposal, row: Stored, causes: list[Reference]) -> None
         proposal.report(_place(proposal, causes), said)
     else:
         task.run_as = row.applied_by = author.user
-        row.version += 1
+        task.revision = row.version = row.version + 1
         proposal.write(row)
 
 

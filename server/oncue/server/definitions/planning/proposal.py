@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from oncue.server.definitions.differences import differences
 from oncue.server.definitions.model import KINDS, Catalog, Kind, Options, Path, Plan, Reference, Revision, Stored
 from oncue.server.definitions.planning.changes import add_firings, consequences
 from oncue.server.definitions.planning.drafts import Draft
@@ -14,6 +15,7 @@ from oncue.v1.values_pb2 import Problem
 
 MAX_PROBLEMS = 1000
 MAX_FORECASTS = 200
+MAX_COMPARED = 1000
 BATCH = 1000
 
 
@@ -30,7 +32,7 @@ class Proposal:
         self.effort = 0
         self._reported: set[tuple[Path, str]] = set()
         self._counts = {False: 0, True: 0}  # of errors and of warnings
-        self._forecasts = 0
+        self._forecasts = self._compared = 0
         # Messages that belong to one parent share its memory; each on its own would take over a kilobyte.
         self._changes = ApplyResponse().changes
 
@@ -63,6 +65,11 @@ class Proposal:
         change = self._changes.add(kind=row.kind, name=self.shown(row), action=action, notes=notes)
         self.plan.changes.append(change)
         self.effort += 5
+        before = self.old.stored[row.kind].get(row.name)
+        if self.options.differences and before and before.body != row.body and self._compared < MAX_COMPARED:
+            self._compared += 1
+            self.effort += 200 + len(row.body)
+            change.differences.extend(differences(before.message(), row.message()))
         if row.kind != "task" or action == "missing":
             return
         old, new = self.old.tasks.get(row.name), self.new.tasks.get(row.name)

@@ -56,7 +56,7 @@ def _enter(proposal: Proposal, draft: Draft) -> None:
         return
     if old and not old.suspended:
         owner = owner or old.owner
-    version = old.version + 1 if old else 1
+    version = 1 + (old.version if old else proposal.options.deleted_revisions.get(name, 0) if kind == "task" else 0)
     proposal.write(
         Stored(kind, name, project, version, proposal.author.user, owner, False, draft.body, source, by_hand)
     )
@@ -91,7 +91,11 @@ def _stage_secrets(proposal: Proposal, draft: Draft) -> bool:
         proposal.scope.made_secrets.add(name)
         proposal.effort += 20
         stored = look_up(proposal.project, name) if look_up else None
-        if stored != value:
+        if stored is not None and not proposal.options.compares_secrets:
+            proposal.report(
+                (), "credentials that are written in the file were not compared; that needs an editor", True
+            )
+        elif stored != value:
             changed = True
             proposal.plan.secrets[name] = value
             action = "added" if stored is None else "changed"

@@ -20,7 +20,7 @@ def resolve(scope: Scope, row: Stored) -> None:
     match row.kind:
         case "task":
             task = resolve_task(scope, message, row.body, applied_by=row.applied_by)
-            task.name, task.suspended = name, row.suspended
+            task.name, task.suspended, task.revision = name, row.suspended, row.version
             put_task(catalog, task)
         case "queue":
             catalog.queues[name] = resolve_queue(scope, message)

@@ -109,6 +109,7 @@ def _restore_run(state: State, row: RunRow) -> None:
     run.status, run.not_before, run.details, run.details_json = row.status, row.not_before, details, text
     run.attempt, run.agent_id, run.agent, run.token = row.attempt, row.agent_id, row.agent, row.token
     run.started_at, run.exit_code, run.reason, run.result = row.started_at, row.exit_code, row.reason, row.result
+    run.revision = row.revision
     run.job, run.saved = row.job and one_offs.read(row.job).job, True
     run.chain_id, run.part_of = row.chain_id, row.part_of
     lifecycle.admit(state, run)

@@ -157,6 +157,7 @@ def start(state: State, run: Run, agent: Agent, token: int) -> None:
     run.agent_id = agent.id
     run.agent = agent.name
     run.token = token
+    run.revision = run.task.definition.revision
     run.started_at = state.now
     state.touch(run)
     state.started.append(run)
@@ -168,6 +169,7 @@ def complete_in_place(state: State, run: Run) -> None:
     if not run.attempt:
         run.task.begun += 1
     state.completed_in_place += 1
+    run.revision = run.task.definition.revision
     run.attempt += 1
     run.started_at, run.exit_code, run.reason, run.result = state.now, -1, "", ""
     state.started.append(run)
