@@ -133,7 +133,10 @@ class Hello(_message.Message):
     id: _builtins.str
     """The random id in its state folder."""
     life: _builtins.str
-    """Random for each start of the process. A lease is sent again only within one life."""
+    """Its incarnation: random, and the same for as long as the agent knows exactly which attempts it has started. A lease
+    is sent again only within one. The part before a dot changes only when the state folder is copied or moved; if the
+    original may be at work, the session is refused with ABORTED, and the agent takes a new id.
+    """
     name: _builtins.str
     """Its label."""
     unclaimed_queues: _builtins.bool
@@ -270,6 +273,8 @@ class Outcome(_message.Message):
     AGE_MICROS_FIELD_NUMBER: _builtins.int
     OUTPUT_FIELD_NUMBER: _builtins.int
     OUTPUT_OFFSET_FIELD_NUMBER: _builtins.int
+    CPU_MICROS_FIELD_NUMBER: _builtins.int
+    PEAK_MEMORY_FIELD_NUMBER: _builtins.int
     NO_RETRY_FIELD_NUMBER: _builtins.int
     exit_code: _builtins.int
     """Absent unless a process ended."""
@@ -283,6 +288,10 @@ class Outcome(_message.Message):
     """The end of its output, if that is small."""
     output_offset: _builtins.int
     """The position of `output`, which is the number of bytes sent before."""
+    cpu_micros: _builtins.int
+    """Microseconds of CPU time; 0 if it was not measured."""
+    peak_memory: _builtins.int
+    """The most memory that one of its processes held, in bytes; 0 if it was not measured."""
     no_retry: _builtins.bool
     """It failed in a way that another attempt would not mend, so the run fails whatever retries are left."""
     def __init__(
@@ -294,11 +303,13 @@ class Outcome(_message.Message):
         age_micros: _builtins.int = ...,
         output: _builtins.bytes = ...,
         output_offset: _builtins.int = ...,
+        cpu_micros: _builtins.int = ...,
+        peak_memory: _builtins.int = ...,
         no_retry: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "exit_code", b"exit_code"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "age_micros", b"age_micros", "exit_code", b"exit_code", "no_retry", b"no_retry", "output", b"output", "output_offset", b"output_offset", "reason", b"reason", "result", b"result"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "age_micros", b"age_micros", "cpu_micros", b"cpu_micros", "exit_code", b"exit_code", "no_retry", b"no_retry", "output", b"output", "output_offset", b"output_offset", "peak_memory", b"peak_memory", "reason", b"reason", "result", b"result"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exit_code: _TypeAlias = _typing.Literal["exit_code"]  # noqa: Y015
     _WhichOneofArgType__exit_code: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code"]  # noqa: Y015

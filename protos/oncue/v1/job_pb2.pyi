@@ -85,6 +85,7 @@ class Job(_message.Message):
     DATA_FIELD_NUMBER: _builtins.int
     TIMEZONE_FIELD_NUMBER: _builtins.int
     RETRIES_FIELD_NUMBER: _builtins.int
+    SHELL_FIELD_NUMBER: _builtins.int
     OK_EXIT_CODES_FIELD_NUMBER: _builtins.int
     MAY_START_FIELD_NUMBER: _builtins.int
     task: _builtins.str
@@ -138,6 +139,10 @@ class Job(_message.Message):
         """For an item update or a condition: what it may read."""
 
     @_builtins.property
+    def shell(self) -> _values_pb2.Words:
+        """What runs the text of `run`."""
+
+    @_builtins.property
     def ok_exit_codes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The exit codes that count as completed; empty means 0."""
 
@@ -161,12 +166,13 @@ class Job(_message.Message):
         data: Global___DataAccess | None = ...,
         timezone: _builtins.str = ...,
         retries: _builtins.int = ...,
+        shell: _values_pb2.Words | None = ...,
         ok_exit_codes: _abc.Iterable[_builtins.int] | None = ...,
         may_start: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "args", b"args", "call", b"call", "data", b"data", "run", b"run", "script", b"script", "update", b"update"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "args", b"args", "call", b"call", "data", b"data", "run", b"run", "script", b"script", "shell", b"shell", "update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "args", b"args", "call", b"call", "cwd", b"cwd", "data", b"data", "env", b"env", "folder", b"folder", "lease_micros", b"lease_micros", "may_start", b"may_start", "ok_exit_codes", b"ok_exit_codes", "params", b"params", "retries", b"retries", "run", b"run", "script", b"script", "secrets", b"secrets", "task", b"task", "timeout_micros", b"timeout_micros", "timezone", b"timezone", "update", b"update", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "args", b"args", "call", b"call", "cwd", b"cwd", "data", b"data", "env", b"env", "folder", b"folder", "lease_micros", b"lease_micros", "may_start", b"may_start", "ok_exit_codes", b"ok_exit_codes", "params", b"params", "retries", b"retries", "run", b"run", "script", b"script", "secrets", b"secrets", "shell", b"shell", "task", b"task", "timeout_micros", b"timeout_micros", "timezone", b"timezone", "update", b"update", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_action: _TypeAlias = _typing.Literal["run", "script", "call", "update"]  # noqa: Y015
     _WhichOneofArgType_action: _TypeAlias = _typing.Literal["action", b"action"]  # noqa: Y015

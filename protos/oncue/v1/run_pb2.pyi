@@ -204,6 +204,8 @@ class Run(_message.Message):
     PARTS_FIELD_NUMBER: _builtins.int
     APPROVAL_FIELD_NUMBER: _builtins.int
     RESULT_OMITTED_FIELD_NUMBER: _builtins.int
+    CPU_SECONDS_FIELD_NUMBER: _builtins.int
+    PEAK_MEMORY_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Ids only rise."""
@@ -263,6 +265,10 @@ class Run(_message.Message):
     """For a part: its item."""
     result_omitted: _builtins.bool
     """True if its result is too large for a list. GetRun has it."""
+    cpu_seconds: _builtins.float
+    """The CPU time of its last attempt; 0 if it was not measured."""
+    peak_memory: _builtins.int
+    """The most memory, in bytes, that one process of its last attempt held; 0 if it was not measured."""
     revision: _builtins.int
     """The revision of its task that the latest attempt executed; 0 before the first, and for a one-off."""
     @_builtins.property
@@ -347,11 +353,13 @@ class Run(_message.Message):
         parts: Global___Run.Parts | None = ...,
         approval: Global___Run.Approval | None = ...,
         result_omitted: _builtins.bool = ...,
+        cpu_seconds: _builtins.float = ...,
+        peak_memory: _builtins.int = ...,
         revision: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "approval", b"approval", "created_at", b"created_at", "due_at", b"due_at", "exit_code", b"exit_code", "finished_at", b"finished_at", "not_before", b"not_before", "parts", b"parts", "started_at", b"started_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "agent", b"agent", "approval", b"approval", "args", b"args", "attempt", b"attempt", "attempts", b"attempts", "chain_id", b"chain_id", "command", b"command", "created_at", b"created_at", "dismissed_by", b"dismissed_by", "due_at", b"due_at", "exit_code", b"exit_code", "finished_at", b"finished_at", "id", b"id", "is_script", b"is_script", "item", b"item", "not_before", b"not_before", "out_of_contact", b"out_of_contact", "params", b"params", "parent_id", b"parent_id", "part_of", b"part_of", "parts", b"parts", "place", b"place", "priority", b"priority", "project", b"project", "queue", b"queue", "reason", b"reason", "result", b"result", "result_omitted", b"result_omitted", "retried_by", b"retried_by", "revision", b"revision", "run_as", b"run_as", "started_at", b"started_at", "status", b"status", "task", b"task", "title", b"title", "trigger", b"trigger", "trigger_path", b"trigger_path", "upstream_ids", b"upstream_ids", "value", b"value", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "agent", b"agent", "approval", b"approval", "args", b"args", "attempt", b"attempt", "attempts", b"attempts", "chain_id", b"chain_id", "command", b"command", "cpu_seconds", b"cpu_seconds", "created_at", b"created_at", "dismissed_by", b"dismissed_by", "due_at", b"due_at", "exit_code", b"exit_code", "finished_at", b"finished_at", "id", b"id", "is_script", b"is_script", "item", b"item", "not_before", b"not_before", "out_of_contact", b"out_of_contact", "params", b"params", "parent_id", b"parent_id", "part_of", b"part_of", "parts", b"parts", "peak_memory", b"peak_memory", "place", b"place", "priority", b"priority", "project", b"project", "queue", b"queue", "reason", b"reason", "result", b"result", "result_omitted", b"result_omitted", "retried_by", b"retried_by", "revision", b"revision", "run_as", b"run_as", "started_at", b"started_at", "status", b"status", "task", b"task", "title", b"title", "trigger", b"trigger", "trigger_path", b"trigger_path", "upstream_ids", b"upstream_ids", "value", b"value", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exit_code: _TypeAlias = _typing.Literal["exit_code"]  # noqa: Y015
     _WhichOneofArgType__exit_code: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code"]  # noqa: Y015
