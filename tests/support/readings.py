@@ -3,15 +3,13 @@
 import asyncio
 from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
-from types import SimpleNamespace
 
 from oncue.agent.watching.sources.reader import Reader
-from oncue.server.engine.memory import Seen
-from oncue.server.engine.watches.readings import compare
 from oncue.taskfile import from_data
 from oncue.v1.connection_pb2 import Connection
 from oncue.v1.job_pb2 import WatchJob
 from oncue.v1.source_pb2 import Watch
+from tests.support.rig import Rig
 from tests.support.supervisors import supervised
 
 
@@ -47,13 +45,16 @@ def value(reading):
 
 def firings(first, *readings):
     """Whether the engine fires for each reading after the first."""
-    trigger = SimpleNamespace(definition=SimpleNamespace(watch=SimpleNamespace(message=Watch())), seen=Seen())
+    source = "folder: /in" if first.HasField("listing") else "program: x"
+    now = datetime.now(UTC).replace(tzinfo=None) + timedelta(seconds=2)  # after the files of the first were made
+    rig = Rig(f"tasks: {{job: {{run: x, triggers: [{{watch: {{{source}}}}}]}}}}", now=now.isoformat())
     fired = []
     for reading in (first, *readings):
-        assert not reading.error
-        comparison = compare(trigger, reading)
-        trigger.seen = comparison.seen
-        fired.append(comparison.fires)
+        assert not reading.error, reading.error
+        rig.report("job", reading)
+        assert rig.trigger("job").watch.error == reading.doubt
+        fired.append(bool(rig.running))
+        rig.wait(0, finishing=True)
     return fired[1:]
 
 

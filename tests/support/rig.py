@@ -155,14 +155,18 @@ class Rig:
 
     def read(self, task, number=None, files=None, unsettled=(), **fields):
         """Reports a reading of a task's first watch."""
-        (watch, *_) = (
-            w for w in self.state.watches.values() if any(t.task.definition.name == task for t in w.triggers)
-        )
         reading = reading_pb2.Reading(**fields)
         if number is not None:
             reading.value.number = number
         if files is not None:
             reading.listing.CopyFrom(reading_pb2.Listing(files=files, unsettled=unsettled))
+        self.report(task, reading)
+
+    def watch(self, task):
+        return next(trigger.watch for trigger in self.state.tasks[task].every_trigger() if trigger.watch)
+
+    def report(self, task, reading):
+        watch = self.watch(task)
         readings.take(self.state, watch.agent, watch.id, reading)
         self.commit()
 

@@ -79,6 +79,17 @@ class WatchDef:
     queue: str
     message: source_pb2.Watch  # with every, timeout and timezone set
     connection: str
+    location: str = ""  # a digest of where it reads, whichever files it chooses there
+
+    @property
+    def is_local(self) -> bool:
+        """Whether what it reads may differ from agent to agent."""
+        return self.message.WhichOneof("source") in ("file", "folder")
+
+    @property
+    def lists_files(self) -> bool:
+        return self.is_local or self.message.WhichOneof("source") in ("ftp", "sftp")
+
     requires: frozenset[str] = frozenset()  # capabilities of the agent that reads it
 
 

@@ -10,7 +10,7 @@ from oncue.server.engine.queues import gates, requirements
 from oncue.server.engine.runs import leases, lifecycle
 from oncue.server.engine.state import RUNNING, Queue, Run, State, Task, Trigger
 from oncue.server.engine.triggers import index, scheduled
-from oncue.server.engine.watches import assignment
+from oncue.server.engine.watches import assignment, edits
 from oncue.server.errors import WrongState
 
 BY = "a change of its definition"
@@ -109,6 +109,7 @@ def _change_task(state: State, task: Task, definition: TaskDef) -> None:
         old = list(task.every_trigger())
         _forget_triggers(state, task)
         task.triggers = _carry_over(state, task, None, task.triggers, definition.triggers)
+        edits.carry_over(state, old, list(task.every_trigger()))
         kept = set(task.every_trigger())
         for trigger in task.every_trigger():
             trigger.mark_dirty()
@@ -164,6 +165,7 @@ def _carry_over(
 
 def _remove_task(state: State, task: Task) -> None:
     index.unwire(state, task)
+    edits.forget(state, task.every_trigger())
     _forget_triggers(state, task)
     for trigger in task.triggers:
         scheduled.disarm(state, trigger)

@@ -1,5 +1,6 @@
 """What only some runs have. It is stored as JSON, shared between runs, and never changed in place."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from sys import intern
 from typing import Any, Final, TypedDict, cast
@@ -24,7 +25,7 @@ class Lineage(TypedDict, total=False):
     """Where the run came from, and what may follow from it."""
 
     parent: int
-    watches: list[tuple[str, int, str]]  # for each watch that led to it: trigger, number of the change, value
+    watches: list[Sequence[Any]]  # the fields of a `Cause`, for each watch that led to it
     password: str  # the secret whose holder may wait for it
     as_of: int  # when it counts as ending in an `all`, down the chain of a retry
     backfill: str  # the task whose backfill waits for it; empty down the chain of a retry, for which none waits

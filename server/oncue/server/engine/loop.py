@@ -5,7 +5,7 @@ from oncue.server.engine.alerts import lateness, notices
 from oncue.server.engine.chains import backfills, followers
 from oncue.server.engine.dispatch import dispatcher
 from oncue.server.engine.runs import lifecycle
-from oncue.server.engine.state import COMPLETED, MAX_COMPLETED_IN_PLACE, READY, State
+from oncue.server.engine.state import MAX_COMPLETED_IN_PLACE, READY, State
 from oncue.server.engine.triggers import scheduled
 from oncue.server.engine.watches import run_inputs
 from oncue.server.times import SECOND
@@ -34,12 +34,12 @@ def settle(state: State) -> None:
     Runs that only notify end as they start, and may start more without end. So a step stops when enough has ended,
     and leaves the runs that are ready to the next, with their gates still dirty.
     """
-    while state.ended or state.dirty_gates:
+    while state.ended or state.new_watch_runs or state.dirty_gates:
         while state.ended:
             run = state.ended.popleft()
             task = run.task
-            if run.status == COMPLETED and "watches" in run.details:
-                run_inputs.settle(state, run)
+            if "watches" in run.details:
+                run_inputs.run_ended(state, run)
             if following := state.followers.get(task.definition.name):
                 followers.run_ended(state, run, following)
             for trigger in task.triggers:
@@ -51,6 +51,8 @@ def settle(state: State) -> None:
                 lateness.run_ended(state, run)
             if task.definition.notify:
                 notices.run_ended(state, run)
+        while state.new_watch_runs:
+            run_inputs.admit(state, state.new_watch_runs.popleft())
         if state.completed_in_place >= MAX_COMPLETED_IN_PLACE:
             return
         dispatcher.dispatch(state)

@@ -4,7 +4,7 @@ The records are frozen, and their owners hold them in `Saved` attributes. So the
 a new one, and assigning queues the owner for the next commit. They are stored as JSON, under these field names.
 """
 
-from collections.abc import Mapping
+from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar
 
@@ -50,11 +50,30 @@ class ScheduleMemory(Record, frozen=True):
 
 
 class Recent(Struct, frozen=True, array_like=True):
-    """The fields of a `Recent` message."""
+    """The fields of a `Recent` message, but for its items, which are in a ledger."""
 
-    items: Mapping[str, int] | None = None
-    floor: int = 0
-    total: int = 0
+    floor: int
+    total: int
+
+
+class Scope(Struct, frozen=True, array_like=True):
+    """Which files of a folder a watch chooses."""
+
+    patterns: tuple[str, ...]
+    recursive: bool
+
+
+class View(Record, frozen=True):
+    """A watch's source as some agents see it. Its files or items are in the ledger with its id."""
+
+    id: int
+    agent: str = ""  # the id of the one that read it last
+    # These two are from its last listing.
+    place: str = ""
+    anchor: str = ""
+    scope: Scope | None = None  # as it was last read
+    hashed_until: int = 0  # files that last changed before this have been hashed whole
+    checked_at: int = 0  # if the store has been restored since, it may lack changes that were dealt with
 
 
 class Seen(Record, frozen=True):
@@ -64,12 +83,23 @@ class Seen(Record, frozen=True):
     fingerprint: str = ""
     empty: bool = False
     recent: Recent | None = None
-    files: Mapping[str, str] | None = None  # signatures by path
-    agent: str = ""  # the id of the one that read it
-    change: int | None = None  # the number of the last change; None before the first reading
+    views: tuple[View, ...] = ()  # oldest first
+    last_view: int = 0  # the id of the one that was read last
+    since: int = 0  # when it began; files from before then are no news
+    edited_at: int = 0  # when its scope last changed
+    change: int | None = None  # the number of the last change; None until a reading has been taken in
     done_change: int = 0  # the last change that a completed run has dealt with
     done: str = ""  # the value at that change
-    owed: Mapping[str, int] = {}  # files that no completed run has had, with the change that brought each
+    pending: bool = False  # a change has lost its way to a run, so the next reading fires
+    doubtful: int = 0  # a change that a restore has brought back, until a person decides on it
+
+
+@dataclass(slots=True)
+class Ledger:
+    """Too large to be replaced at each change, so `watches.ledgers` changes it in place and writes the rows."""
+
+    versions: dict[str, str] = field(default_factory=dict)  # a file's signature or an item's rank, by name
+    owed: dict[str, int] = field(default_factory=dict)  # files that no completed run has had, and each one's change
 
 
 class Mark(Record, frozen=True):

@@ -16,7 +16,7 @@ from oncue.server.definitions.model import Catalog, QueueDef, TaskDef, TriggerDe
 from oncue.server.engine.changes import Changes
 from oncue.server.engine.details import SMALL_RUN_BYTES, Details, to_json
 from oncue.server.engine.gate import NO_RANK, Gate, Line
-from oncue.server.engine.memory import Marks, Saved, ScheduleMemory, Seen, TaskMemory
+from oncue.server.engine.memory import Ledger, Marks, Saved, ScheduleMemory, Seen, TaskMemory
 from oncue.v1 import queue_pb2, reading_pb2, run_pb2
 
 MAX_REASON: Final = 2000  # of what an agent says
@@ -321,6 +321,7 @@ class Outbound:
     aborts: list[tuple[int, int]] = field(default_factory=list)
     paths: dict[str, bool] = field(default_factory=dict)  # whether to watch each
     watches: dict[str, "Watch | None"] = field(default_factory=dict)  # None to forget one
+    reads: dict[str, None] = field(default_factory=dict)  # the ids of watches to read now
 
 
 @dataclass(slots=True, eq=False)
@@ -408,6 +409,7 @@ class State:
     run_bytes: int = 0  # over all tasks
     next_run_id: int = 1
     first_run_id: int = 1  # runs with lower ids were made before this term
+    restored_at: int = 0  # when the store was last filled from a backup
     next_ids: dict[str, int] = field(default_factory=dict)  # for the other tables
 
     tasks: dict[str, Task] = field(default_factory=dict)
@@ -416,6 +418,7 @@ class State:
     runs: dict[int, Run] = field(default_factory=dict)
     agents: dict[str, Agent] = field(default_factory=dict)
     watches: dict[str, Watch] = field(default_factory=dict)
+    ledgers: dict[int, Ledger] = field(default_factory=dict)  # by the id of their view
     outboxes: dict[tuple[str, str, str], Outbox] = field(default_factory=dict)  # by project, task and secret
     claimed: set[str] = field(default_factory=set)  # queues that agent tokens name
 
@@ -433,6 +436,7 @@ class State:
     # Work left by the command in hand.
     completed_in_place: int = 0
     ended: deque[Run] = field(default_factory=deque)
+    new_watch_runs: deque[Run] = field(default_factory=deque)
     dirty_gates: dict[Gate, None] = field(default_factory=dict)  # those that may have opened
 
     # What the next commit writes, and what follows it.

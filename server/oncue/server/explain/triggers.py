@@ -86,6 +86,8 @@ def _watch(state: State, trigger: Trigger) -> str:
     if watch.reading is None:
         return f"Agent {watch.agent.name} is reading it.{stored}"
     agent, at = f"Agent {watch.agent.name}", show_time(watch.read_at, trigger.task.definition.timezone)
+    if watch.error and watch.error == watch.reading.doubt:
+        return f"{agent} read it at {at}, but cannot be sure: {watch.error}.{stored}"
     if watch.error:
         return f"{agent} could not read it at {at}: {watch.error.rstrip('.')}.{stored}"
     saw = "a change that could not fire yet" if trigger in watch.behind else "no new change"

@@ -2,6 +2,7 @@
 
 from oncue.server.engine.queues import gates, requirements
 from oncue.server.engine.state import HELD, OPEN, RUNNING, Run, State
+from oncue.server.engine.watches import run_inputs
 from oncue.server.schedules import show_time
 
 
@@ -12,6 +13,11 @@ def waiting_for(state: State, run: Run) -> str:
         if agent.silent or not agent.connected:
             return f"waiting to hear from agent {agent.name}, which is out of contact"
         return f"stopping: {run.details['aborting']}" if "aborting" in run.details else ""
+    if run.status == HELD and run_inputs.is_in_doubt(run):
+        return (
+            "held, because its change may have been dealt with after the backup that this store was restored from: "
+            "release it, or cancel it if that is done"
+        )
     if run.status == HELD:
         return "held until it is released"
     cause = _for_its_task(state, run) or _for_its_queue(run) or _for_an_agent(state, run)

@@ -9,6 +9,7 @@ from oncue.server.definitions.model import TaskDef
 from oncue.server.engine import one_offs
 from oncue.server.engine.runs import leases
 from oncue.server.engine.state import Queue, Run, State, Trigger, Watch
+from oncue.server.engine.watches import assignment
 from oncue.server.errors import OverLimit
 from oncue.server.names import bare_name, full_name
 from oncue.v1 import agent_service_pb2, connection_pb2, job_pb2, task_pb2, values_pb2
@@ -95,6 +96,9 @@ def fill_inputs(lease: agent_service_pb2.Lease, run: Run) -> None:
         lease.inputs.env["ONCUE_PREVIOUS_VALUE"] = details["previous"]
     if "attachments" in details:
         lease.inputs.attachments.extend(details["attachments"])
+        if "files" in details["attachments"]:
+            watches = (trigger.watch for trigger in run.task.every_trigger())
+            lease.inputs.watch_ids.extend(watch.id for watch in watches if watch and watch.definition.lists_files)
     if "headers" in details:
         lease.inputs.attachments.append("headers")
     if "dry_run" in details:
@@ -105,7 +109,7 @@ def fill_inputs(lease: agent_service_pb2.Lease, run: Run) -> None:
 
 def watch_job(state: State, access: Access, watch: Watch) -> job_pb2.WatchJob:
     definition = watch.definition
-    job = job_pb2.WatchJob(id=watch.id, watch=definition.message)
+    job = job_pb2.WatchJob(id=watch.id, watch=definition.message, hashed_until_micros=assignment.hashed_until(watch))
     if definition.connection:
         texts = _Texts(access, definition.project)
         _fill_connection(state, texts, job.connection, definition.connection)

@@ -124,6 +124,7 @@ class Sessions:
                 job_specs.fill_inputs(lease, run)
         for run_id, token in outbound.aborts:
             messages[-1].aborts.add(run_id=run_id, token=token)
+        messages[-1].read_watches.extend(outbound.reads)
         for watch_id, watch in outbound.watches.items():
             if watch is None:
                 session.watch_jobs.pop(watch_id, None)

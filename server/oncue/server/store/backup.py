@@ -15,6 +15,7 @@ from sqlalchemy import Connection, func, select, text
 
 from oncue.server.access.keyring import check_key_file
 from oncue.server.engine.changes import Changes
+from oncue.server.engine.persistence.restore import RESTORED_AT
 from oncue.server.errors import StartError, file_error
 from oncue.server.settings import Settings
 from oncue.server.store import tables
@@ -140,6 +141,7 @@ def _precautions(backup: Connection) -> Changes:
     ahead = int(values.get("next_id:runs", 1)) + age * MAX_RUNS_A_SECOND
     changes.put("settings", ("next_id:runs",), str((ahead // ROUND_ID + 1) * ROUND_ID))
     changes.delete("settings", (MADE_AT,))
+    changes.put("settings", (RESTORED_AT,), str(time.time_ns() // 1000))
     for sign_in_id in backup.scalars(select(tables.sign_ins.c.id)):  # any of them may have signed out since
         changes.delete("sign_ins", (sign_in_id,))
     queues = backup.execute(select(tables.definitions).where(tables.definitions.c.kind == "queue"))

@@ -92,6 +92,8 @@ task_states = _table(
 trigger_states = _table(
     "trigger_states", 2, task=str, name=str, identity=str, enabled=int, runs=int, cursor=int, streak=int, extra=str
 )
+# The files or items that a watch knows. `owed` is the number of a change that no run has completed, or 0.
+watch_items = _table("watch_items", 2, view_id=int, digest=str, name=str, version=str, owed=int)
 queue_states = _table("queue_states", 1, name=str, state=int)
 agents = _table("agents", 1, id=str, name=str, life=str, extra=str)
 

@@ -120,14 +120,14 @@ async def probe(core: Core, caller: Caller, request: pb.TriggerRequest) -> pb.Pr
     seconds = watch.definition.message.timeout.ToSeconds()
     reading = (await ask_agent(core, agent, watch.definition.queue, question, seconds)).reading
     assert agent
-    level = watermarks.of(reading.value)
-    if problem := reading.error or watermarks.implausible(core.advance(), level) or watermarks.mismatch(trigger, level):
-        reading.error, level = problem, None
+    core.advance()
+    reading.error, would_fire = readings.preview(core.state, trigger, agent, reading)
+    level = None if reading.error else watermarks.of(reading.value)
     return pb.ProbeResponse(
         reading=reading,
         value=watermarks.as_text(level),
         stored_value=watermarks.as_text(watermarks.stored(trigger)),
-        would_fire=not problem and readings.compare(trigger, reading).fires,
+        would_fire=would_fire,
         agent=agent.name,
     )
 

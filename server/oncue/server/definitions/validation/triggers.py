@@ -11,7 +11,7 @@ from oncue.server.definitions.summaries import summarize_all, summarize_conditio
 from oncue.server.definitions.validation.datasets import check_condition
 from oncue.server.definitions.validation.names import Numbering, quote
 from oncue.server.definitions.validation.scope import Scope
-from oncue.server.definitions.validation.watches import resolve_watch, source_identity
+from oncue.server.definitions.validation.watches import CHOICE_OF_FILES, resolve_watch, source_identity
 from oncue.server.names import relative_name
 from oncue.server.schedules import (
     ScheduleError,
@@ -220,6 +220,7 @@ def _watch(scope: Scope, path: Path, trigger: trigger_pb2.Trigger, name: str, ho
     watch = resolve_watch(scope, path, trigger.watch, queue=host.queue, timezone=host.timezone)
     if watch is None:
         return None
+    watch.location = _digest(source_identity(scope, watch, *CHOICE_OF_FILES))
     if host.shared:
         watch.shared = name.replace("/", ":")  # so that it cannot be taken for a task's trigger
         watch = scope.resolved.setdefault(("watch", scope.project, name), watch)

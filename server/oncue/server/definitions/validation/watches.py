@@ -1,5 +1,6 @@
 """Checks a watch and its source, and resolves its defaults."""
 
+import re
 from typing import Any
 
 from oncue.server.definitions import urls
@@ -24,8 +25,12 @@ REQUIRED = {
     "dynamics": ("entity",),
     "sharepoint": ("list",),
 }
+# Keys whose edit leaves a watch at the same place, with the files that it knows.
+CHOICE_OF_FILES = ("pattern", "recursive", "removals", "content")
+ONLINE_EWS = re.compile(r"https?://outlook\.office(365)?\.(com|us)(:\d+)?/.*\.asmx", re.IGNORECASE)
 # Any other source that has an address is on the web, or a database.
 SCHEMES = {"ftp": ("ftp", "ftps"), "sftp": ("sftp",), "mailbox": (*urls.WEB, "imap", "imaps")}
+SOURCE_FOR = {"ftp": "ftp", "ftps": "ftp", "sftp": "sftp", "http": "http", "https": "http"}
 
 
 def resolve_watch(scope: Scope, path: Path, watch: source_pb2.Watch, *, queue: str, timezone: str) -> WatchDef | None:
@@ -61,6 +66,8 @@ def _check_source(scope: Scope, path: Path, kind: str, source: Any) -> None:
         scope.span(path, source, "settle", least=0)
     if hasattr(source, "url"):
         _check_address(scope, path, kind, source)
+    if hasattr(source, "settle"):
+        _check_files(scope, path, kind, source)
     if kind == "program":
         check_command(scope, path, source)
     elif kind == "sql":
@@ -73,6 +80,34 @@ def _check_source(scope: Scope, path: Path, kind: str, source: Any) -> None:
             _check_json_path(scope, (*path, "path"), source.path)
     elif kind == "xml" and source.path:
         _check_xpath(scope, (*path, "path"), source.path)
+
+
+def _check_files(scope: Scope, path: Path, kind: str, source: Any) -> None:
+    """Refuses what would match no file, and so would never fire and never fail."""
+    if "://" in source.path and (scheme := urls.scheme(source.path)):
+        right = SOURCE_FOR.get(scheme)
+        advice = f"use `{right}: {{url: ...}}`" if right else "give a plain path"
+        scope.error((*path, "path"), f"`{kind}` takes a path, not a {scheme}:// address; {advice}")
+    elif "*" in source.path:
+        source_of_folder = "folder" if kind == "file" else kind
+        advice = f"write `{source_of_folder}: {{path: FOLDER, pattern: PATTERN}}`"
+        scope.error((*path, "path"), f"`path` cannot hold *; {advice}")
+    for place, pattern in enumerate(getattr(source, "pattern", ())):
+        if fault := _pattern_fault(pattern, source.recursive):
+            scope.error((*path, "pattern", place), f"the pattern {quote(pattern)} {fault}")
+
+
+def _pattern_fault(pattern: str, recursive: bool) -> str:
+    *folders, name = pattern.split("/")
+    if not name:
+        return "names no file; to match all in a folder, end it with /*"
+    if "" in folders or any(folder.startswith(".") for folder in folders):
+        return "must be a path inside the folder, and cannot lead through a hidden one"
+    if not recursive and set(folders) - {"**"}:
+        return "leads into a folder, so it needs `recursive: true`"
+    if re.search(r"\{[^{}]*,[^{}]*\}|[,;|] *\*\.", pattern):
+        return 'is read as one name; give several as a list, such as ["*.csv", "*.txt"]'
+    return ""
 
 
 def _check_json_path(scope: Scope, path: Path, text: str) -> None:
@@ -115,16 +150,20 @@ def _check_address(scope: Scope, path: Path, kind: str, source: Any) -> None:
             scope.error(where, f"`sql` needs the URL of a database, not {scheme}://")
     elif scheme and scheme not in schemes:
         scope.error(where, f"`{kind}` cannot read {scheme}://; it takes {', '.join(schemes)}")
+    elif kind == "mailbox" and ONLINE_EWS.match(url):
+        advice = "use Microsoft Graph, with the address https://graph.microsoft.com"
+        scope.error(where, f"EWS is only for Exchange on premises, as Exchange Online is retiring it; {advice}")
 
 
-def source_identity(scope: Scope, watch: WatchDef) -> bytes:
+def source_identity(scope: Scope, watch: WatchDef, *ignored: str) -> bytes:
     """What is read, apart from how often, by whom and with which password."""
     kind = watch.message.WhichOneof("source") or ""
     given = getattr(watch.message, kind)
     source = type(given)()
     source.CopyFrom(given)
-    if hasattr(source, "settle"):
-        source.ClearField("settle")
+    for key in ("settle", *ignored):
+        if hasattr(source, key):
+            source.ClearField(key)
     user = ""
     if connection := scope.catalog.connections.get(watch.connection):
         source.connection, source.url, user = "", f"{connection.url} {source.url}".strip(), connection.user

@@ -28,14 +28,18 @@ from oncue.server.engine.state import (
     Trigger,
 )
 from oncue.server.engine.triggers import index, scheduled
+from oncue.server.engine.watches import ledgers
 
-TABLES = ("settings", "queue_states", "task_states", "trigger_states", "agents", "notices")
+RESTORED_AT = "restored_at"  # a setting
+TABLES = ("settings", "queue_states", "task_states", "trigger_states", "watch_items", "agents", "notices")
 
 
 def restore(catalog: Catalog, now: int, rows: Mapping[str, Iterable[Row]], unfinished: Iterable[Row]) -> State:
     """`rows` holds each of TABLES, and `unfinished` the rows of the unfinished runs in the order of their ids."""
     state = State(catalog, now)
-    counters = {name: value for name, value in rows["settings"] if name.startswith("next_id:")}
+    settings = {row[0]: row[1] for row in rows["settings"]}
+    state.restored_at = int(settings.get(RESTORED_AT, 0))
+    counters = {name: value for name, value in settings.items() if name.startswith("next_id:")}
     state.next_ids = {name.removeprefix("next_id:"): int(value) for name, value in counters.items()}
     state.next_run_id = state.first_run_id = state.next_ids.pop("runs", 1)
     queue_states = {row[0]: row[1] for row in rows["queue_states"]}
@@ -48,6 +52,7 @@ def restore(catalog: Catalog, now: int, rows: Mapping[str, Iterable[Row]], unfin
         state.agents[agent_id] = agent
     notices.restore(state, rows["notices"])
     _restore_tasks(state, rows["task_states"], rows["trigger_states"])
+    ledgers.restore(state, rows["watch_items"])
     for row in unfinished:
         _restore_run(state, RunRow._make(row))
     for task in state.tasks.values():

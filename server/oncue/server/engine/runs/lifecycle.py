@@ -60,6 +60,8 @@ def create(
     run.dirty = True
     state.dirty_runs.append(run)
     admit(state, run)
+    if "watches" in details:
+        state.new_watch_runs.append(run)
     return run
 
 

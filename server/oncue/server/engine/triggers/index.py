@@ -7,7 +7,7 @@ from oncue.server.engine.alerts import lateness
 from oncue.server.engine.decisions import note
 from oncue.server.engine.state import NO_MARKS, NOTHING_SEEN, State, Task, Trigger
 from oncue.server.engine.triggers import scheduled
-from oncue.server.engine.watches import assignment
+from oncue.server.engine.watches import assignment, edits
 
 Member = TypeVar("Member")
 
@@ -72,6 +72,7 @@ def reset(state: State, trigger: Trigger, by: str) -> None:
         scheduled.begin(state, trigger)
     if trigger.definition.timetable:
         scheduled.forget_future(state, trigger)
+    edits.forget(state, (trigger, *trigger.members))
     for part in (trigger, *trigger.members):
         part.runs = 0
         part.seen, part.marks = NOTHING_SEEN, NO_MARKS

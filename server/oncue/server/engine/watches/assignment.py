@@ -1,5 +1,7 @@
 """Which agent reads which watch."""
 
+from msgspec.structs import replace
+
 from oncue.server.engine.state import Agent, State, Trigger, Watch
 from oncue.server.names import bare_name
 from oncue.server.times import SECOND
@@ -23,6 +25,8 @@ def subscribe(state: State, trigger: Trigger) -> None:
     watch = trigger.watch = state.watches.setdefault(name, Watch(name, definition))
     watch.triggers[trigger] = watch.behind[trigger] = None
     watch.definition = definition
+    if not trigger.seen.since and not trigger.seen.views:
+        trigger.seen = replace(trigger.seen, since=state.now)
     _withdraw(state, watch)
 
 
@@ -59,33 +63,40 @@ def hand_out(state: State) -> None:
 
 
 def hand_back(state: State, watch: Watch) -> None:
-    """For files that an agent which stood in cannot read, once the one that could has returned."""
-    last = _last_reader(state, watch)
-    if last and last is not watch.agent and last is reader(state, watch):
-        _withdraw(state, watch)
-        hand_out(state)
+    """Takes a watch from an agent that stood in, once an earlier reader has returned to files that only it may have."""
+    earlier = _earlier_readers(state, watch)
+    if earlier and earlier[0] is not watch.agent:
+        chosen = reader(state, watch)
+        if chosen in earlier and chosen is not watch.agent:
+            _withdraw(state, watch)
+            hand_out(state)
 
 
 def reader(state: State, watch: Watch) -> Agent | None:
-    """The agent that read it last, since files differ between machines; if that one stays away, the least busy."""
-    fit = [a for a in state.queues[watch.definition.queue].agents if a.available and not a.only_scripts]
+    """The agent of its oldest view, since files differ between machines; if those stay away, the least busy."""
+    serving, requires = state.queues[watch.definition.queue].agents, watch.definition.requires
+    fit = [a for a in serving if a.available and not a.only_scripts and requires <= a.capabilities]
     if not fit:
         return None
-    last = _last_reader(state, watch)
-    if last in fit:
-        return last
-    may_return = last and not last.connected and not last.draining and state.served - last.heard <= OUT_OF_CONTACT
-    if may_return and (is_local(watch) or state.served < RETURN_AFTER_START):
-        return None
+    for agent in _earlier_readers(state, watch):
+        if agent in fit:
+            return agent
+        may_return = not agent.connected and not agent.draining and state.served - agent.heard <= OUT_OF_CONTACT
+        if may_return and (watch.definition.is_local or state.served < RETURN_AFTER_START):
+            return None
     return min(fit, key=lambda agent: len(agent.watches))
 
 
-def is_local(watch: Watch) -> bool:
-    return watch.definition.message.WhichOneof("source") in ("file", "folder")
+def hashed_until(watch: Watch) -> int:
+    """The time before which its agent need not hash large files as it starts."""
+    agent_id = watch.agent.id if watch.agent else ""
+    own = ([view.hashed_until for view in t.seen.views if view.agent == agent_id] for t in watch.triggers)
+    return min((times[-1] if times else 0 for times in own), default=0)
 
 
-def _last_reader(state: State, watch: Watch) -> Agent | None:
-    return next((state.agents.get(t.seen.agent) for t in watch.triggers if t.seen.agent), None)
+def _earlier_readers(state: State, watch: Watch) -> list[Agent]:
+    views = next((trigger.seen.views for trigger in watch.triggers if trigger.seen.views), ())
+    return [state.agents[view.agent] for view in views if view.agent in state.agents]
 
 
 def _withdraw(state: State, watch: Watch) -> None:
