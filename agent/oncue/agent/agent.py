@@ -186,7 +186,9 @@ class Agent:
             self._logged_failures.clear()
 
         async with await channel.open_async_channel(servers, address) as connection:
-            self._session = Session(connection, servers.metadata, self._runner, self._policy, self._watches, self._wake)
+            self._session = Session(
+                connection, servers.metadata, self._runner, self._policy, self._watches, self._wake, self.restart
+            )
             try:
                 await self._session.run(self._make_hello(), opened)
             finally:

@@ -7,7 +7,6 @@ import socket
 import sys
 from dataclasses import dataclass, field
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 
 from oncue.agent import capabilities
@@ -24,6 +23,7 @@ from oncue.agent.process.client import Supervisor
 from oncue.agent.state_dir import StateDir
 from oncue.client.errors import InvalidError
 from oncue.client.settings import resolve
+from oncue.client.version import installed_version
 from oncue.v1.agent_service_pb2 import Hello
 
 MAX_SLOTS = 100_000
@@ -64,7 +64,7 @@ def run(settings: Settings) -> int:
     code = 0
     try:
         if _serve(settings, policy):
-            system.restart_in_place()
+            code = system.restart_in_place()
     except (AgentError, InvalidError) as error:
         print(f"oncue: {error}", file=sys.stderr)
         code = 1
@@ -101,7 +101,7 @@ def _serve(settings: Settings, policy: Policy) -> bool:
         apps=settings.apps,
         users=settings.allow_users,
         only_scripts=bool(settings.only_scripts_in),
-        version=version("oncue"),
+        version=installed_version(),
         capabilities=capabilities.ALWAYS,
     )
     find_servers = partial(
@@ -135,6 +135,7 @@ def _serve(settings: Settings, policy: Policy) -> bool:
     loop = system.new_event_loop()
     restart = loop.run_until_complete(main())
     os.environ[_RESTARTED_IN] = f"{state.name}\n{state.folder}"
+    state.unlock()
     return restart
 
 

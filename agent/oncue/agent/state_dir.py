@@ -21,7 +21,7 @@ from oncue.client.settings import data_dir
 
 
 class StateDir:
-    """Locks the folder until this process ends.
+    """Locks the folder until `unlock`, or until this process ends.
 
     `profile` tells this agent from others of the same name on the machine: its queues, token and working folder.
     """
@@ -43,6 +43,9 @@ class StateDir:
     def new_incarnation(self) -> str:
         """Its first part changes only when the folder is copied or moved, which is how the server notices that."""
         return f"{self._home}.{secrets.token_hex(16)}"
+
+    def unlock(self) -> None:
+        os.close(self._lock_fd)
 
     def change_id(self) -> None:
         self.id = secrets.token_hex(16)
@@ -85,9 +88,11 @@ class StateDir:
             if not path.is_dir():
                 path.mkdir(mode=0o700, exist_ok=True)
         fd = os.open(self.folder / "agent.lock", os.O_RDWR | os.O_CREAT, 0o600)
-        if not (locked := try_lock(fd)):
+        if not try_lock(fd):
             os.close(fd)
-        return locked
+            return False
+        self._lock_fd = fd
+        return True
 
 
 def _read_facts(folder: Path) -> dict[str, Any]:

@@ -267,6 +267,7 @@ class Attempt:
                 outcome.reason = self.job.secrets.mask(reason)[:_MAX_REASON]
             if exit:
                 outcome.output_offset, outcome.output = exit.output_offset, exit.output
+                outcome.cpu_micros, outcome.peak_memory = exit.cpu_micros, exit.peak_bytes
             elif self._output:
                 outcome.output_offset, outcome.output = self._output.close()
         host.reports.add((self.lease.run_id, self.token, status, outcome, exit.at if exit else clock.now()))

@@ -43,7 +43,7 @@ class Prepared:
     @cached_property
     def command(self) -> Command:
         self.policy.require_any_work("commands")
-        return words.command(self.job.run)
+        return words.command(self.job.run, self.job.shell)
 
     @cached_property
     def variables(self) -> dict[str, str]:
@@ -68,6 +68,8 @@ class Prepared:
         return (_EPOCH + timedelta(0, 0, micros)).astimezone(zone).isoformat().replace("+00:00", "Z")
 
     def script_command(self, name: str, args: Words) -> Command:
+        if self.job.HasField("shell"):
+            self.policy.require_any_work("with a `shell`")
         path = self.policy.script(self.job.folder, name)
         return Command([path] if name.lower().endswith(".lnk") else [path, *words.arguments(args)])
 

@@ -45,7 +45,9 @@ def finish_process(attempt: Attempt, code: int | None, *, owner: int | None = No
         except JobError as error:
             if not code:
                 status, reason = FAILED, str(error)
-    return attempt.finish(status, reason, code if code >= 0 else 128 - code, result)
+    # A signal counts as a shell reports it. Windows has codes beyond the range of the API, which cmd shows as negative.
+    shown = 128 - code if code < 0 else code - (code >> 31 << 32)
+    return attempt.finish(status, reason, shown, result)
 
 
 def _script(attempt: Attempt) -> Command:

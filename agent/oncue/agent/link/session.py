@@ -36,6 +36,7 @@ class Session:
         policy: Policy,
         watches: Watches,
         wake: asyncio.Event,
+        restart: Callable[[], None],
     ) -> None:
         self._stub: Any = AgentServiceStub(channel)
         self._metadata = metadata
@@ -45,6 +46,7 @@ class Session:
         self._policy = policy
         self._watches = watches
         self._wake = wake
+        self._restart = restart
         self._paths = Paths(wake.set)
         self._questions = Questions(policy, watches, partial(self._deliver, self._stub.SendAnswer))
         self._refused_watches = pb.SendReadingsRequest()
@@ -156,6 +158,8 @@ class Session:
                 self._watches.start(job)
         for question in message.questions:
             self._questions.ask(question)
+        if message.restart:
+            self._restart()
         self._supervisor.flush()  # gRPC would use the loop's next turn first.
 
     async def _send_messages(self, stream: Any) -> None:

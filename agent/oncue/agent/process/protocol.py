@@ -26,6 +26,8 @@ ORPHANED = "orphaned"  # Its supervisor died, so the agent killed it.
 WORKER_READY = b"\0oncue worker 1\0"
 """A worker's first words. What it printed before them is ordinary output."""
 
+POWERSHELL_OPTIONS = ("-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-File")
+
 _RECORD_SIZE = 512
 _KEY_BITS = 36
 

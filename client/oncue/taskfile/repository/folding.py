@@ -16,6 +16,8 @@ def fold_defaults(task: task_pb2.Task, defaults: task_pb2.Task) -> Container[Any
         own.update(ACTIONS)
         if not task.HasField("script"):
             own.add("args")
+    if not (task if own.intersection(ACTIONS) else defaults).run.line:
+        own.add("shell")
     taken = task_pb2.Task()
     taken.CopyFrom(defaults)
     inherited: set[Any] = set()

@@ -19,7 +19,9 @@ class Capability(NamedTuple):
     how_to_get: str = UPGRADE
 
 
-CAPABILITIES: dict[str, Capability] = {}
+CAPABILITIES: dict[str, Capability] = {
+    "shell": Capability(lambda task: task.HasField("shell")),
+}
 
 _shared: Callable[[tuple[str, ...]], frozenset[str]] = lru_cache(256)(frozenset)
 

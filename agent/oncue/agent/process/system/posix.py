@@ -82,7 +82,7 @@ def handle_signals(loop: "AbstractEventLoop", stop: Callable[[], None], hang_up:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
 
 
-def restart_in_place() -> None:
+def restart_in_place() -> int:
     """Replaces this program with a new start of itself. Signals wait until that has called `handle_signals`."""
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
     os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])

@@ -9,7 +9,7 @@ from oncue.server.definitions.validation.scope import Scope
 from oncue.taskfile.values.arguments import split_arguments
 from oncue.v1 import values_pb2
 
-OTHER_INTERPRETER = re.compile(r"#!(?!.*\bsh\b)")
+SHELLS = ("sh", "bash", "zsh", "python", "pwsh", "powershell", "cmd")
 # A file's name may hold a space too, so these only warn.
 STARTS_A_COMMAND = re.compile(r"[\w.-]+\s|\S+\s+-")
 HAS_ARGUMENTS = re.compile(r"\.\w+\s|\s--?\w")
@@ -21,11 +21,20 @@ def check_command(scope: Scope, path: Path, command: values_pb2.Words) -> None:
         scope.error(path, "a command is one text or a list of words, not both")
     elif not (items[0] if items else line).strip():
         scope.error(path, "the command is empty")
-    elif OTHER_INTERPRETER.match(line):
-        scope.warn(path, "text goes to /bin/sh whatever its #! line says; write a list, such as [bash, -c, TEXT]")
     elif items and STARTS_A_COMMAND.match(items[0]):
         hint = "a list is one program and its arguments; for a command line, or several, write text"
         scope.warn(path, f"{quote(items[0])} is taken as a program's name: {hint}")
+
+
+def check_shell(scope: Scope, shell: values_pb2.Words, command: values_pb2.Words) -> None:
+    path = ("shell",)
+    if not command.line:
+        scope.error(path, "`shell` goes only with `run` as text")
+    elif shell.line and shell.items:
+        scope.error(path, "`shell` is one name or a list of words, not both")
+    elif not (shell.items and shell.items[0].strip()) and shell.line not in SHELLS:
+        hint = "for any other, give the words that come before the text, such as [perl, -e]"
+        scope.error(path, f"`shell` is one of {', '.join(SHELLS)}, not {quote(shell.line)}; {hint}")
 
 
 def check_script(scope: Scope, path: Path, script: str) -> None:
