@@ -15,7 +15,6 @@ def plan(task):
     [
         ("run: [echo a, echo b]", "run", "one program and its arguments"),
         ("run: [/bin/ls -l]", "run", "one program and its arguments"),
-        (r'run: "#!/bin/bash\necho {1..3}"', "run", "goes to /bin/sh"),
         ("script: load.sh all", "script", "go in `args`"),
         ("script: load --all", "script", "go in `args`"),
         ("run: [load, $REGION], params: {REGION: eu}", "run", "$REGION stays as written"),

@@ -7,7 +7,7 @@ from typing import Literal
 
 from oncue.server.definitions import capabilities
 from oncue.server.definitions.model import Overlap, TaskDef
-from oncue.server.definitions.validation.commands import check_args, check_command, check_script
+from oncue.server.definitions.validation.commands import check_args, check_command, check_script, check_shell
 from oncue.server.definitions.validation.datasets import check_update
 from oncue.server.definitions.validation.names import quote
 from oncue.server.definitions.validation.params import resolve_param_rules
@@ -96,6 +96,8 @@ def _resolve_action(scope: Scope, task: task_pb2.Task, given: set[str], resolved
         resolved.connection = check_update(scope, task.update)
     elif "notify" not in given:
         scope.error((), "a task needs one of `run`, `script`, `call` and `update`, or at least `notify`")
+    if "shell" in given:
+        check_shell(scope, task.shell, task.run)
     if "args" in given:
         check_args(scope, ("args",), task.args, task.script)
 
