@@ -1,6 +1,10 @@
+import json
 import os
+import re
+import shlex
 import shutil
 import signal
+import sys
 
 import psutil
 import pytest
@@ -161,3 +165,13 @@ def test_restarts_in_the_middle_of_a_burst_lose_and_repeat_nothing(cluster):
     assert {cluster.client.wait(id, timeout=60).status for id in ids} == {"completed"}
     assert sorted(read_pids(cluster.work / "ids")) == ids
     assert {cluster.client.output(id) for id in ids} == {b"out\n"}
+
+
+def test_a_run_records_the_cpu_time_and_peak_memory_of_what_it_started(cluster):
+    work = "import time; held = b'x' * (200 << 20)\nwhile time.process_time() < 0.3: pass"
+    cluster.apply(json.dumps({"tasks": {"heavy": {"run": shlex.join([sys.executable, "-c", work]) + "; true"}}}))
+    run = cluster.run("heavy")
+    cluster.server.restart()
+    run = cluster.client.get_run(run.id)
+    assert 0.3 <= run.cpu_seconds < 30 and 200 << 20 < run.peak_memory < 300 << 20
+    assert re.search(r"CPU time.*\d s\n.*Peak memory.*2\d\d MiB", cluster.cli("show", run.id).stdout)

@@ -36,6 +36,8 @@ class Run(View[run_pb2.Run], of=run_pb2.Run):
     attempt: int
     agent: str
     exit_code: int | None
+    cpu_seconds: float
+    peak_memory: int
     result: Any = derived(lambda m: json.loads(m.result or "null"))
     trigger: str
     due_at: datetime | None

@@ -47,6 +47,8 @@ def stored_run(row: RunRow, details: Details | None = None) -> run_pb2.Run:
         reason=row.reason,
         attempt=row.attempt,
         agent=row.agent,
+        cpu_seconds=row.cpu_micros / 1e6,
+        peak_memory=row.peak_memory,
         exit_code=None if row.exit_code == -1 else row.exit_code,
         result=row.result,
         revision=row.revision,

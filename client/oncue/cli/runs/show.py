@@ -66,6 +66,8 @@ def show(id: int, as_json: bool) -> None:
             "Started": run.started_at,
             "Finished": run.finished_at,
             "Took": took(run),
+            "CPU time": f"{run.cpu_seconds:,.2f} s" if run.cpu_seconds else None,
+            "Peak memory": f"{run.peak_memory / (1 << 20):,.0f} MiB" if run.peak_memory else None,
             "Agent": run.agent,
             "Attempt": run.attempt or None,
         }

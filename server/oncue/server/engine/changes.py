@@ -25,6 +25,8 @@ class RunRow(NamedTuple):
     exit_code: int  # -1 for none
     reason: str
     result: str
+    cpu_micros: int  # 0 if not measured, like the next
+    peak_memory: int
     revision: int  # of its task, when the attempt started
     # These change with an edit or a retry.
     priority: int

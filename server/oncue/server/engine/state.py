@@ -97,6 +97,8 @@ class Run:
     started_at: int = 0
     finished_at: int = 0
     exit_code: int = -1
+    cpu_micros: int = 0
+    peak_memory: int = 0
     reason: str = ""
     result: str = ""
     revision: int = 0

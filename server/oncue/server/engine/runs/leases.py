@@ -43,6 +43,7 @@ def take_reports(
         if report.HasField("outcome"):
             outcome = report.outcome
             at = max(run.started_at, at - max(0, outcome.age_micros))
+            run.cpu_micros, run.peak_memory = max(outcome.cpu_micros, 0), max(outcome.peak_memory, 0)
             run.exit_code = outcome.exit_code if outcome.HasField("exit_code") else -1
             run.reason, run.result = outcome.reason[:MAX_REASON], outcome.result
             if run.result and (fault := _fault_of(run.result)):

@@ -150,6 +150,7 @@ def start(state: State, run: Run, agent: Agent, token: int) -> None:
     lanes.leave(state, run)
     if run.attempt:
         run.exit_code, run.reason, run.result = -1, "", ""
+        run.cpu_micros = run.peak_memory = 0
     else:
         run.task.begun += 1
         if run.deadline_timer:
