@@ -183,7 +183,18 @@ def test_output_is_readable_with_progress_bars_and_with_codes_that_come_in_two_p
     expect(page.get_by_role("log")).to_contain_text("red")
     (module_cluster.work / "rest").touch()
     expect(page.get_by_role("log")).to_contain_text("!")
-    assert page.get_by_role("log").text_content() == "1\n2\nred!\n"
+    assert page.get_by_role("log").text_content() == "2\nred!\n"
+    expect(page.get_by_role("log").get_by_text("!", exact=True)).to_have_css("color", "rgb(255, 123, 134)")
+
+
+def test_bars_on_several_lines_are_redrawn_and_the_whole_output_is_searched(page, module_cluster):
+    script = r"printf 'The \033[1mNeedle\033[0m\n'; seq 200000; printf 'a 10\nb 10\n\033[2Aa 9\033[K\nb 2\n'"
+    page.goto(f"/runs/{module_cluster.client.submit(script).id}")
+    page.wait_for_function("() => document.querySelector('#output').textContent.endsWith('200000\\na 9\\nb 20\\n')")
+    page.get_by_label("Search the output").fill("the needle")
+    expect(page.locator("#matches li")).to_have_text(["1The Needle"])
+    page.get_by_label("Search the output").fill("199999")
+    expect(page.locator("#matches li span")).to_have_text(["200000"])
 
 
 def test_keys_move_between_pages_and_search_as_they_are_typed(page, module_cluster):

@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from oncue import taskfile
-from oncue.server.api.console import trigger_form
-from oncue.server.api.console.forms import Form
+from oncue.server.api.console.forms import trigger as trigger_form
+from oncue.server.api.console.forms.form import Form
 from tests.support.console import Visitor, field, words
 
 # Each with the kind of form in which it opens.
@@ -30,6 +30,13 @@ TRIGGERS = {
     "event: {name: e, password: {secret: s}}": "event",
     "{all: [{after: a}, {event: e}], within: 2h}": "all",
     r"watch: {file: 'C:\reports\new', every: 5s}": "watch",
+    "watch: {program: echo 1, initial: fire}": "watch",
+    "watch: {folder: {path: in, pattern: ['*.csv', '*.txt'], recursive: true}}": "watch",
+    "watch: {folder: {path: in, pattern: ['a,b']}}": "other",
+    "watch: {xml: {url: 'http://x', path: '//a:b', namespaces: {a: 'urn:x=1'}}}": "watch",
+    "{all: [{watch: {file: f}}, shared-one, {after_failure: b}]}": "all",
+    "{all: [{after: a}, {watch: {sql: {connection: c, table: t}}}]}": "other",
+    "{schedule: {every: 10m}, if: [{dataset: d}]}": "schedule",
     "orders-changed": "shared",
 }
 

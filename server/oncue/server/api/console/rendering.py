@@ -5,14 +5,15 @@ import re
 from functools import cache
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlencode
 
 import jinja2
 from google.protobuf.timestamp_pb2 import Timestamp
 from markupsafe import Markup
 
+from oncue.server.access import EDITOR
 from oncue.server.access.callers import role_name
-from oncue.server.api.console import versions
+from oncue.server.api.console.forms import versions
+from oncue.server.api.console.links import link, linked
 from oncue.server.definitions.model import NO_FILE
 from oncue.server.definitions.summaries import as_line
 from oncue.server.engine.state import WORDS
@@ -22,7 +23,7 @@ from oncue.server.schedules import local_time, show_span, show_time
 from oncue.server.times import SECOND
 from oncue.v1.queue_pb2 import Queue
 from oncue.v1.run_pb2 import Run
-from oncue.v1.task_pb2 import Task
+from oncue.v1.task_pb2 import ParamRules, Task
 from oncue.v1.task_service_pb2 import TaskInfo
 
 FOLDER = Path(__file__).parent
@@ -31,13 +32,6 @@ QUEUE_STATES = {Queue.STATE_OPEN: "open", Queue.STATE_PAUSED: "paused", Queue.ST
 
 def render(template: str, **values: Any) -> str:
     return _environment.get_template(template).render(values)
-
-
-def link(*steps: object, **query: object) -> str:
-    # A task's full name is one step of the path, and proxies decode an escaped slash. `Visit.name` undoes this.
-    path = "/" + "/".join(quote(str(step).replace("/", ":"), safe=":") for step in steps)
-    given = {name: value for name, value in query.items() if value not in ("", None)}
-    return f"{path}?{urlencode(given)}" if given else path
 
 
 def full_name_of(subject: TaskInfo | Run) -> str:
@@ -87,6 +81,10 @@ def _prose(text: str) -> Markup:
     return Markup().join(Markup("<code>{}</code>").format(part) if place % 2 else part for place, part in parts)
 
 
+def _param_type(rules: ParamRules) -> str:
+    return ParamRules.Type.Name(rules.type).removeprefix("TYPE_").lower()
+
+
 def _action(task: Task) -> str:
     """What a task does, in a line."""
     run, args = as_line(task.run), as_line(task.args)
@@ -114,7 +112,13 @@ _environment = jinja2.Environment(
     lstrip_blocks=True,
 )
 _environment.globals.update(
-    link=link, NO_FILE=NO_FILE, absolute_name=absolute_name, asset=_asset, versions=versions, QUEUE_STATES=QUEUE_STATES
+    link=link,
+    EDITOR=EDITOR,
+    NO_FILE=NO_FILE,
+    absolute_name=absolute_name,
+    asset=_asset,
+    versions=versions,
+    QUEUE_STATES=QUEUE_STATES,
 )
 _environment.filters.update(
     status=WORDS.__getitem__,
@@ -126,7 +130,9 @@ _environment.filters.update(
     relative=_relative,
     exact=_exact,
     prose=_prose,
+    linked=linked,
     action=_action,
+    param_type=_param_type,
     role=role_name,
     commas="{:,}".format,
     opening=capital,

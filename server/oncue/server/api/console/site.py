@@ -16,9 +16,10 @@ from starlette.routing import Mount, Route, Router
 from starlette.staticfiles import StaticFiles
 from starlette.types import Message, Receive, Scope, Send
 
-from oncue.server.api.console import pages, rendering
-from oncue.server.api.console.forms import Form
-from oncue.server.api.console.repeats import Repeats
+from oncue.server.api.console import pages
+from oncue.server.api.console.forms.form import Form
+from oncue.server.api.console.forms.repeats import Repeats
+from oncue.server.api.console.links import link
 from oncue.server.api.console.sessions import Cookies
 from oncue.server.api.console.visit import PAGES, Page, Visit
 from oncue.server.api.http import web
@@ -100,7 +101,7 @@ class Site:
                 return await self._repeats.answer(visit, partial(page.handler, visit))
         except Unauthenticated:
             back = visit.came_from if visit.posted else visit.here
-            return RedirectResponse(rendering.link("sign-in", back=back if back != "/" else ""), 303)
+            return RedirectResponse(link("sign-in", back=back if back != "/" else ""), 303)
         except Standby:
             return visit.page("server/standby.html", status=503)
         except Refusal as refusal:

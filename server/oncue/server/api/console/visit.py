@@ -12,8 +12,9 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from oncue.server.access import ANONYMOUS, VIEWER, Caller
 from oncue.server.api.console import rendering
-from oncue.server.api.console.forms import Form
+from oncue.server.api.console.forms.form import Form
 from oncue.server.api.console.sessions import Cookies, Session
+from oncue.server.api.operations.lookups import may_use
 from oncue.server.names import relative_name
 from oncue.server.runtime.core import Core
 
@@ -72,6 +73,14 @@ class Visit:
     @property
     def projects(self) -> list[str]:
         return sorted(project for project in self.core.state.catalog.projects if self.caller.may(VIEWER, project))
+
+    def sees(self, kind: str, name: str) -> bool:
+        """Whether there is a page of this task or queue for the visitor."""
+        if kind == "queue":
+            queue = self.core.state.queues.get(name)
+            return queue is not None and may_use(self.caller, queue, VIEWER)
+        task = self.core.state.tasks.get(name)
+        return task is not None and self.caller.may(VIEWER, task.definition.project)
 
     def call(self, operation: Callable[[Core, Caller, M], T], message: M) -> T:
         return operation(self.core, self.caller, message)

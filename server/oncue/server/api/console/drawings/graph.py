@@ -5,7 +5,8 @@ from contextlib import suppress
 from itertools import pairwise
 
 from oncue.server.api.console.drawings.layout import Edge, Graph, Node, arrange
-from oncue.server.api.console.rendering import full_name_of, link, task_state
+from oncue.server.api.console.links import link
+from oncue.server.api.console.rendering import full_name_of, task_state
 from oncue.server.api.console.visit import Visit
 from oncue.server.api.operations.tasks import get_task
 from oncue.server.errors import NotFound

@@ -10,10 +10,13 @@ from starlette.responses import Response
 
 from oncue import taskfile
 from oncue.server.access import EDITOR
-from oncue.server.api.console import trigger_form, versions
-from oncue.server.api.console.forms import number
+from oncue.server.api.console.forms import task as task_form
+from oncue.server.api.console.forms import trigger as trigger_form
+from oncue.server.api.console.forms import versions
+from oncue.server.api.console.forms.form import number
+from oncue.server.api.console.links import link
 from oncue.server.api.console.pages.tasks import find_task
-from oncue.server.api.console.rendering import full_name_of, link
+from oncue.server.api.console.rendering import full_name_of
 from oncue.server.api.console.visit import Visit, page
 from oncue.server.api.operations.definitions import apply_definitions
 from oncue.server.api.operations.firings import preview_schedule
@@ -60,6 +63,52 @@ async def task_yaml(visit: Visit) -> Response:
     return await _edit_yaml(visit, await _task_to_edit(visit))
 
 
+@page("/new-task/form", "GET", "POST")
+async def new_task_form(visit: Visit) -> Response:
+    visit.caller.require_anywhere(EDITOR)
+    return await _edit_form(visit, None)
+
+
+@page("/tasks/{name}/edit", "GET", "POST")
+async def task_settings(visit: Visit) -> Response:
+    task = await find_task(visit)
+    visit.caller.require(EDITOR, task.project)
+    return await _edit_form(visit, task)
+
+
+async def _edit_form(visit: Visit, task: TaskInfo | None) -> Response:
+    form, review, present = visit.form, None, task.definition if task else Task()
+    if not visit.posted:
+        form.values = task_form.fill(present) | (versions.fields_of(task) if task else {"project": _own_project(visit)})
+    else:
+        with form.attempt():
+            if task:
+                _check_version(visit, task)
+            written, project = task_form.read(form, present), task.project if task else form.text("project")
+            definitions = Definitions(project=project, tasks=[written])
+            review = await _apply(visit, task, definitions, _with_key)
+            if review.saved:
+                return visit.done("Saved", link("tasks", full_name(project or "default", written.name)))
+            if task:
+                review.difference = _difference(taskfile.dump(_alone(task)), taskfile.dump(definitions))
+    return visit.page("tasks/edit.html", task=task, present=present, review=review, fields=task_form)
+
+
+def _with_key(problem: Problem) -> str:
+    return f"`{problem.path[2]}`: {problem.message}" if len(problem.path) > 2 else problem.message
+
+
+def _own_project(visit: Visit) -> str:
+    return "default" if visit.caller.may(EDITOR, "default") else min(visit.caller.projects(EDITOR) or ["default"])
+
+
+def _difference(old: str, new: str) -> list[str]:
+    before, after = old.splitlines(), new.splitlines()
+    if max(len(before), len(after)) > MAX_LINES_COMPARED:
+        return []
+    return list(difflib.unified_diff(before, after, lineterm="", n=2))[3:]
+
+
 async def _task_to_edit(visit: Visit) -> TaskInfo:
     """If it was deleted while its form was open, one of version 0 stands in, so that what was typed is shown again."""
     try:
@@ -79,8 +128,11 @@ async def _edit_yaml(visit: Visit, task: TaskInfo | None) -> Response:
     form, review = visit.form, None
     stored = _as_text(task) if task and task.version else ""
     if not visit.posted:
-        project = min(visit.caller.projects(EDITOR) or ["default"])
-        form.values = {"yaml": stored} | versions.fields_of(task) if task else {"yaml": EXAMPLE.format(project=project)}
+        form.values = (
+            {"yaml": stored} | versions.fields_of(task)
+            if task
+            else {"yaml": EXAMPLE.format(project=_own_project(visit))}
+        )
     else:
         with form.attempt():
             visit.caller.require_anywhere(EDITOR)
@@ -93,9 +145,7 @@ async def _edit_yaml(visit: Visit, task: TaskInfo | None) -> Response:
             if review.saved:
                 names = [full_name(file.definitions.project or "default", each.name) for each in file.definitions.tasks]
                 return visit.done("Saved", link("tasks", *names) if len(names) == 1 else "/tasks")
-            before, after = stored.splitlines(), form["yaml"].splitlines()
-            if stored and max(len(before), len(after)) <= MAX_LINES_COMPARED:
-                review.difference = list(difflib.unified_diff(before, after, lineterm="", n=2))[3:]
+            review.difference = _difference(stored, form["yaml"]) if stored else []
     may_edit = not task or not task.version or visit.caller.may(EDITOR, task.project)
     return visit.page("tasks/yaml.html", task=task, review=review, may_edit=may_edit)
 
@@ -121,7 +171,7 @@ def _check_version(visit: Visit, task: TaskInfo) -> None:
     except Stale as conflict:
         visit.form.values |= versions.fields_of(task)
         effect = "how it differs from the task as it is now" if task.version else "what making it again would do"
-        raise Stale(f"{conflict}, so nothing was saved. Check your text again to see {effect}") from None
+        raise Stale(f"{conflict}, so nothing was saved. Check it again to see {effect}") from None
 
 
 def _check_still_there(task: TaskInfo, definitions: Definitions) -> None:

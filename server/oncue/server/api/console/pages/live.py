@@ -10,11 +10,13 @@ from typing import cast
 from starlette.responses import Response
 
 from oncue.server.access import VIEWER
-from oncue.server.api.console.forms import number
+from oncue.server.api.console import output_search
+from oncue.server.api.console.forms.form import number
 from oncue.server.api.console.pages.runs import find_run
 from oncue.server.api.console.streams import EVENTS, Stream, event
 from oncue.server.api.console.visit import Visit, page
 from oncue.server.api.operations.runs import read_output, watch_runs
+from oncue.server.errors import Invalid
 from oncue.v1 import run_service_pb2 as pb
 
 MIN_PAUSE = 1.0
@@ -70,6 +72,15 @@ async def _as_file(visit: Visit, run_id: int) -> AsyncGenerator[bytes, None]:
 
 def _separator(attempt: int) -> str:
     return f"\n── attempt {attempt} ──\n"
+
+
+@page("/runs/{name}/search")
+async def search(visit: Visit) -> Response:
+    run, text = await find_run(visit), visit.query["text"]
+    if not 0 < len(text) <= output_search.CONTEXT:
+        raise Invalid(f"search for 1 to {output_search.CONTEXT} characters")
+    found = await output_search.search(visit.call(read_output, pb.ReadOutputRequest(id=run.id)), text)
+    return visit.page("runs/matches.html", found=found)
 
 
 @page("/runs/{name}/follow")

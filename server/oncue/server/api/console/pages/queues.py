@@ -4,9 +4,10 @@ from starlette.responses import Response
 
 from oncue import taskfile
 from oncue.server.access import EDITOR
-from oncue.server.api.console.forms import Form
+from oncue.server.api.console.forms.form import Form
+from oncue.server.api.console.links import link
 from oncue.server.api.console.pages.runs import remark
-from oncue.server.api.console.rendering import QUEUE_STATES, link
+from oncue.server.api.console.rendering import QUEUE_STATES
 from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
 from oncue.server.api.operations import lookups, queues, run_lists, submitting, tasks
 from oncue.server.engine.runs.commands import LEGAL

@@ -6,10 +6,10 @@ from contextlib import suppress
 from starlette.responses import Response
 
 from oncue.server.access import EDITOR
-from oncue.server.api.console import versions
-from oncue.server.api.console.forms import number
-from oncue.server.api.console.pages.tasks import find_task
-from oncue.server.api.console.rendering import link
+from oncue.server.api.console.forms import versions
+from oncue.server.api.console.forms.form import number
+from oncue.server.api.console.links import link
+from oncue.server.api.console.pages.tasks import default_params, find_task
 from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
 from oncue.server.api.operations import failures, purging, run_lists, runs, starting, steering
 from oncue.server.api.operations.registry import OPERATIONS
@@ -83,7 +83,8 @@ async def steer(visit: Visit) -> Response:
 async def edit(visit: Visit) -> Response:
     run, form = await find_run(visit), visit.form
     visit.caller.require(EDITOR, run.project)
-    task = (await _task_of(visit, run)).definition
+    info = await _task_of(visit, run)
+    task = info.definition
     start = run.not_before.ToMicroseconds()
     present = {
         "title": run.title,
@@ -92,7 +93,7 @@ async def edit(visit: Visit) -> Response:
         "script": run.command if run.is_script else "",
         "args": run.args,
         "trigger_path": run.trigger_path,
-    } | {f"param.{name}": text for name, text in sorted({**task.params, **run.params}.items())}
+    } | {f"param.{name}": text for name, text in sorted({**default_params(visit, info), **run.params}.items())}
     if not visit.posted:
         form.values = present | _baseline(run, present)
     else:
@@ -121,7 +122,7 @@ async def edit(visit: Visit) -> Response:
             form.check()
             (saved,) = (await visit.call(steering.edit_runs, request)).runs
             return visit.done(f"Saved run {run.id}{remark(saved)}", "" if form["back"] else link("runs", run.id))
-    return visit.page("runs/edit.html", run=run, has_args=bool(task.script or run.is_script))
+    return visit.page("runs/edit.html", run=run, rules=task.param_rules, has_args=bool(task.script or run.is_script))
 
 
 def remark(run: Run) -> str:

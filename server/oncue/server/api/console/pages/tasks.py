@@ -1,15 +1,17 @@
 """The list of tasks, a task's page, and what an operator does there."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 
 from google.protobuf.timestamp_pb2 import Timestamp
 from starlette.responses import Response
 
 from oncue.server.access import OPERATOR
-from oncue.server.api.console import versions
 from oncue.server.api.console.drawings import chart, graph
-from oncue.server.api.console.forms import Form
-from oncue.server.api.console.rendering import full_name_of, link
+from oncue.server.api.console.forms import versions
+from oncue.server.api.console.forms.form import Form
+from oncue.server.api.console.links import link
+from oncue.server.api.console.rendering import full_name_of
 from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
 from oncue.server.api.operations import definitions, run_lists, starting, tasks
 from oncue.server.api.operations.why import why
@@ -26,6 +28,12 @@ RECENT = 8
 
 async def find_task(visit: Visit, name: str = "") -> pb.TaskInfo:
     return await visit.call(tasks.get_task, pb.GetTaskRequest(task=name or visit.task_name))
+
+
+def default_params(visit: Visit, task: pb.TaskInfo) -> Mapping[str, str]:
+    """Every parameter, with its default in the form that the job gets, or "" for none."""
+    resolved = visit.core.state.catalog.tasks.get(full_name_of(task))
+    return resolved.params if resolved else {}
 
 
 @page("/tasks")
@@ -75,7 +83,7 @@ async def why_page(visit: Visit) -> Response:
 async def run_task(visit: Visit) -> Response:
     task, form = await find_task(visit), visit.form
     visit.caller.require(OPERATOR, task.project)
-    defaults = task.definition.params
+    defaults = default_params(visit, task)
     form.values = {f"param.{name}": text for name, text in defaults.items()} | form.values
     if visit.posted:
         with form.attempt():

@@ -1,42 +1,27 @@
-// Shows a run's output as it comes.
+// Shows a run's output as it comes, and searches all of it.
 
-import { $, $$, listen } from "./common.js";
+import { $, $$, debounce, listen, parse } from "./common.js";
+import { Terminal } from "./terminal.js";
 
-const MAX_OUTPUT = 500_000;
-const TERMINAL_CODES = /\x1b\[[0-9;?]*[A-Za-z]/g;
-// The next piece may complete a code, or a CRLF.
-const UNFINISHED = /(\x1b(\[[0-9;?]{0,40})?|\r)$/;
+const MAX_SHOWN = 500_000;
 
 function follow(output) {
+  const terminal = new Terminal(output, MAX_SHOWN);
   let place = "";
   let waiting = "";
-  let unfinished = "";
-  let length = 0;
-  let wasCut = false;
   let paused = false;
   const paint = () => {
     const atEnd = output.scrollHeight - output.scrollTop - output.clientHeight < 40;
-    const whole = unfinished + waiting;
-    unfinished = whole.slice(-50).match(UNFINISHED)?.[0] ?? "";
-    // A progress bar's steps each get a line.
-    const text = whole.slice(0, whole.length - unfinished.length).replace(TERMINAL_CODES, "").replace(/\r\n?/g, "\n");
-    if (text) output.append(text);
-    length += text.length;
+    terminal.write(waiting);
     waiting = "";
-    while (length > MAX_OUTPUT) {
-      const cut = Math.min(length - MAX_OUTPUT, output.firstChild.length);
-      output.firstChild.deleteData(0, cut);
-      if (!output.firstChild.length) output.firstChild.remove();
-      length -= cut;
-      wasCut = true;
-    }
-    $("#output-cut").hidden = paused || !wasCut;
+    $("#output-cut").hidden = paused || !terminal.wasCut;
     $("#output-paused").hidden = !paused;
     if (atEnd) output.scrollTop = output.scrollHeight;
   };
   const add = (event) => {
     if (!waiting) setTimeout(paint, 100);
-    waiting = (waiting + JSON.parse(event.data)).slice(-2 * MAX_OUTPUT);
+    waiting += JSON.parse(event.data);
+    if (waiting.length > 2 * MAX_SHOWN) [waiting, terminal.wasCut] = [waiting.slice(-2 * MAX_SHOWN), true];
     place = event.lastEventId;
     paused = false;
   };
@@ -54,4 +39,22 @@ function follow(output) {
   });
 }
 
+function offerSearch(form) {
+  const search = async () => {
+    const text = form.elements.text.value;
+    const answer = text && (await fetch(`${form.action}?${new URLSearchParams({ text })}`).catch(() => null));
+    const page = answer && parse(await answer.text());
+    if (text !== form.elements.text.value) return;
+    const failure = Object.assign(document.createElement("p"), { className: "found error" });
+    failure.textContent = (page && $("[role=alert]", page)?.textContent) || "The output cannot be searched just now.";
+    $("#matches").replaceChildren(...(!text ? [] : !page || $("main", page) ? [failure] : page.body.childNodes));
+  };
+  form.addEventListener("input", debounce(search, 300));
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    search();
+  });
+}
+
 $$("[data-follow]").forEach(follow);
+$$("[data-matches]").forEach(offerSearch);

@@ -1,5 +1,6 @@
 """What was typed into a form, and what is wrong with it."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -25,6 +26,11 @@ class Form:
 
     def text(self, name: str) -> str:
         return self[name].strip()
+
+    def required(self, name: str) -> str:
+        if not self.text(name):
+            self.errors[name] = "this is needed"
+        return self.text(name)
 
     def each(self, name: str) -> list[str]:
         return [text for field, text in self.pairs if field == name]
@@ -57,7 +63,11 @@ class Form:
             self.faults += error.errors
         except Refusal as refusal:
             self.status = web.status_of(refusal)
-            self.faults += filter(None, [str(refusal)])
+            about = re.search(r"\bparameter (\w+): (.*)", str(refusal))
+            if about and f"param.{about[1]}" in self.values:
+                self.errors[f"param.{about[1]}"] = about[2]
+            else:
+                self.faults += filter(None, [str(refusal)])
 
 
 def number(text: str, what: str) -> int:

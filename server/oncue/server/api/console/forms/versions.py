@@ -4,7 +4,7 @@ import hashlib
 
 from google.protobuf.message import Message
 
-from oncue.server.api.console.forms import Form, number
+from oncue.server.api.console.forms.form import Form, number
 from oncue.server.errors import Stale
 from oncue.v1.task_service_pb2 import TaskInfo
 

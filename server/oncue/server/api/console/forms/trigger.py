@@ -1,14 +1,18 @@
 """Between a trigger and the fields of its form. Fields are named after the keys of a task file, and read as those."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import yaml
 
 from oncue import taskfile
-from oncue.server.api.console.forms import Form
+from oncue.server.api.console.forms import keys
+from oncue.server.api.console.forms.form import Form
 from oncue.server.errors import OverLimit, Refusal
 from oncue.taskfile import TaskFileError, reader, tree
+from oncue.taskfile.forms import form_of
 from oncue.v1.schedule_pb2 import Schedule
+from oncue.v1.source_pb2 import Watch
 from oncue.v1.trigger_pb2 import Trigger
 
 # Parsing runs on the server.
@@ -27,10 +31,20 @@ REPEATS = {
     "once": ("once", "timezone", "missed"),
     "continuously": ("between", *DAYS, *LIMITS),
 }
-RARE = ("name", "description", "more", "restart", *(set(TIMED) - {"weekdays", "days", "months", "timezone"}))
+RARE = ("if", "name", "description", "more", "restart", *(set(TIMED) - {"weekdays", "days", "months", "timezone"}))
 UNITS = {"days": "d", "weeks": "w", "months": "mo"}
 REQUIRED = {"interval": "every", "cron": "cron", "once": "once"}
 NAMED = ("after", "after_failure", "shared")
+SOURCES = tuple(field.name for field in Watch.DESCRIPTOR.oneofs_by_name["source"].fields)
+MEMBERS = {
+    "after": "A task completes",
+    "after_failure": "A task fails",
+    "event": "An event is fired",
+    "file": "A file changes",
+    "folder": "A folder changes",
+    "shared": "A shared trigger fires",
+}
+SPARE_MEMBERS = 2
 BLANK = {
     "kind": "schedule",
     "repeat": "d",
@@ -46,7 +60,7 @@ def bounded(text: str) -> bytes:
 
 def offering(key: str) -> str:
     """The choices of "Repeats" that have this key."""
-    return " ".join(repeat for repeat, keys in REPEATS.items() if key in keys)
+    return " ".join(repeat for repeat, names in REPEATS.items() if key in names)
 
 
 def uses_rare_fields(form: Form) -> bool:
@@ -58,14 +72,18 @@ def read(form: Form, present: Trigger | None = None) -> Trigger:
     kind, data = form["kind"], _given(form, ("name", "description", "enabled"))
     if kind == "schedule":
         data["schedule"] = _schedule(form)
+        if form.text("if"):
+            data["if"] = [{"dataset": form.text("if")}]
     elif kind == "event":
         data["event"] = {"name": form.text("event")} if form.text("event") else {}
         if form["password"] or form.text("secret"):
             data["event"]["password"] = form["password"] or {"secret": form.text("secret")}
     elif kind in NAMED:
-        data[kind] = _required(form, kind)
+        data[kind] = form.required(kind)
     elif kind == "all":
-        data |= _given(form, ("within",))
+        data |= {"all": _members(form)} | _given(form, ("within", "by"))
+    elif kind == "watch":
+        data["watch"] = _watch(form)
     if kind not in ("schedule", "shared", "other") and (only := _given(form, DAYS, "only.")):
         data["only"] = only
     trigger = Trigger()
@@ -75,8 +93,8 @@ def read(form: Form, present: Trigger | None = None) -> Trigger:
         for fault in error.faults:
             steps = [step for step in fault.path if step != "schedule" and not step.isdigit()]
             form.errors.setdefault(".".join(steps), fault.message)
-    for name in (*({kind} & {"all", "watch"}), "more"):
-        _merge_yaml(form, name, trigger)
+    if form.text("more"):
+        _merge_yaml(form, trigger)
     form.check()
     # The form always says how often, but a schedule that left `every: 1d` unsaid goes on doing so.
     if (
@@ -106,56 +124,98 @@ def _schedule(form: Form) -> dict[str, Any]:
     repeat = form["repeat"] if form["repeat"] in REPEATS else "d"
     schedule = _given(form, REPEATS[repeat])
     if repeat in REQUIRED:
-        _required(form, REQUIRED[repeat])
+        form.required(REQUIRED[repeat])
     elif repeat == "continuously":
         schedule["continuously"] = "true"
     elif count := form.read("count", lambda text: taskfile.values.parse_int(text, 1, 100_000)):
         schedule["every"] = f"{count}{repeat}"
     else:
-        _required(form, "count")
+        form.required("count")
     return schedule
 
 
-def _given(form: Form, keys: tuple[str, ...], prefix: str = "") -> dict[str, Any]:
-    return {key: form.text(prefix + key) for key in keys if form.text(prefix + key)}
+def _given(form: Form, names: tuple[str, ...], prefix: str = "") -> dict[str, Any]:
+    return {key: form.text(prefix + key) for key in names if form.text(prefix + key)}
 
 
-def _required(form: Form, name: str) -> str:
-    if not form.text(name):
-        form.errors[name] = "this is needed"
-    return form.text(name)
-
-
-def _merge_yaml(form: Form, name: str, trigger: Trigger) -> None:
-    """The field `more` holds keys of the trigger, and the others the value of the key of their name."""
-    if not (form.text(name) if name == "more" else _required(form, name)):
-        return
+def _merge_yaml(form: Form, trigger: Trigger) -> None:
     faults: list[taskfile.Fault] = []
     try:
-        node = tree.load(bounded(form[name]), faults)
-        if name == "more":
-            trigger.MergeFrom(reader.from_tree(Trigger, node))
-        else:
-            part = getattr(trigger, name)
-            part.CopyFrom(reader.from_tree(type(part), node))
+        trigger.MergeFrom(reader.from_tree(Trigger, tree.load(bounded(form["more"]), faults)))
     except TaskFileError as error:
         faults += error.faults
     if faults:
-        form.errors[name] = "; ".join(TaskFileError(faults, "YAML").errors[:5])
+        form.errors["more"] = "; ".join(TaskFileError(faults, "YAML").errors[:5])
+
+
+def source_keys(source: str) -> list[keys.Key]:
+    """Empty for a source that is written as one value, such as a program."""
+    field = Watch.DESCRIPTOR.fields_by_name[source]
+    return [] if form_of(field) or not field.message_type else list(keys.keys_of(field.message_type).values())
+
+
+def watch_keys() -> list[keys.Key]:
+    return [key for name, key in keys.keys_of(Watch.DESCRIPTOR).items() if name not in SOURCES]
+
+
+def _watch(form: Form) -> dict[str, Any]:
+    source = form["source"] if form["source"] in SOURCES else "file"
+    own = source_keys(source)
+    value = keys.read(form, own, f"watch.{source}.") if own else form.required(f"watch.{source}")
+    if own and not value:
+        form.required(f"watch.{source}.{own[0].name}")
+    return {source: value} | keys.read(form, watch_keys(), "watch.")
+
+
+def member_rows(form: Form) -> range:
+    """Those that are filled, and some to spare."""
+    filled = [name for name, text in form.under("member.").items() if name.isdecimal() and len(name) < 4 and text]
+    return range(max(map(int, filled), default=0) + 1 + SPARE_MEMBERS)
+
+
+def _members(form: Form) -> list[dict[str, Any]]:
+    members: list[dict[str, Any]] = []
+    for row in member_rows(form):
+        kind = form[f"member.{row}.kind"] if form[f"member.{row}.kind"] in MEMBERS else "after"
+        if text := form.text(f"member.{row}"):
+            members.append({"watch": {kind: text}} if kind in SOURCES else {kind: text})
+    if not members:
+        form.required("member.0")
+    return members
+
+
+def _member_fields(members: Sequence[Trigger]) -> dict[str, str]:
+    fields = {}
+    for row, member in enumerate(members):
+        values = {name: getattr(member, name) for name in NAMED}
+        values |= {"event": member.event.name, "file": member.watch.file.path, "folder": member.watch.folder.path}
+        kind = next((kind for kind, text in values.items() if text), "after")
+        fields |= {f"member.{row}.kind": kind, f"member.{row}": values[kind]}
+    return fields
+
+
+def _watch_fields(watch: Watch) -> dict[str, str]:
+    source = watch.WhichOneof("source") or "file"
+    own = keys.fill(getattr(watch, source), f"watch.{source}.") if source_keys(source) else {}
+    return {"source": source} | keys.fill(watch, "watch.") | own
 
 
 def _fields(trigger: Trigger) -> dict[str, str]:
     kind, data = trigger.WhichOneof("kind") or "other", taskfile.to_data(trigger)
     data = data if isinstance(data, dict) else {"shared": data}
     fields = {"kind": kind} | {f"only.{key}": value for key, value in data.pop("only", {}).items()}
-    fields |= {key: data.pop(key) for key in ("name", "description", "enabled", "within", *NAMED) if key in data}
+    fields |= {key: data.pop(key) for key in ("name", "description", "enabled", "within", "by", *NAMED) if key in data}
     own = data.pop(kind, None)
     if kind == "schedule":
         fields |= own | _repeat_of(_explicit(trigger).schedule)
     elif kind == "event":
         fields |= {"event": trigger.event.name, "secret": trigger.event.password.secret}
-    elif own is not None:
-        fields[kind] = _as_yaml(own)
+    elif kind == "all":
+        fields |= _member_fields(trigger.all.items)
+    elif kind == "watch":
+        fields |= _watch_fields(trigger.watch)
+    if [list(condition) for condition in data.get("if", ())] == [["dataset"]]:
+        fields["if"] = data.pop("if")[0]["dataset"]
     if data:
         fields["more"] = _as_yaml(data)
     return {key: ", ".join(map(str, it)) if isinstance(it, list) else str(it) for key, it in fields.items()}
