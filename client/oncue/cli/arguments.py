@@ -54,6 +54,17 @@ def parse_when(text: str) -> DateTime:
     return values.parse_when(datetime.now(UTC).isoformat() if text.strip().lower() == "now" else text)
 
 
+def parse_past(text: str) -> DateTime:
+    """A moment as `parse_when` reads it, or a length such as 2h, which counts back from now."""
+    try:
+        return parse_when(text)
+    except ValueError as error:
+        try:
+            return parse_when((datetime.now(UTC) - parse_length(text.removesuffix(" ago"))).isoformat())
+        except (ValueError, OverflowError):
+            raise ValueError(f"{error}; or give a length, such as 2h") from None
+
+
 def moment(when: DateTime, zone_name: str, *, day: date | None = None, end_of_day: bool = False) -> datetime:
     """The instant that `when` names in a zone. Without a date it is on `day`, or today there."""
     from oncue.server import schedules
@@ -84,6 +95,7 @@ def show_in_zone(time: datetime, zone_name: str) -> str:
 
 
 WHEN = Parsed("when", parse_when)
+PAST = Parsed("when", parse_past)
 LENGTH = Parsed("length", parse_length)
 
 run_ids = click.argument("ids", metavar="ID...", nargs=-1, required=True, type=RUN_ID)

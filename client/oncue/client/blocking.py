@@ -100,6 +100,7 @@ class Client:
     watch_runs = _stream(Calls.watch_runs)
     stream_output = _stream(Calls.stream_output)
     output = _call(Calls.output)
+    search_output = _call(Calls.search_output)
     hold = _call(Calls.hold)
     release = _call(Calls.release)
     cancel = _call(Calls.cancel)

@@ -72,6 +72,12 @@ class RunChanges(View[runs.Runs], of=runs.Runs):
     skipped: int
 
 
+class OutputLine(View[runs.OutputLine], of=runs.OutputLine):
+    run_id: int
+    attempt: int
+    text: str
+
+
 class ManyRuns(View[runs.RunTasksResponse], of=runs.RunTasksResponse):
     """An id for each request, 0 where a gate refused it; `refusals` has the reasons, by position."""
 

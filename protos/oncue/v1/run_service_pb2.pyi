@@ -619,12 +619,36 @@ class ListRunsRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class ParamsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     TASK_FIELD_NUMBER: _builtins.int
     QUEUE_FIELD_NUMBER: _builtins.int
     STATUSES_FIELD_NUMBER: _builtins.int
     IN_START_ORDER_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    AGENT_FIELD_NUMBER: _builtins.int
+    PARAMS_FIELD_NUMBER: _builtins.int
     CHAIN_FIELD_NUMBER: _builtins.int
     PARTS_OF_FIELD_NUMBER: _builtins.int
     AWAITING_APPROVAL_FIELD_NUMBER: _builtins.int
@@ -638,6 +662,8 @@ class ListRunsRequest(_message.Message):
     """Default 100, at most 1,000."""
     page_token: _builtins.str
     """From the previous page."""
+    agent: _builtins.str
+    """Only those that run on the agent of this name, or ended on it."""
     chain: _builtins.int
     """Only of the chain of this run."""
     parts_of: _builtins.int
@@ -648,6 +674,18 @@ class ListRunsRequest(_message.Message):
     def statuses(self) -> _containers.RepeatedScalarFieldContainer[_run_pb2.Run.Status.ValueType]:
         """Only with one of these statuses."""
 
+    @_builtins.property
+    def since(self) -> _values_pb2.DateTime:
+        """Only those made at or after this, in the server's zone unless it has an offset. Without a date it is today."""
+
+    @_builtins.property
+    def until(self) -> _values_pb2.DateTime:
+        """Only those made before this. A date alone includes that day."""
+
+    @_builtins.property
+    def params(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Only those that were given each of these values. A task's default does not count."""
+
     def __init__(
         self,
         *,
@@ -657,13 +695,17 @@ class ListRunsRequest(_message.Message):
         in_start_order: _builtins.bool = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        since: _values_pb2.DateTime | None = ...,
+        until: _values_pb2.DateTime | None = ...,
+        agent: _builtins.str = ...,
+        params: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         chain: _builtins.int = ...,
         parts_of: _builtins.int = ...,
         awaiting_approval: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["awaiting_approval", b"awaiting_approval", "chain", b"chain", "in_start_order", b"in_start_order", "page_size", b"page_size", "page_token", b"page_token", "parts_of", b"parts_of", "queue", b"queue", "statuses", b"statuses", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "awaiting_approval", b"awaiting_approval", "chain", b"chain", "in_start_order", b"in_start_order", "page_size", b"page_size", "page_token", b"page_token", "params", b"params", "parts_of", b"parts_of", "queue", b"queue", "since", b"since", "statuses", b"statuses", "task", b"task", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -785,6 +827,66 @@ class Output(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Output: _TypeAlias = Output  # noqa: Y015
+
+@_typing.final
+class SearchOutputRequest(_message.Message):
+    """What to search for."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    task: _builtins.str
+    """The task whose runs to search."""
+    text: _builtins.str
+    """Plain text of up to 1,000 bytes, not a pattern. Case counts."""
+    limit: _builtins.int
+    """The most lines to find. Default 100, at most 1,000."""
+    def __init__(
+        self,
+        *,
+        task: _builtins.str = ...,
+        text: _builtins.str = ...,
+        limit: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "task", b"task", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SearchOutputRequest: _TypeAlias = SearchOutputRequest  # noqa: Y015
+
+@_typing.final
+class OutputLine(_message.Message):
+    """A line of output that holds the text."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    ATTEMPT_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.int
+    """The run."""
+    attempt: _builtins.int
+    """The attempt that wrote it."""
+    text: _builtins.str
+    """The line; of one over 2,000 bytes, the part around the text."""
+    def __init__(
+        self,
+        *,
+        run_id: _builtins.int = ...,
+        attempt: _builtins.int = ...,
+        text: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "run_id", b"run_id", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OutputLine: _TypeAlias = OutputLine  # noqa: Y015
 
 @_typing.final
 class RunIds(_message.Message):

@@ -91,6 +91,11 @@ class RunServiceStub:
                 request_serializer=oncue_dot_v1_dot_run__service__pb2.ReadOutputRequest.SerializeToString,
                 response_deserializer=oncue_dot_v1_dot_run__service__pb2.Output.FromString,
                 _registered_method=True)
+        self.SearchOutput = channel.unary_stream(
+                '/oncue.v1.RunService/SearchOutput',
+                request_serializer=oncue_dot_v1_dot_run__service__pb2.SearchOutputRequest.SerializeToString,
+                response_deserializer=oncue_dot_v1_dot_run__service__pb2.OutputLine.FromString,
+                _registered_method=True)
         self.HoldRuns = channel.unary_unary(
                 '/oncue.v1.RunService/HoldRuns',
                 request_serializer=oncue_dot_v1_dot_run__service__pb2.RunIds.SerializeToString,
@@ -224,6 +229,13 @@ class RunServiceServicer:
 
     def ReadOutput(self, request, context):
         """Streams a run's output. Needs the viewer role.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SearchOutput(self, request, context):
+        """Finds the lines of a task's output that hold a text, newest run first. Needs the viewer role.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -363,6 +375,11 @@ def add_RunServiceServicer_to_server(servicer, server):
                     servicer.ReadOutput,
                     request_deserializer=oncue_dot_v1_dot_run__service__pb2.ReadOutputRequest.FromString,
                     response_serializer=oncue_dot_v1_dot_run__service__pb2.Output.SerializeToString,
+            ),
+            'SearchOutput': grpc.unary_stream_rpc_method_handler(
+                    servicer.SearchOutput,
+                    request_deserializer=oncue_dot_v1_dot_run__service__pb2.SearchOutputRequest.FromString,
+                    response_serializer=oncue_dot_v1_dot_run__service__pb2.OutputLine.SerializeToString,
             ),
             'HoldRuns': grpc.unary_unary_rpc_method_handler(
                     servicer.HoldRuns,
@@ -718,6 +735,33 @@ class RunService:
             '/oncue.v1.RunService/ReadOutput',
             oncue_dot_v1_dot_run__service__pb2.ReadOutputRequest.SerializeToString,
             oncue_dot_v1_dot_run__service__pb2.Output.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SearchOutput(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/oncue.v1.RunService/SearchOutput',
+            oncue_dot_v1_dot_run__service__pb2.SearchOutputRequest.SerializeToString,
+            oncue_dot_v1_dot_run__service__pb2.OutputLine.FromString,
             options,
             channel_credentials,
             insecure,

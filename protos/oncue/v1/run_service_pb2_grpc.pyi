@@ -56,6 +56,8 @@ class RunServiceStub:
     """Streams runs as they change. Needs the viewer role."""
     ReadOutput: _grpc.UnaryStreamMultiCallable[_run_service_pb2.ReadOutputRequest, _run_service_pb2.Output]
     """Streams a run's output. Needs the viewer role."""
+    SearchOutput: _grpc.UnaryStreamMultiCallable[_run_service_pb2.SearchOutputRequest, _run_service_pb2.OutputLine]
+    """Finds the lines of a task's output that hold a text, newest run first. Needs the viewer role."""
     HoldRuns: _grpc.UnaryUnaryMultiCallable[_run_service_pb2.RunIds, _run_service_pb2.Runs]
     """Keeps ready runs from starting. This and the next four are all or nothing, and need the operator role."""
     ReleaseRuns: _grpc.UnaryUnaryMultiCallable[_run_service_pb2.RunIds, _run_service_pb2.Runs]
@@ -106,6 +108,8 @@ class RunServiceAsyncStub(RunServiceStub):
     """Streams runs as they change. Needs the viewer role."""
     ReadOutput: _aio.UnaryStreamMultiCallable[_run_service_pb2.ReadOutputRequest, _run_service_pb2.Output]  # type: ignore[assignment]
     """Streams a run's output. Needs the viewer role."""
+    SearchOutput: _aio.UnaryStreamMultiCallable[_run_service_pb2.SearchOutputRequest, _run_service_pb2.OutputLine]  # type: ignore[assignment]
+    """Finds the lines of a task's output that hold a text, newest run first. Needs the viewer role."""
     HoldRuns: _aio.UnaryUnaryMultiCallable[_run_service_pb2.RunIds, _run_service_pb2.Runs]  # type: ignore[assignment]
     """Keeps ready runs from starting. This and the next four are all or nothing, and need the operator role."""
     ReleaseRuns: _aio.UnaryUnaryMultiCallable[_run_service_pb2.RunIds, _run_service_pb2.Runs]  # type: ignore[assignment]
@@ -219,6 +223,14 @@ class RunServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_run_service_pb2.Output], _abc.AsyncIterator[_run_service_pb2.Output]]:
         """Streams a run's output. Needs the viewer role."""
+
+    @_abc_1.abstractmethod
+    def SearchOutput(
+        self,
+        request: _run_service_pb2.SearchOutputRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_run_service_pb2.OutputLine], _abc.AsyncIterator[_run_service_pb2.OutputLine]]:
+        """Finds the lines of a task's output that hold a text, newest run first. Needs the viewer role."""
 
     @_abc_1.abstractmethod
     def HoldRuns(

@@ -18,7 +18,7 @@ from oncue.server.api.http import listener, routes
 from oncue.server.api.rpc.server import RpcServer
 from oncue.server.errors import Outage, StartError, Unavailable
 from oncue.server.notify import notifier
-from oncue.server.runtime import conditions, memory, open_files, pruner
+from oncue.server.runtime import conditions, memory, open_files, param_index, pruner
 from oncue.server.runtime.core import Core
 from oncue.server.runtime.data_folder import DataFolder
 from oncue.server.runtime.node import Node
@@ -196,6 +196,7 @@ class Server(Node):
             chores = (
                 pruner.prune_for_ever(core, self.settings.audit_keep_seconds * SECOND),
                 notifier.notify_for_ever(core),
+                param_index.index_for_ever(core),
             )
             work = (core.run(), *chores, until_deposed(), self._offer(core))
             await _race(*map(asyncio.create_task, work))

@@ -138,6 +138,7 @@ PROBES = {
         *by_task()(x),
     ],
     "WatchRuns": NAMES_NOTHING,
+    "SearchOutput": by_task(text="e"),
     "ReadOutput": by_id,
     "HoldRuns": by_ids,
     "ReleaseRuns": by_ids,

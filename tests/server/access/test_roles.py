@@ -132,6 +132,7 @@ RULES = {
     "WaitRun": Rule("viewer", lambda world: {"id": world.ran}),
     "ListRuns": Rule("viewer", filtered=True),
     "WatchRuns": Rule("viewer", filtered=True),
+    "SearchOutput": Rule("viewer", task | {"text": "x"}),
     "ReadOutput": Rule("viewer", lambda world: {"id": world.ran}),
     "HoldRuns": Rule("operator", lambda world: {"ids": [world.submitted(trigger_path="absent")]}),
     "ReleaseRuns": Rule("operator", World.held),

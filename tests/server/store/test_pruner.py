@@ -1,4 +1,5 @@
 import time
+from functools import partial
 
 import pytest
 
@@ -7,11 +8,11 @@ from oncue.server.access.tls import Transport
 from oncue.server.definitions.model import TaskDef
 from oncue.server.engine.changes import Changes
 from oncue.server.engine.state import COMPLETED, FAILED, HELD
-from oncue.server.runtime import pruner
+from oncue.server.runtime import param_index, pruner
 from oncue.server.runtime.core import Core
 from oncue.server.runtime.pruner import Filters
 from oncue.server.settings import Settings
-from oncue.server.store import tables
+from oncue.server.store import history, tables
 from tests.support.stores import commit, on_both, row_of, rows, run_row
 from tests.support.waiting import wait_until
 
@@ -112,6 +113,23 @@ async def test_the_audit_trail_can_be_given_a_retention(core):
     await core.commit()
     await pruner.apply_audit_keep(core, 7 * DAY)
     assert [row[0] for row in rows(core.store, "audit")] == [3, 4]
+
+
+@on_both
+async def test_parameters_are_found_before_and_after_they_are_indexed_and_go_with_their_runs(core, monkeypatch):
+    monkeypatch.setattr(param_index, "RUNS_AT_ONCE", 4)
+    details = [f'{{"params":{{"N":"{number % 3}"}}}}' for number in range(1, 11)]
+    await add(core, [run_row(number, finished_at=1, details=text) for number, text in enumerate(details, 1)])
+
+    def found():
+        narrowing = history.Narrowing(params={"N": "1"})
+        return [row.id for row in core.store.read(partial(history.newest_runs, narrowing=narrowing, limit=9))]
+
+    assert found() == [10, 7, 4, 1]
+    assert await param_index.catch_up(core) == 9
+    assert found() == [10, 7, 4, 1] and len(rows(core.store, "run_params")) == 8
+    await pruner.purge(core, Filters())
+    assert rows(core.store, "run_params") == []
 
 
 def test_a_server_prunes_by_itself_and_purged_ids_stay_spent(empty_cluster, open_store):

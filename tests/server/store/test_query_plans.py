@@ -2,6 +2,7 @@
 
 from itertools import product
 
+import pytest
 from sqlalchemy import event
 
 from oncue.server.engine.state import COMPLETED, FAILED
@@ -27,3 +28,22 @@ def test_no_filter_makes_sqlite_sort_or_scan_for_what_is_rare(tmp_path):
                 assert "queue=?" in plan or not queue or (task and status), sql
                 assert "status=?" in plan or not status or bool(task) == bool(queue), sql
     store.close()
+
+
+@pytest.mark.parametrize(
+    ("narrowing", "used"),
+    [
+        (history.Narrowing(agent="a"), "runs_by_agent (agent=?"),
+        (history.Narrowing(params={"A": "1"}), "run_params_by_digest (digest=?"),
+        (history.Narrowing(since=5, until=9), "PRIMARY KEY (rowid>? AND rowid<?)"),
+    ],
+)
+def test_the_other_filters_use_an_index_too(tmp_path, narrowing, used):
+    store, queries = Store(Settings(tmp_path)), []
+    with store.engine.connect() as connection:
+        event.listen(connection, "before_cursor_execute", lambda _, __, sql, given, *___: queries.append((sql, given)))
+        history.newest_runs(connection, narrowing=narrowing, limit=10)
+        sql, given = queries[-1]
+        plan = " ".join(row[-1] for row in connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {sql}", given))
+    store.close()
+    assert used in plan and "TEMP B-TREE" not in plan

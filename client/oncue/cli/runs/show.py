@@ -4,26 +4,60 @@ import json
 
 import click
 
-from oncue.cli.arguments import RUN_ID, status_option
+from oncue.cli.arguments import PAST, RUN_ID, Parsed, split_pair, status_option
 from oncue.cli.command import command, connect, json_option
 from oncue.cli.output import note, print_fields, print_json, print_table, print_trees, with_reason, write_bytes
 from oncue.client import Run
+from oncue.v1.values_pb2 import DateTime
 
 
 @command("runs", "oncue runs --task backup --status failed,lost", "oncue runs --queue warehouse --start-order")
 @click.option("--task", default="", help="Only of this task.")
 @click.option("--queue", default="", help="Only in this queue.")
 @status_option
+@click.option("--since", type=PAST, help="Only those made since a date or time, or in the last 2h, 7d and so on.")
+@click.option("--until", type=PAST, help="Only those made before then. A date alone includes that day.")
+@click.option("--agent", default="", metavar="NAME", help="Only those that run or ended on this agent.")
+@click.option(
+    "--param",
+    "-p",
+    "params",
+    metavar="NAME=VALUE",
+    multiple=True,
+    type=Parsed("pair", split_pair),
+    help="Only those that were given this value. Repeatable.",
+)
 @click.option("--start-order", is_flag=True, help="List the queue's unfinished runs in the order of their start.")
 @click.option("--limit", "-n", metavar="N", type=click.IntRange(0), help="0 lists all. Default: 20, or 100 as JSON.")
 @json_option
-def runs(task: str, queue: str, status: list[str], start_order: bool, limit: int | None, as_json: bool) -> None:
+def runs(
+    task: str,
+    queue: str,
+    status: list[str],
+    since: DateTime | None,
+    until: DateTime | None,
+    agent: str,
+    params: list[tuple[str, str]],
+    start_order: bool,
+    limit: int | None,
+    as_json: bool,
+) -> None:
     """List runs, newest first."""
     if start_order and not queue:
         raise click.UsageError("--start-order needs --queue")
     if limit is None:
         limit = 100 if as_json else 20
-    found = connect().runs(task=task, queue=queue, status=status, in_start_order=start_order, limit=limit or None)
+    found = connect().runs(
+        task=task,
+        queue=queue,
+        status=status,
+        since=since,
+        until=until,
+        agent=agent,
+        params=dict(params),
+        in_start_order=start_order,
+        limit=limit or None,
+    )
     if as_json:
         print_json(found)
         return
@@ -83,13 +117,25 @@ def show(id: int, as_json: bool) -> None:
     )
 
 
-@command("logs", "oncue logs 42 --follow")
-@click.argument("id", type=RUN_ID)
+@command("logs", "oncue logs 42 --follow", "oncue logs --task backup --grep 'disk full'")
+@click.argument("id", type=RUN_ID, required=False)
+@click.option("--task", default="", help="With --grep: search the runs of this task, newest first.")
+@click.option("--grep", "text", help="Print only the lines that hold this text, each after its run's id.")
+@click.option(
+    "--limit", "-n", metavar="N", type=click.IntRange(1, 1000), default=100, help="Lines to find. Default: 100."
+)
 @click.option("--follow", "-f", is_flag=True, help="Go on until the run has finished.")
 @click.option("--attempt", metavar="N", type=click.IntRange(1, 2**31 - 1), help="Default: each in turn.")
 @json_option
-def logs(id: int, follow: bool, attempt: int | None, as_json: bool) -> None:
-    """Print a run's output, byte for byte."""
+def logs(
+    id: int | None, task: str, text: str | None, limit: int, follow: bool, attempt: int | None, as_json: bool
+) -> None:
+    """Print a run's output, byte for byte, or search the output of a task's runs."""
+    if task and text is not None and not (id or follow or attempt):
+        _search(task, text, limit, as_json)
+        return
+    if id is None or task or text is not None:
+        raise click.UsageError("give a run's id, or only --task with --grep; to search one run, pipe it into grep")
     client = connect()
     if not follow and (run := client.get_run(id)).attempt < (attempt or 1):
         note(f"Run {id} has had no attempt {attempt}." if run.attempt else f"Run {id} has not started.")
@@ -98,6 +144,18 @@ def logs(id: int, follow: bool, attempt: int | None, as_json: bool) -> None:
         print_json({"id": id, "output": b"".join(pieces).decode(errors="replace")})
     else:
         write_bytes(pieces)
+
+
+def _search(task: str, text: str, limit: int, as_json: bool) -> None:
+    lines = connect().search_output(task, text, limit=limit)
+    if as_json:
+        print_json(lines)
+        return
+    write_bytes(f"{line.run_id}: {line.text}\n".encode() for line in lines)
+    if not lines:
+        note(f"No output of {task} holds that text.")
+    elif len(lines) == limit:
+        note(f"These are the first {limit:,} lines found; there may be more.")
 
 
 def took(run: Run) -> str:

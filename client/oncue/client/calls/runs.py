@@ -20,7 +20,7 @@ from oncue.client.calls.base import (
     words,
 )
 from oncue.client.errors import WaitTimeoutError
-from oncue.client.results import Run, RunChanges
+from oncue.client.results import OutputLine, Run, RunChanges
 from oncue.v1 import run_pb2
 from oncue.v1 import run_service_pb2 as pb
 
@@ -54,11 +54,24 @@ class RunCalls(Base):
         task: str = "",
         queue: str = "",
         status: str | Sequence[str] = (),
+        since: When | None = None,
+        until: When | None = None,
+        agent: str = "",
+        params: Params | None = None,
         in_start_order: bool = False,
         limit: int | None = 100,
     ) -> list[Run]:
         """Runs, newest first; or with `in_start_order` a queue's unfinished ones. `limit=None` gets all."""
-        request = pb.ListRunsRequest(task=task, queue=queue, statuses=_statuses(status), in_start_order=in_start_order)
+        request = pb.ListRunsRequest(
+            task=task,
+            queue=queue,
+            statuses=_statuses(status),
+            in_start_order=in_start_order,
+            since=date_time(since),
+            until=date_time(until),
+            agent=agent,
+            params=param_texts(params),
+        )
         return list(map(Run, await self._pages("RunService/ListRuns", request, pb.ListRunsResponse, "runs", limit)))
 
     async def watch_runs(self) -> AsyncGenerator[RunChanges, None]:
@@ -80,6 +93,12 @@ class RunCalls(Base):
     async def output(self, id: int, *, attempt: int = 0) -> bytes:
         """What a run has printed so far."""
         return b"".join([piece async for piece in self.stream_output(id, attempt=attempt, follow=False)])
+
+    async def search_output(self, task: str, text: str, *, limit: int = 100) -> list[OutputLine]:
+        """The lines of a task's output that hold the text, newest run first."""
+        request = pb.SearchOutputRequest(task=task, text=text, limit=limit)
+        stream = self._transport.stream("RunService/SearchOutput", request, pb.OutputLine)
+        return [OutputLine(line) async for line in stream]
 
     async def hold(self, ids: int | Sequence[int]) -> list[Run]:
         """Keep ready runs from starting. Like the next four, it changes all or none."""

@@ -95,7 +95,7 @@ def _next_runs(filters: list[Filter], connection: Connection) -> Sequence[int]:
 
 def _delete_runs(ids: Sequence[int], connection: Connection) -> None:
     listed = ",".join(map(str, ids))  # integers from the store; binding each would cost more than the deletion
-    for table in ("attempts", "output", "attachments"):
+    for table in ("attempts", "output", "attachments", "run_params"):
         connection.exec_driver_sql(f"DELETE FROM {table} WHERE run_id IN ({listed})")
     connection.exec_driver_sql(f"DELETE FROM runs WHERE id IN ({listed})")
 

@@ -1,14 +1,16 @@
 """Queries over runs, output and decisions. Each uses an index, so its cost does not grow with the history."""
 
-from collections.abc import Collection, Iterator, Sequence
-from itertools import chain
-from typing import Any
+import heapq
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 from sqlalchemy import Column, ColumnElement, Connection, Select, delete, func, insert, literal, select, update
 
 from oncue.server.engine.changes import RunRow
 from oncue.server.errors import OverLimit
-from oncue.server.store.tables import AT_REST, TROUBLED, attachments, attempts, audit, decisions, output, runs
+from oncue.server.store import search
+from oncue.server.store.tables import AT_REST, FINISHED, TROUBLED, attachments, attempts, audit, decisions, output, runs
 from oncue.v1 import run_pb2
 
 CHUNKS_AT_ONCE = 32
@@ -16,6 +18,19 @@ IDS_AT_ONCE = 900
 ROWS_AT_ONCE = 128
 OUTPUT_BYTES_AT_ONCE = 256 << 10
 MAX_NAMED_RUNS_BYTES = 64 << 20
+MAX_LIST_BYTES = 4 << 20
+
+
+class Narrowing(NamedTuple):
+    """Further filters of a list of runs."""
+
+    since: int = 0  # made at or after this
+    until: int = 0  # made before this
+    agent: str = ""  # in the store this finds only finished runs
+    params: Mapping[str, str] = {}
+
+
+NO_NARROWING = Narrowing()
 
 
 def runs_by_id(connection: Connection, ids: Sequence[int]) -> dict[int, RunRow]:
@@ -57,13 +72,17 @@ def newest_runs(
     status: int = 0,
     projects: Collection[str] | None = None,
     before: int = 0,
+    narrowing: Narrowing = NO_NARROWING,
     limit: int,
 ) -> list[RunRow]:
-    """`status` is neither ready nor running, which have no index."""
-    if projects and len(projects) > 1 and not task and not queue:
+    """`status` is neither ready nor running, which have no index. A list for which `is_cut` holds may go on."""
+    if projects and len(projects) > 1 and not (task or queue or narrowing.agent or narrowing.params):
         # The index is in order only within one project.
-        each = (newest_runs(connection, status=status, projects=[one], before=before, limit=limit) for one in projects)
-        return sorted(chain.from_iterable(each), reverse=True)[:limit]
+        each = (
+            newest_runs(connection, status=status, projects=[one], before=before, narrowing=narrowing, limit=limit)
+            for one in projects
+        )
+        return _first(heapq.merge(*each, reverse=True), limit)
     where: list[Any] = run_filters(task, "" if task and status else queue, projects)
     if task and status and queue:
         where.append(runs.c.queue + "" == queue)  # keeps the planner on the index of the task, which is the narrower
@@ -73,10 +92,39 @@ def newest_runs(
         where.append(TROUBLED)
     if before:
         where.append(runs.c.id < before)
-    return [
-        RunRow._make(row)
-        for row in connection.execute(select(runs).where(*where).order_by(runs.c.id.desc()).limit(limit))
-    ]
+    if narrowing.agent:
+        where += [runs.c.agent == narrowing.agent, FINISHED]
+    if narrowing.since:
+        where += [runs.c.id >= first_id_since(connection, narrowing.since), runs.c.created_at >= narrowing.since]
+    if narrowing.until:
+        where += [runs.c.id < first_id_since(connection, narrowing.until), runs.c.created_at < narrowing.until]
+    if not (params := narrowing.params):
+        query = select(runs).where(*where).order_by(runs.c.id.desc()).limit(limit)
+        return _first(run_rows(connection, query, limit), limit)
+    queries = search.param_queries(connection, where, params)
+    rows = chain.from_iterable(run_rows(connection, query, ROWS_AT_ONCE + 1) for query in queries)
+    return _first((row for row in rows if search.has_params(row, params)), limit)
+
+
+def _first(rows: Iterable[RunRow], limit: int) -> list[RunRow]:
+    found, size = [], 0
+    for row in islice(rows, limit):
+        found.append(row)
+        if (size := size + size_of(row)) > MAX_LIST_BYTES:
+            break
+    return found
+
+
+def is_cut(rows: Iterable[RunRow]) -> bool:
+    """Whether a list ended because of its size."""
+    return sum(map(size_of, rows)) > MAX_LIST_BYTES
+
+
+def newest_ids(
+    connection: Connection, task: str, projects: Collection[str] | None, limit: int, before: int = 0
+) -> Sequence[int]:
+    query = select(runs.c.id).where(*run_filters(task, "", projects), *([runs.c.id < before] if before else []))
+    return connection.scalars(query.order_by(runs.c.id.desc()).limit(limit)).all()
 
 
 def projects_with_runs(connection: Connection) -> list[str]:

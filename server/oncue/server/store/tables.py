@@ -34,6 +34,7 @@ IN_BACKFILL = text("""replace(details, '"backfill"', '') <> details""")
 FOLLOWER = text("chain_id <> 0 AND part_of = 0")
 PART = text("part_of <> 0")
 UNFINISHED = text("finished_at = 0")
+FINISHED = text("finished_at <> 0")
 
 
 def _table(title: str, key_width: int, /, **columns: type) -> Table:
@@ -106,6 +107,7 @@ for _name, _where, _columns in [
     ("by_queue", None, ["queue"]),
     ("by_task_and_queue", None, ["task", "queue"]),
     ("by_project", None, ["project"]),
+    ("by_agent", FINISHED, ["agent"]),
     ("unfinished", UNFINISHED, []),
     ("troubled", TROUBLED, ["status"]),
     ("at_rest_by_task", AT_REST, ["task", "status"]),
@@ -130,6 +132,10 @@ Index("chain_notes_refused", chain_notes.c.chain_id, sqlite_where=REFUSED, postg
 # Outcomes that an `all` has not used up; `body` is a JSON object. Those that are not `live` are read only by a retry.
 arrivals = _table("arrivals", 4, round=int, task=str, trigger=str, member=str, live=int, newest_run=int, body=str)
 Index("arrivals_by_life", arrivals.c.live, arrivals.c.newest_run)
+
+# A hash of each NAME=VALUE that a run was given. It lags behind the runs, and may keep values from before an edit.
+run_params = _table("run_params", 2, run_id=int, digest=int)
+Index("run_params_by_digest", run_params.c.digest, run_params.c.run_id)
 
 # Only attempts that were retried or lost; the last one of a run is in its own row.
 attempts = _table(

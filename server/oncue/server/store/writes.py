@@ -55,7 +55,8 @@ class Shape:
         if self.verb != "upsert":
             return ""
         assignments = ", ".join(f"{name} = excluded.{name}" for name in self.names[self.key_width :])
-        return f" ON CONFLICT ({', '.join(self.names[: self.key_width])}) DO UPDATE SET {assignments}"
+        action = f"UPDATE SET {assignments}" if assignments else "NOTHING"
+        return f" ON CONFLICT ({', '.join(self.names[: self.key_width])}) DO {action}"
 
 
 NEW_RUNS = Shape.of("insert", tables.runs)

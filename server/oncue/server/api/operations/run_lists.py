@@ -4,21 +4,25 @@ import heapq
 from collections.abc import Iterable
 from functools import partial
 from itertools import islice
+from typing import Literal
 
 from oncue.server import views
 from oncue.server.access import VIEWER, Caller
-from oncue.server.api.operations import lookups
+from oncue.server.api.operations import inputs, lookups
 from oncue.server.api.operations.registry import operation
 from oncue.server.engine.state import HELD, READY, RUNNING, WORDS, Run, State
 from oncue.server.errors import Invalid
 from oncue.server.explain.waiting import is_in_line
 from oncue.server.runtime.core import Core
+from oncue.server.schedules import local_time
 from oncue.server.store import history
 from oncue.v1 import run_pb2
 from oncue.v1 import run_service_pb2 as pb
+from oncue.v1.values_pb2 import DateTime
 
 # Runs with large results must not make a page too large for a client to take.
 PAGE_BYTES = 3 << 20
+MAX_PARAM_FILTERS = 20
 
 
 @operation("ListRuns")
@@ -27,10 +31,13 @@ async def list_runs(core: Core, caller: Caller, request: pb.ListRunsRequest) -> 
     size, token = lookups.page_size(request.page_size), lookups.page_number(request.page_token)
     if any(not WORDS.get(status) for status in request.statuses):
         raise Invalid("that is not a status")
+    narrowing = _narrowing(core, request)
     if request.in_start_order:
-        found = await _in_start_order(core, caller, request.queue, token, size + 1)
+        if narrowing != history.NO_NARROWING:
+            raise Invalid("a list in start order cannot be filtered by time, agent or parameter")
+        found, more = await _in_start_order(core, caller, request.queue, token, size + 1), False
     else:
-        found = await _newest(core, caller, request, token, size + 1)
+        found, more = await _newest(core, caller, request, narrowing, token, size + 1)
     response, room = pb.ListRunsResponse(), PAGE_BYTES
     for run in found:
         if len(response.runs) == size or room < 0:
@@ -40,14 +47,48 @@ async def list_runs(core: Core, caller: Caller, request: pb.ListRunsRequest) -> 
             break
         response.runs.append(run)
         room -= run.ByteSize()
+    if more and not response.next_page_token:
+        response.next_page_token = str(found[-1].id)
     await core.sync()
     return response
 
 
+def _narrowing(core: Core, request: pb.ListRunsRequest) -> history.Narrowing:
+    def bound(field: Literal["since", "until"]) -> int:
+        if not request.HasField(field):
+            return 0
+        zone, written = core.state.catalog.timezone, DateTime()
+        today = local_time(core.advance().now, zone)
+        written.CopyFrom(getattr(request, field))
+        if not written.HasField("date"):
+            written.date.year, written.date.month, written.date.day = today.year, today.month, today.day
+        return inputs.moment(written, zone, end_of_day=field == "until")
+
+    since, until = bound("since"), bound("until")
+    if until and since > until:
+        raise Invalid("`since` is after `until`")
+    if len(request.params) > MAX_PARAM_FILTERS:
+        raise Invalid(f"a list can be filtered by at most {MAX_PARAM_FILTERS} parameters")
+    return history.Narrowing(since, until, request.agent, inputs.params(request.params, None, ""))
+
+
+def _passes(run: Run, narrowing: history.Narrowing) -> bool:
+    return (
+        narrowing.since <= run.created_at
+        and (not narrowing.until or run.created_at < narrowing.until)
+        and narrowing.agent in ("", run.agent)
+        and narrowing.params.items() <= run.details.get("params", {}).items()
+    )
+
+
 async def _newest(
-    core: Core, caller: Caller, request: pb.ListRunsRequest, before: int, limit: int
-) -> list[run_pb2.Run]:
-    """Ready and running runs are found in memory, because the store has no index of them."""
+    core: Core, caller: Caller, request: pb.ListRunsRequest, narrowing: history.Narrowing, before: int, limit: int
+) -> tuple[list[run_pb2.Run], bool]:
+    """The runs, and whether there may be more although they are fewer than the limit.
+
+    Ready and running runs are found in memory, because the store has no index of them.
+    """
+    floor = 0  # a query that was cut short has seen nothing below this id
     projects, statuses, found = lookups.chosen_projects(caller, VIEWER, request.task), set(request.statuses), {}
     await core.sync()
     task = await lookups.resolve_past_task(core, caller, request.task)
@@ -59,14 +100,17 @@ async def _newest(
             status=status,
             projects=projects,
             before=before,
+            narrowing=narrowing,
             limit=limit,
         )
-        for row in await core.read(query):
+        if history.is_cut(rows := await core.read(query)):
+            floor = max(floor, rows[-1].id)
+        for row in rows:
             live = core.state.runs.get(row.id)
             fits = live and (not status or live.status == status)
             found[row.id] = views.live_run(core.state, live) if live and fits else views.stored_run(row)
     state = core.advance()
-    for status in statuses & {READY, RUNNING}:
+    for status in statuses & {READY, RUNNING} if statuses or not narrowing.agent else [RUNNING]:
         fitting = (
             run
             for run in _live_newest_first(state, task, request.queue, status)
@@ -75,11 +119,12 @@ async def _newest(
             and task in ("", run.task.definition.name)
             and request.queue in ("", run.queue.definition.name)
             and (projects is None or run.task.definition.project in projects)
+            and (narrowing == history.NO_NARROWING or _passes(run, narrowing))
         )
         found |= {run.id: views.live_run(state, run) for run in islice(fitting, limit)}
     if not found and not before and not statuses:
         _check_filters(core, caller, request)
-    return [found[run_id] for run_id in heapq.nlargest(limit, found)]
+    return [found[run_id] for run_id in heapq.nlargest(limit, found) if run_id >= floor], floor > 0
 
 
 def _check_filters(core: Core, caller: Caller, request: pb.ListRunsRequest) -> None:

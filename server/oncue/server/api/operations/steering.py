@@ -12,6 +12,7 @@ from oncue.server.engine.details import Details
 from oncue.server.engine.runs import commands, firing
 from oncue.server.engine.state import Run
 from oncue.server.errors import Invalid, OverLimit
+from oncue.server.runtime import param_index
 from oncue.server.runtime.core import Core
 from oncue.server.schedules import show_time
 from oncue.v1 import run_service_pb2 as pb
@@ -66,6 +67,8 @@ async def edit_runs(core: Core, caller: Caller, request: pb.EditRunsRequest) -> 
         for run in chosen:
             if run.id in typed:
                 state.amend(run, {"params": typed[run.id]})
+            if request.params:
+                param_index.add(state.changes, run.id, run.details["params"])
             _audit(core, caller, "edit", [run], _edits_in_words(request, at[run.id] if at else None, zone))
         loop.settle(state)
     response = await _answer(core, chosen)
