@@ -78,6 +78,9 @@ def read(form: Form, present: Trigger | None = None) -> Trigger:
         data["event"] = {"name": form.text("event")} if form.text("event") else {}
         if form["password"] or form.text("secret"):
             data["event"]["password"] = form["password"] or {"secret": form.text("secret")}
+        data["event"] |= _given(form, ("signature",))
+        if headers := form.text("headers").replace(",", " ").split():
+            data["event"]["headers"] = headers
     elif kind in NAMED:
         data[kind] = form.required(kind)
     elif kind == "all":
@@ -210,6 +213,7 @@ def _fields(trigger: Trigger) -> dict[str, str]:
         fields |= own | _repeat_of(_explicit(trigger).schedule)
     elif kind == "event":
         fields |= {"event": trigger.event.name, "secret": trigger.event.password.secret}
+        fields |= {"signature": trigger.event.signature.lower(), "headers": ", ".join(trigger.event.headers)}
     elif kind == "all":
         fields |= _member_fields(trigger.all.items)
     elif kind == "watch":
