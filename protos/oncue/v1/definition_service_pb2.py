@@ -27,7 +27,7 @@ from oncue.v1 import definitions_pb2 as oncue_dot_v1_dot_definitions__pb2
 from oncue.v1 import values_pb2 as oncue_dot_v1_dot_values__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!oncue/v1/definition_service.proto\x12\x08oncue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aoncue/v1/definitions.proto\x1a\x15oncue/v1/values.proto\"\x92\x02\n\x0c\x41pplyRequest\x12*\n\x0b\x64\x65\x66initions\x18\x01 \x01(\x0b\x32\x15.oncue.v1.Definitions\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\x12\r\n\x05prune\x18\x03 \x01(\x08\x12?\n\rtask_versions\x18\x04 \x03(\x0b\x32(.oncue.v1.ApplyRequest.TaskVersionsEntry\x12\r\n\x05owner\x18\x05 \x01(\t\x12\x12\n\nkeep_edits\x18\x06 \x01(\x08\x12\x0e\n\x06source\x18\x07 \x01(\t\x12\r\n\x05label\x18\x14 \x01(\t\x1a\x33\n\x11TaskVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"|\n\rApplyResponse\x12#\n\x08problems\x18\x01 \x03(\x0b\x32\x11.oncue.v1.Problem\x12!\n\x07\x63hanges\x18\x02 \x03(\x0b\x32\x10.oncue.v1.Change\x12\x11\n\tunchanged\x18\x03 \x01(\x05\x12\x10\n\x08unlisted\x18\x04 \x01(\x05\"\xe1\x01\n\x06\x43hange\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x03 \x01(\t\x12\r\n\x05notes\x18\x04 \x03(\t\x12/\n\x0bnext_before\x18\x05 \x03(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nnext_after\x18\x06 \x03(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08timezone\x18\x07 \x01(\t\x12)\n\x0b\x64ifferences\x18\x14 \x03(\x0b\x32\x14.oncue.v1.Difference\"M\n\nDifference\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x10\n\x03old\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x10\n\x03new\x18\x03 \x01(\tH\x01\x88\x01\x01\x42\x06\n\x04_oldB\x06\n\x04_new\"K\n\x14ListRevisionsRequest\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"W\n\x15ListRevisionsResponse\x12%\n\trevisions\x18\x01 \x03(\x0b\x32\x12.oncue.v1.Revision\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x9a\x01\n\x08Revision\x12\x0e\n\x06number\x18\x01 \x01(\x03\x12&\n\x02\x61t\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04user\x18\x03 \x01(\t\x12\r\n\x05label\x18\x04 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x05 \x01(\t\x12)\n\x0b\x64ifferences\x18\x06 \x03(\x0b\x32\x14.oncue.v1.Difference\"A\n\rExportRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\r\n\x05tasks\x18\x02 \x03(\t\x12\x10\n\x08revision\x18\x14 \x01(\x03\",\n\rDeleteRequest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\r\n\x05names\x18\x02 \x03(\t\"\x10\n\x0e\x44\x65leteResponse2\x9c\x02\n\x11\x44\x65\x66initionService\x12<\n\x05\x41pply\x12\x16.oncue.v1.ApplyRequest\x1a\x17.oncue.v1.ApplyResponse(\x01\x30\x01\x12:\n\x06\x45xport\x12\x17.oncue.v1.ExportRequest\x1a\x15.oncue.v1.Definitions0\x01\x12;\n\x06\x44\x65lete\x12\x17.oncue.v1.DeleteRequest\x1a\x18.oncue.v1.DeleteResponse\x12P\n\rListRevisions\x12\x1e.oncue.v1.ListRevisionsRequest\x1a\x1f.oncue.v1.ListRevisionsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!oncue/v1/definition_service.proto\x12\x08oncue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aoncue/v1/definitions.proto\x1a\x15oncue/v1/values.proto\"\xb3\x02\n\x0c\x41pplyRequest\x12*\n\x0b\x64\x65\x66initions\x18\x01 \x01(\x0b\x32\x15.oncue.v1.Definitions\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\x12\r\n\x05prune\x18\x03 \x01(\x08\x12?\n\rtask_versions\x18\x04 \x03(\x0b\x32(.oncue.v1.ApplyRequest.TaskVersionsEntry\x12\r\n\x05owner\x18\x05 \x01(\t\x12\x12\n\nkeep_edits\x18\x06 \x01(\x08\x12\x0e\n\x06source\x18\x07 \x01(\t\x12\r\n\x05label\x18\x14 \x01(\t\x12\x0c\n\x04\x61pps\x18< \x03(\t\x12\x11\n\tapps_only\x18= \x01(\x08\x1a\x33\n\x11TaskVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"|\n\rApplyResponse\x12#\n\x08problems\x18\x01 \x03(\x0b\x32\x11.oncue.v1.Problem\x12!\n\x07\x63hanges\x18\x02 \x03(\x0b\x32\x10.oncue.v1.Change\x12\x11\n\tunchanged\x18\x03 \x01(\x05\x12\x10\n\x08unlisted\x18\x04 \x01(\x05\"\xe1\x01\n\x06\x43hange\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x03 \x01(\t\x12\r\n\x05notes\x18\x04 \x03(\t\x12/\n\x0bnext_before\x18\x05 \x03(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nnext_after\x18\x06 \x03(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08timezone\x18\x07 \x01(\t\x12)\n\x0b\x64ifferences\x18\x14 \x03(\x0b\x32\x14.oncue.v1.Difference\"M\n\nDifference\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x10\n\x03old\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x10\n\x03new\x18\x03 \x01(\tH\x01\x88\x01\x01\x42\x06\n\x04_oldB\x06\n\x04_new\"K\n\x14ListRevisionsRequest\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"W\n\x15ListRevisionsResponse\x12%\n\trevisions\x18\x01 \x03(\x0b\x32\x12.oncue.v1.Revision\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x9a\x01\n\x08Revision\x12\x0e\n\x06number\x18\x01 \x01(\x03\x12&\n\x02\x61t\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04user\x18\x03 \x01(\t\x12\r\n\x05label\x18\x04 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x05 \x01(\t\x12)\n\x0b\x64ifferences\x18\x06 \x03(\x0b\x32\x14.oncue.v1.Difference\"A\n\rExportRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\r\n\x05tasks\x18\x02 \x03(\t\x12\x10\n\x08revision\x18\x14 \x01(\x03\",\n\rDeleteRequest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\r\n\x05names\x18\x02 \x03(\t\"\x10\n\x0e\x44\x65leteResponse2\x9c\x02\n\x11\x44\x65\x66initionService\x12<\n\x05\x41pply\x12\x16.oncue.v1.ApplyRequest\x1a\x17.oncue.v1.ApplyResponse(\x01\x30\x01\x12:\n\x06\x45xport\x12\x17.oncue.v1.ExportRequest\x1a\x15.oncue.v1.Definitions0\x01\x12;\n\x06\x44\x65lete\x12\x17.oncue.v1.DeleteRequest\x1a\x18.oncue.v1.DeleteResponse\x12P\n\rListRevisions\x12\x1e.oncue.v1.ListRevisionsRequest\x1a\x1f.oncue.v1.ListRevisionsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,27 +37,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_APPLYREQUEST_TASKVERSIONSENTRY']._loaded_options = None
   _globals['_APPLYREQUEST_TASKVERSIONSENTRY']._serialized_options = b'8\001'
   _globals['_APPLYREQUEST']._serialized_start=132
-  _globals['_APPLYREQUEST']._serialized_end=406
-  _globals['_APPLYREQUEST_TASKVERSIONSENTRY']._serialized_start=355
-  _globals['_APPLYREQUEST_TASKVERSIONSENTRY']._serialized_end=406
-  _globals['_APPLYRESPONSE']._serialized_start=408
-  _globals['_APPLYRESPONSE']._serialized_end=532
-  _globals['_CHANGE']._serialized_start=535
-  _globals['_CHANGE']._serialized_end=760
-  _globals['_DIFFERENCE']._serialized_start=762
-  _globals['_DIFFERENCE']._serialized_end=839
-  _globals['_LISTREVISIONSREQUEST']._serialized_start=841
-  _globals['_LISTREVISIONSREQUEST']._serialized_end=916
-  _globals['_LISTREVISIONSRESPONSE']._serialized_start=918
-  _globals['_LISTREVISIONSRESPONSE']._serialized_end=1005
-  _globals['_REVISION']._serialized_start=1008
-  _globals['_REVISION']._serialized_end=1162
-  _globals['_EXPORTREQUEST']._serialized_start=1164
-  _globals['_EXPORTREQUEST']._serialized_end=1229
-  _globals['_DELETEREQUEST']._serialized_start=1231
-  _globals['_DELETEREQUEST']._serialized_end=1275
-  _globals['_DELETERESPONSE']._serialized_start=1277
-  _globals['_DELETERESPONSE']._serialized_end=1293
-  _globals['_DEFINITIONSERVICE']._serialized_start=1296
-  _globals['_DEFINITIONSERVICE']._serialized_end=1580
+  _globals['_APPLYREQUEST']._serialized_end=439
+  _globals['_APPLYREQUEST_TASKVERSIONSENTRY']._serialized_start=388
+  _globals['_APPLYREQUEST_TASKVERSIONSENTRY']._serialized_end=439
+  _globals['_APPLYRESPONSE']._serialized_start=441
+  _globals['_APPLYRESPONSE']._serialized_end=565
+  _globals['_CHANGE']._serialized_start=568
+  _globals['_CHANGE']._serialized_end=793
+  _globals['_DIFFERENCE']._serialized_start=795
+  _globals['_DIFFERENCE']._serialized_end=872
+  _globals['_LISTREVISIONSREQUEST']._serialized_start=874
+  _globals['_LISTREVISIONSREQUEST']._serialized_end=949
+  _globals['_LISTREVISIONSRESPONSE']._serialized_start=951
+  _globals['_LISTREVISIONSRESPONSE']._serialized_end=1038
+  _globals['_REVISION']._serialized_start=1041
+  _globals['_REVISION']._serialized_end=1195
+  _globals['_EXPORTREQUEST']._serialized_start=1197
+  _globals['_EXPORTREQUEST']._serialized_end=1262
+  _globals['_DELETEREQUEST']._serialized_start=1264
+  _globals['_DELETEREQUEST']._serialized_end=1308
+  _globals['_DELETERESPONSE']._serialized_start=1310
+  _globals['_DELETERESPONSE']._serialized_end=1326
+  _globals['_DEFINITIONSERVICE']._serialized_start=1329
+  _globals['_DEFINITIONSERVICE']._serialized_end=1613
 # @@protoc_insertion_point(module_scope)

@@ -55,6 +55,8 @@ class ApplyRequest(_message.Message):
     KEEP_EDITS_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     LABEL_FIELD_NUMBER: _builtins.int
+    APPS_FIELD_NUMBER: _builtins.int
+    APPS_ONLY_FIELD_NUMBER: _builtins.int
     dry_run: _builtins.bool
     """Only say what would change."""
     prune: _builtins.bool
@@ -67,6 +69,8 @@ class ApplyRequest(_message.Message):
     """The name of the file that holds these definitions, for the console to show."""
     label: _builtins.str
     """A note for the revisions that this makes, such as a commit's id."""
+    apps_only: _builtins.bool
+    """They hold no task file, so only those apps' tasks can count as missing."""
     @_builtins.property
     def definitions(self) -> _definitions_pb2.Definitions:
         """The definitions."""
@@ -74,6 +78,10 @@ class ApplyRequest(_message.Message):
     @_builtins.property
     def task_versions(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """Refuse with ABORTED unless each named task still has this version; 0 means that it must not exist."""
+
+    @_builtins.property
+    def apps(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The modules whose Python apps these definitions hold. The tasks of other apps never count as missing."""
 
     def __init__(
         self,
@@ -86,10 +94,12 @@ class ApplyRequest(_message.Message):
         keep_edits: _builtins.bool = ...,
         source: _builtins.str = ...,
         label: _builtins.str = ...,
+        apps: _abc.Iterable[_builtins.str] | None = ...,
+        apps_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["definitions", b"definitions"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["definitions", b"definitions", "dry_run", b"dry_run", "keep_edits", b"keep_edits", "label", b"label", "owner", b"owner", "prune", b"prune", "source", b"source", "task_versions", b"task_versions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["apps", b"apps", "apps_only", b"apps_only", "definitions", b"definitions", "dry_run", b"dry_run", "keep_edits", b"keep_edits", "label", b"label", "owner", b"owner", "prune", b"prune", "source", b"source", "task_versions", b"task_versions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

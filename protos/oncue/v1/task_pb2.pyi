@@ -174,6 +174,8 @@ class Task(_message.Message):
     EACH_FIELD_NUMBER: _builtins.int
     PARAM_RULES_FIELD_NUMBER: _builtins.int
     SHELL_FIELD_NUMBER: _builtins.int
+    FROM_APP_FIELD_NUMBER: _builtins.int
+    MAY_START_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its name, unique on the server."""
     script: _builtins.str
@@ -204,6 +206,8 @@ class Task(_message.Message):
     """Default: true."""
     timezone: _builtins.str
     """The zone of its schedules and day filters. Default: the file's, else the server's."""
+    from_app: _builtins.bool
+    """Set by `--app` on the tasks of a Python app. A file's `--prune` leaves these alone."""
     @_builtins.property
     def run(self) -> _values_pb2.Words:
         """A command."""
@@ -280,6 +284,10 @@ class Task(_message.Message):
     def shell(self) -> _values_pb2.Words:
         """What runs the text of `run`: sh, bash, pwsh, powershell, cmd, python, or a list that the text is added to."""
 
+    @_builtins.property
+    def may_start(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Tasks of its project that its job may start and wait for, with no token of its own."""
+
     def __init__(
         self,
         *,
@@ -317,10 +325,12 @@ class Task(_message.Message):
         each: Global___Each | None = ...,
         param_rules: _abc.Mapping[_builtins.str, Global___ParamRules] | None = ...,
         shell: _values_pb2.Words | None = ...,
+        from_app: _builtins.bool = ...,
+        may_start: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "approval", b"approval", "args", b"args", "call", b"call", "each", b"each", "enabled", b"enabled", "expect", b"expect", "lease", b"lease", "priority", b"priority", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "script", b"script", "shell", b"shell", "start_within", b"start_within", "timeout", b"timeout", "update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "approval", b"approval", "args", b"args", "call", b"call", "cwd", b"cwd", "description", b"description", "each", b"each", "enabled", b"enabled", "env", b"env", "expect", b"expect", "inputs", b"inputs", "lease", b"lease", "name", b"name", "needs", b"needs", "notify", b"notify", "ok_exit_codes", b"ok_exit_codes", "overlap", b"overlap", "param_rules", b"param_rules", "params", b"params", "priority", b"priority", "queue", b"queue", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "run_as", b"run_as", "script", b"script", "shell", b"shell", "start_within", b"start_within", "timeout", b"timeout", "timezone", b"timezone", "title", b"title", "trigger_path", b"trigger_path", "triggers", b"triggers", "update", b"update", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "approval", b"approval", "args", b"args", "call", b"call", "cwd", b"cwd", "description", b"description", "each", b"each", "enabled", b"enabled", "env", b"env", "expect", b"expect", "from_app", b"from_app", "inputs", b"inputs", "lease", b"lease", "may_start", b"may_start", "name", b"name", "needs", b"needs", "notify", b"notify", "ok_exit_codes", b"ok_exit_codes", "overlap", b"overlap", "param_rules", b"param_rules", "params", b"params", "priority", b"priority", "queue", b"queue", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "run_as", b"run_as", "script", b"script", "shell", b"shell", "start_within", b"start_within", "timeout", b"timeout", "timezone", b"timezone", "title", b"title", "trigger_path", b"trigger_path", "triggers", b"triggers", "update", b"update", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__enabled: _TypeAlias = _typing.Literal["enabled"]  # noqa: Y015
     _WhichOneofArgType__enabled: _TypeAlias = _typing.Literal["_enabled", b"_enabled"]  # noqa: Y015

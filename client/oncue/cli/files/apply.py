@@ -8,7 +8,7 @@ import click
 from oncue import taskfile
 from oncue.cli.command import BadFile, command, connect, group, json_option
 from oncue.cli.files.changes import describe_applied, problem_lines
-from oncue.cli.files.reading import as_bad_file, file_argument, read_file
+from oncue.cli.files.reading import as_bad_file, file_and_apps, read_file
 from oncue.cli.output import count, note, print_json, progress, report, say
 from oncue.client import DefinitionsError
 from oncue.taskfile import crontab
@@ -16,16 +16,16 @@ from oncue.taskfile.tree import MAX_BYTES
 from oncue.taskfile.zones import machine_zone, zone_names
 
 
-@command("check", "oncue check tasks.yaml")
-@file_argument
+@command("check", "oncue check tasks.yaml", "oncue check --app jobs")
+@file_and_apps
 @json_option
-def check(file: str, as_json: bool) -> None:
+def check(file: str | None, apps: tuple[str, ...], as_json: bool) -> None:
     """Check a task file's form and meaning, with no server."""
     from oncue.cli.files.offline import plan_file
 
     try:
         with progress("Checking"):
-            source = read_file(file)
+            source = read_file(file, apps)
             _, warnings = plan_file(source)
     except BadFile as error:
         if not as_json:
@@ -43,23 +43,34 @@ def check(file: str, as_json: bool) -> None:
 @command(
     "apply",
     "oncue apply tasks.yaml --dry-run",
+    "oncue apply --app jobs --prune",
     "oncue apply tasks.yaml --project production --vars production.yaml --prune",
 )
-@file_argument
+@file_and_apps
 @click.option("--dry-run", is_flag=True, help="Only say what would change, with old and new values.")
 @click.option("--exit-code", is_flag=True, help="With --dry-run: exit with 1 if anything would change.")
 @click.option("--label", metavar="TEXT", default="", help="A note for the revisions that this makes, such as a commit.")
 @click.option("--prune", is_flag=True, help="Delete what the project has and the file lacks.")
 @json_option
-def apply(file: str, dry_run: bool, exit_code: bool, label: str, prune: bool, as_json: bool) -> None:
+def apply(
+    file: str | None, apps: tuple[str, ...], dry_run: bool, exit_code: bool, label: str, prune: bool, as_json: bool
+) -> None:
     """Store a task file, all or nothing, and print what changes. FILE may be - for standard input."""
     if exit_code and not dry_run:
         raise click.UsageError("--exit-code goes with --dry-run")
     with progress("Reading") as set_text:
-        source = read_file(file)
+        source = read_file(file, apps)
         set_text(f"Applying {count(len(source.definitions.tasks), 'task')}")
         try:
-            applied = connect().apply(source.definitions, dry_run=dry_run, prune=prune, source=source.name, label=label)
+            applied = connect().apply(
+                source.definitions,
+                dry_run=dry_run,
+                prune=prune,
+                source=source.name,
+                label=label,
+                apps=apps,
+                apps_only=file is None,
+            )
         except DefinitionsError as error:
             raise BadFile("\n".join(problem_lines(source, error.problems))) from None
     for warning in problem_lines(source, applied.message.problems):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from oncue.cli.command import BadFile
+from oncue.cli.files.apps import AppTasks
 from oncue.cli.files.changes import describe_applied, problem_lines
 from oncue.cli.files.offline import plan_file
 from oncue.cli.files.reading import file_reader
@@ -33,14 +34,17 @@ async def suspend_all(client: AsyncClient) -> list[str]:
 
 
 class WatchedFile:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path | None, apps: Sequence[AppTasks]) -> None:
+        """The apps are applied with the file, but not read again: the agent has their code as it was."""
+        self._paths = [str(path)] if path else []
+        self._modules = [app.module for app in apps]
         self.applied = asyncio.Event()
-        self._read_file = file_reader(str(path))
-        self._seen = _stamps([str(path)])  # of the file and all that goes into it, as they were when it was read
+        self._read_file = file_reader(str(path) if path else None, apps)
+        self._seen = _stamps(self._paths)  # of the file and all that goes into it, as they were when it was read
         self._last: Definitions | None = None
         self._was_saved = False  # only a save, not a restart, overwrites what was edited in the console
         self._source: TaskFile | None = self._read()
+        self._name = self._source.name
 
     async def keep_applied(self, client: AsyncClient, screen: Screen) -> None:
         """Raises BadFile only if the file is wrong from the start."""
@@ -57,7 +61,7 @@ class WatchedFile:
                 if said != str(error):
                     said = str(error)
                     sequel = "it will be once that is mended" if retry else "nothing has changed"
-                    await screen.say(*said.split("\n"), f"{self.path} was not applied; {sequel}.", err=True)
+                    await screen.say(*said.split("\n"), f"{self._name} was not applied; {sequel}.", err=True)
             if await self._saved(_RETRY_SECONDS if retry else None):
                 self._source, self._was_saved, said = None, True, ""
 
@@ -68,7 +72,12 @@ class WatchedFile:
             return  # A job wrote something else into one of the folders.
         try:
             applied = await client.apply(
-                source.definitions, owner=_OWNER, keep_edits=not self._was_saved, source=source.name
+                source.definitions,
+                owner=_OWNER,
+                keep_edits=not self._was_saved,
+                source=source.name,
+                apps=self._modules,
+                apps_only=not self._paths,
             )
         except DefinitionsError as error:
             problems = "\n".join(problem_lines(source, error.problems))
@@ -108,7 +117,7 @@ class WatchedFile:
             inputs = [*inputs, *error.inputs]
             raise
         finally:
-            self._seen = {name: self._seen.get(name) or _stamp(name) for name in (str(self.path), *inputs)}
+            self._seen = {name: self._seen.get(name) or _stamp(name) for name in (*self._paths, *inputs)}
         return source
 
 

@@ -56,7 +56,9 @@ work_options = _together(
     click.option(
         "--slots", metavar="N", type=click.IntRange(1, 100_000), default=32, help="Runs at once. Default: 32."
     ),
-    click.option("--app", "apps", metavar="MODULE", multiple=True, help="Allow `call` into this module. Repeatable."),
+    click.option(
+        "--app", "apps", metavar="MODULE", multiple=True, help="Run this module's tasks and functions. Repeatable."
+    ),
     click.option("--one-worker", is_flag=True, help="Run all functions in one process, where they share module state."),
     click.option("--allow-user", "allow_users", metavar="USER", multiple=True, help="Allow this `user`. Repeatable."),
 )

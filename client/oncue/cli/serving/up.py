@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from oncue.cli.command import command
+from oncue.cli.files.apps import read_apps
 from oncue.cli.files.reading import var_options
 from oncue.cli.serving.live import LiveRuns, Screen
 from oncue.cli.serving.local_agent import LocalAgent
@@ -20,7 +21,7 @@ from oncue.client import AsyncClient, OncueError
 _REMOTE_SETTINGS = ("ONCUE_SERVER", "ONCUE_TOKEN", "ONCUE_CA_FILE", "ONCUE_PLAINTEXT")
 
 
-@command("up", "oncue up tasks.yaml", "oncue up tasks.yaml --app jobs --data-dir .oncue")
+@command("up", "oncue up tasks.yaml", "oncue up --app jobs", "oncue up tasks.yaml --app jobs --data-dir .oncue")
 @click.argument("file", required=False, type=click.Path(readable=False, path_type=Path))
 @var_options
 @work_options
@@ -29,9 +30,11 @@ _REMOTE_SETTINGS = ("ONCUE_SERVER", "ONCUE_TOKEN", "ONCUE_CA_FILE", "ONCUE_PLAIN
 def up(file: Path | None, slots: int, apps: tuple[str, ...], allow_users: tuple[str, ...], **options: Any) -> None:
     """Run a server, its console and an agent, and apply FILE whenever it is saved.
 
-    The agent works in FILE's folder. Ctrl-C gives runs 5 s to finish and then aborts them.
+    The tasks of each --app are applied too. The agent works in FILE's folder.
+    Ctrl-C gives runs 5 s to finish and then aborts them.
     """
-    watched = WatchedFile(file) if file else None
+    app_tasks = read_apps(apps, file.parent if file and file.parent.is_dir() else None)
+    watched = WatchedFile(file, app_tasks) if file or app_tasks else None
     one_worker = options.pop("one_worker")
     settings = server_settings(options)
     # This process and its agent find the server as any local client does, whatever the shell points to.

@@ -23,11 +23,14 @@ class DefinitionCalls(Base):
         keep_edits: bool = False,
         source: str = "",
         label: str = "",
+        apps: Sequence[str] = (),
+        apps_only: bool = False,
     ) -> Applied:
         """Store definitions, all or nothing. Raises DefinitionsError with every problem that was found."""
         parts = [pb.ApplyRequest(definitions=part) for part in _split(definitions)]
         parts[0].MergeFrom(pb.ApplyRequest(dry_run=dry_run, prune=prune, task_versions=task_versions, owner=owner))
         parts[0].keep_edits, parts[0].source, parts[0].label = keep_edits, source, label
+        parts[0].MergeFrom(pb.ApplyRequest(apps=text_list(apps), apps_only=apps_only))
         whole = pb.ApplyResponse()
         async for part in self._transport.stream("DefinitionService/Apply", parts, pb.ApplyResponse):
             whole.problems.extend(part.problems)

@@ -21,6 +21,9 @@ class Capability(NamedTuple):
 
 CAPABILITIES: dict[str, Capability] = {
     "shell": Capability(lambda task: task.HasField("shell")),
+    "apps": Capability(lambda task: task.from_app),
+    "may_start": Capability(lambda task: task.may_start),
+    "dataset_queries": Capability(),  # `any`, `all`, `due_within`, and updates through a query
 }
 
 _shared: Callable[[tuple[str, ...]], frozenset[str]] = lru_cache(256)(frozenset)

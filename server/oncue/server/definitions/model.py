@@ -134,6 +134,8 @@ class TaskDef:
     suspended: bool = False
     revision: int = 0  # the version of its stored row; 0 for a one-off
     app: str = ""  # the module of a `call`
+    from_app: bool = False  # a decorated function
+    may_start: tuple[str, ...] = ()  # full names
     user: str = ""
     connection: str = ""  # the one that an `update` writes to
     requires: frozenset[str] = frozenset()  # capabilities of its agent
@@ -236,6 +238,8 @@ class Options:
     prune: bool = False
     owner: str = ""
     source: str = ""  # the name of the file
+    apps: Container[str] = ()  # the modules whose apps the definitions hold
+    apps_only: bool = False  # they hold no file
     partial: bool = False  # the definitions are not a whole file, so nothing counts as missing
     task_versions: Mapping[str, int] = field(default_factory=dict)
     secret: Callable[[str, str], str | None] | None = None  # by project and name; None lets any name pass

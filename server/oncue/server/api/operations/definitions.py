@@ -93,6 +93,8 @@ async def apply_definitions(
             owner=request.owner,
             source=inputs.line(request.source, "the name of a file", 1000),
             partial=partial,
+            apps=frozenset(request.apps),
+            apps_only=request.apps_only,
             task_versions=request.task_versions,
             secret=core.access.secret,
             held_secrets=_held_secrets(core),

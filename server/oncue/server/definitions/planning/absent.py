@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from oncue.server.definitions.model import KINDS, Stored
+from oncue.server.definitions.planning import apps
 from oncue.server.definitions.planning.proposal import Proposal
 from oncue.server.definitions.validation.resolving import put_task, remove
 
@@ -12,7 +13,7 @@ MAX_MISSING_LISTED = 1000
 
 def settle_absent(proposal: Proposal) -> Iterator[None]:
     project, owner, prune = proposal.project, proposal.options.owner, proposal.options.prune
-    missing = 0
+    missing, used_by_apps = 0, (yield from apps.used_by_apps(proposal))
     for kind in KINDS:
         present = proposal.drafts[kind]
         for batch in proposal.batches(proposal.old.stored[kind].values()):
@@ -20,7 +21,10 @@ def settle_absent(proposal: Proposal) -> Iterator[None]:
             for row in batch:
                 if row.name in present:
                     continue
-                if prune and row.project == project:
+                lacking = row.project == project and apps.is_covered(proposal, row)
+                if (kind, row.name) in used_by_apps:
+                    continue
+                if prune and lacking:
                     delete(proposal, row)
                     yield
                 elif row.suspended:
@@ -28,7 +32,7 @@ def settle_absent(proposal: Proposal) -> Iterator[None]:
                 elif owner and row.owner == owner and kind == "task" and proposal.author.edits(row.project):
                     _suspend(proposal, row)
                     yield
-                elif row.project == project:
+                elif lacking:
                     missing += 1
                     if missing <= MAX_MISSING_LISTED:
                         proposal.note(row, "missing")

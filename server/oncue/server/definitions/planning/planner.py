@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from oncue.server.definitions.model import KINDS, Catalog, Options, Plan, Revision, Stored
 from oncue.server.definitions.planning.absent import delete, settle_absent
+from oncue.server.definitions.planning.apps import with_missing_queues
 from oncue.server.definitions.planning.changes import differing_keys, warn_of_new_triggers
 from oncue.server.definitions.planning.counting import triggers_of_each_task
 from oncue.server.definitions.planning.dependents import resolve_dependent
@@ -79,6 +80,7 @@ def _apply(proposal: Proposal, definitions: Definitions) -> Iterator[None]:
         proposal.report(("project",), fault)
     if "\0" in proposal.options.owner:
         proposal.report((), "the owner cannot hold a NUL character")
+    definitions = with_missing_queues(proposal.old, definitions)
     try:
         yield from _count_triggers(proposal, definitions)
         yield from stage(proposal, definitions)

@@ -10,6 +10,8 @@ from oncue.server.definitions.validation.names import quote
 from oncue.server.definitions.validation.scope import Scope
 from oncue.v1 import dataset_pb2
 
+_NOTHING = frozenset[str]()
+
 
 def check_dataset(scope: Scope, dataset: dataset_pb2.Dataset) -> None:
     scope.require((), "a dataset", dataset, "connection")
@@ -116,3 +118,17 @@ def check_update(scope: Scope, update: dataset_pb2.Update) -> str:
         elif column.lower() == dataset.modified_by_column.lower():
             scope.error(where, f"{quote(column)} is the dataset's `modified_by_column`, which oncue sets")
     return scope.key("connection", dataset.connection)
+
+
+def capabilities_for(
+    scope: Scope, readers: Sequence[dataset_pb2.Update | dataset_pb2.Condition | dataset_pb2.ScriptInput]
+) -> frozenset[str]:
+    """An agent of 0.1.0 would pass over the newer filters, or take the whole table in place of the query."""
+    for reader in readers:
+        dataset = scope.catalog.datasets.get(scope.key("dataset", reader.dataset)) or dataset_pb2.Dataset()
+        filters = [*reader.where, *dataset.where]
+        if (dataset.query and dataset.table) or any(
+            one.any or one.all or one.HasField("due_within") for one in filters
+        ):
+            return frozenset(["dataset_queries"])
+    return _NOTHING

@@ -1,19 +1,20 @@
 """Checks a task and resolves it into a TaskDef."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Literal
 
 from oncue.server.definitions import capabilities
 from oncue.server.definitions.model import Overlap, TaskDef
 from oncue.server.definitions.validation.commands import check_args, check_command, check_script, check_shell
-from oncue.server.definitions.validation.datasets import check_update
+from oncue.server.definitions.validation.datasets import capabilities_for, check_update
 from oncue.server.definitions.validation.names import quote
 from oncue.server.definitions.validation.params import resolve_param_rules
 from oncue.server.definitions.validation.scope import Scope
 from oncue.server.definitions.validation.triggers import Host, resolve_triggers
 from oncue.server.definitions.validation.variables import check_variables, warn_of_unexpanded
+from oncue.server.names import project_of
 from oncue.server.schedules import ScheduleError, compile_schedule
 from oncue.v1 import schedule_pb2, task_pb2
 
@@ -63,6 +64,8 @@ def resolve_task(scope: Scope, task: task_pb2.Task, body: bytes, *, applied_by: 
         resolved.needs = tuple(dict.fromkeys(scope.key("task", needed) for needed in task.needs))
         for index, needed in enumerate(task.needs):
             scope.find(("needs", index), "task", needed)
+    if "may_start" in given:
+        resolved.may_start = _resolve_may_start(scope, task.may_start)
     zone_is_sound = "timezone" not in given or scope.zone(("timezone",), task.timezone)
     if "timezone" in given and zone_is_sound:
         resolved.timezone = sys.intern(task.timezone)
@@ -90,14 +93,17 @@ def _resolve_action(scope: Scope, task: task_pb2.Task, given: set[str], resolved
         if not all(part.isidentifier() for part in (*module.split("."), function)):
             scope.error(("call",), f"`call` names a Python function as module:name, which {quote(task.call)} does not")
         for key in sorted(given & {"user", "cwd"}):
-            scope.error((key,), f"`{key}` does not go with `call`, since a function runs inside the agent")
-        resolved.app = sys.intern(module)
+            scope.error((key,), f"`{key}` does not go with `call`, since a function runs in the agent's workers")
+        resolved.app, resolved.from_app = sys.intern(module), task.from_app
     elif "update" in given:
         resolved.connection = check_update(scope, task.update)
+        resolved.requires |= capabilities_for(scope, [task.update])
     elif "notify" not in given:
         scope.error((), "a task needs one of `run`, `script`, `call` and `update`, or at least `notify`")
     if "shell" in given:
         check_shell(scope, task.shell, task.run)
+    if task.from_app and "call" not in given:
+        scope.error(("from_app",), "`from_app` goes only with `call`")
     if "args" in given:
         check_args(scope, ("args",), task.args, task.script)
 
@@ -123,6 +129,15 @@ def _resolve_timing(scope: Scope, task: task_pb2.Task, given: set[str], resolved
     if "overlap" in given:
         scope.choice((), task, "overlap")
         resolved.overlap = OVERLAPS.get(task.overlap, "")
+
+
+def _resolve_may_start(scope: Scope, names: Sequence[str]) -> tuple[str, ...]:
+    for index, name in enumerate(names):
+        if project_of(scope.key("task", name)) != scope.project:
+            scope.error(("may_start", index), f"a job may start only tasks of its own project, not {quote(name)}")
+        else:
+            scope.find(("may_start", index), "task", name)
+    return tuple(scope.key("task", name) for name in names)
 
 
 def _check_run_as(scope: Scope, user: str) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from oncue.server.definitions.model import Path, TriggerDef, TriggerKind
 from oncue.server.definitions.summaries import summarize_all, summarize_conditions, summarize_watch
-from oncue.server.definitions.validation.datasets import check_condition
+from oncue.server.definitions.validation.datasets import capabilities_for, check_condition
 from oncue.server.definitions.validation.names import Numbering, quote
 from oncue.server.definitions.validation.scope import Scope
 from oncue.server.definitions.validation.watches import CHOICE_OF_FILES, resolve_watch, source_identity
@@ -153,7 +153,8 @@ def _schedule(scope: Scope, path: Path, trigger: trigger_pb2.Trigger, name: str,
     scope.pitfalls(where, lambda: refuse_schedule_pitfalls(schedule))
     if conditions:
         summary += f", {summarize_conditions(conditions)}"
-    return TriggerDef(name, "schedule", table.identity, True, summary, table, tuple(conditions))
+    requires = capabilities_for(scope, [source for entry in conditions for source in (entry, *entry.inputs)])
+    return TriggerDef(name, "schedule", table.identity, True, summary, table, tuple(conditions), requires=requires)
 
 
 def _after(scope: Scope, path: Path, kind: TriggerKind, task: str, name: str) -> TriggerDef:
