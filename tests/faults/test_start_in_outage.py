@@ -7,7 +7,7 @@ import pytest
 
 from oncue.server.errors import Outage, StartError
 from oncue.server.settings import Settings
-from oncue.server.store import urls
+from oncue.server.store.databases import urls
 from oncue.server.store.store import Store
 from tests.faults.test_full_disk import disk_for  # noqa: F401
 from tests.support.postgres import PASSWORD, Postgres

@@ -135,7 +135,7 @@ def test_a_leader_outlasts_a_crash_of_the_database(open_store):
 
 
 def test_a_commit_counts_only_once_a_synchronous_replica_has_it(open_store, monkeypatch):
-    monkeypatch.setattr("oncue.server.store.postgres.WRITE_TIMEOUT_SECONDS", 1.0)
+    monkeypatch.setattr("oncue.server.store.databases.postgres.WRITE_TIMEOUT_SECONDS", 1.0)
 
     def require_replica(name):
         own.execute(f"ALTER SYSTEM SET synchronous_standby_names = '{name}'")

@@ -1,6 +1,6 @@
 import pytest
 
-from oncue.server.store import urls
+from oncue.server.store.databases import urls
 
 
 @pytest.mark.parametrize("text", ["postgresql://u:p@db/oncue", "postgresql://u@a:1,b:2/oncue?sslmode=require"])

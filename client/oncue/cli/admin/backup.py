@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -60,10 +61,14 @@ def _holds_something_else(file: Path) -> bool:
 @json_option
 def restore(file: Path, as_json: bool, **options: Any) -> None:
     """Fill an empty store from a backup, with no server running. Every queue starts paused."""
+    from oncue.server.access.keyring import check_key_file
     from oncue.server.store import backup as copying
 
     with start_errors(), progress("Restoring"):
-        runs = copying.restore(file, server_settings(options))
+        settings = server_settings(options)
+        runs = copying.restore(
+            file, settings, partial(check_key_file, settings.key_file) if settings.key_file else None
+        )
     advice = "Every queue is paused: start the server, look, then use `oncue queue open`."
     report({"runs": runs}, f"Restored the store, with {count(runs, 'run')}. {advice}", as_json)
 

@@ -10,9 +10,9 @@ from weakref import WeakValueDictionary
 
 SLOTS = 4096  # names share slots, so made-up names take no memory and behave as real ones do
 FIRST_DELAY = 0.05
-LONGEST_DELAY = 3.0
+MAX_DELAY = 3.0
 FORGOTTEN_AFTER = 300.0
-MOST_WAITING = 128  # each holds its request in memory, so those beyond this wait only briefly
+MAX_WAITING = 128  # each holds its request in memory, so those beyond this wait only briefly
 PACE = 0.02  # seconds for each wrong guess from one address
 FREE_GUESSES = 10
 
@@ -43,7 +43,7 @@ class Guesses:
     def next_delay(self, name: str, now: float) -> float:
         slot = hash(name) % SLOTS
         last, forgotten_at = self._slots[slot]
-        delay = min(2 * last, LONGEST_DELAY) if now < forgotten_at else FIRST_DELAY
+        delay = min(2 * last, MAX_DELAY) if now < forgotten_at else FIRST_DELAY
         self._slots[slot] = delay, now + FORGOTTEN_AFTER
         return delay
 
@@ -52,7 +52,7 @@ class Guesses:
         if (slot := _address.get()) is not None:
             self._open_at[slot] = max(self._open_at[slot], now - FREE_GUESSES * PACE) + PACE
         delay = self.next_delay(name, now)
-        if self._waiting >= MOST_WAITING:
+        if self._waiting >= MAX_WAITING:
             delay = FIRST_DELAY
         self._waiting += 1
         try:

@@ -10,7 +10,7 @@ from oncue.server.store import tables
 from oncue.server.times import DAY
 
 LIFE = 7 * DAY
-MOST_FOR_A_TOKEN = 100
+MAX_FOR_A_TOKEN = 100
 
 
 class SignIn(NamedTuple):
@@ -31,7 +31,7 @@ class SignIns:
     def begin(self, changes: Changes, token_id: str, now: int) -> str:
         expired = [each for each, found in self._open.items() if found.expires_at <= now]
         own = [each for each, found in self._open.items() if found.token_id == token_id]
-        for each in (*expired, *own[: 1 - MOST_FOR_A_TOKEN]):
+        for each in (*expired, *own[: 1 - MAX_FOR_A_TOKEN]):
             self.end(changes, each)
         sign_in_id = secrets.token_hex(16)
         self._open[sign_in_id] = SignIn(token_id, now + LIFE)

@@ -8,10 +8,9 @@ from oncue.server.engine.alerts import notices
 from oncue.server.engine.chains import backfills, joins
 from oncue.server.engine.queues import gates
 from oncue.server.engine.state import ABORTED, COMPLETED, FAILED, LOST, OPEN, PAUSED, Task, Trigger, how_it_ended
-from oncue.server.explain import sentences, triggers
+from oncue.server.explain import notifications, sentences, triggers
 from oncue.server.explain.records import Records
 from oncue.server.explain.sentences import capital, indented
-from oncue.server.notify import messages
 from oncue.server.schedules import show_time
 from oncue.server.store import history
 from oncue.v1 import run_pb2
@@ -74,7 +73,7 @@ async def explain_task(records: Records, task: Task) -> list[str]:
         said.append(f"Its queue, {queue.definition.name}, is {effect}.")
     elif task.definition.action != "notify" and not any(agent.available for agent in queue.agents):
         said.append(f"No agent serves its queue, {queue.definition.name}, so no run starts.")
-    return said + messages.standing(state, task)
+    return said + notifications.standing(state, task)
 
 
 async def _present(records: Records, task: Task) -> tuple[list[str], bool]:

@@ -18,6 +18,7 @@ from oncue.server.engine.decisions import note
 from oncue.server.engine.persistence.saving import Batch
 from oncue.server.engine.state import Notice, Outbox
 from oncue.server.errors import Unavailable
+from oncue.server.explain.notifications import failure
 from oncue.server.notify import messages
 from oncue.server.notify.digests import DigestPlanner, Message
 from oncue.server.runtime.core import Core
@@ -190,10 +191,10 @@ class Notifier:
         if not first.problem:
             log.info("notifications of %s reach the address in secret %s again", subject, first.secret)
             return
-        log.warning("%s: %s", subject, messages.failure(first))
+        log.warning("%s: %s", subject, failure(first))
         for outbox in outboxes:
             if task := self.core.state.tasks.get(outbox.task):
-                note(self.core.state, task, "undelivered", messages.failure(outbox))
+                note(self.core.state, task, "undelivered", failure(outbox))
 
 
 def _with_receivers(function: Callable[[Any], T]) -> "asyncio.Future[T]":

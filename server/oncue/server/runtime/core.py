@@ -136,7 +136,7 @@ class Core:
 
     async def make_room(self) -> None:
         """For a purge on a full disk: gives up the store's reserve, and waits for commits to work again."""
-        if self._committer.trouble and await asyncio.to_thread(self.store.database.release_reserve):
+        if not self.accepting and await asyncio.to_thread(self.store.database.release_reserve):
             await self._committer.recovered(RECOVERY_SECONDS)
 
     async def read(self, query: Callable[[Connection], T]) -> T:

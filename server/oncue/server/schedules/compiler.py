@@ -17,9 +17,9 @@ from oncue.server.schedules.rules import EveryNthDay, EveryNthMonth, EveryNthWee
 from oncue.server.schedules.times import WHOLE_DAY, Times, past_the_hour, restarting_daily, restarting_hourly, times_of
 from oncue.server.schedules.timetable import Missed, Timetable
 from oncue.server.schedules.units import (
-    DAY,
+    DAY_SECONDS,
     FIRST_MOMENT,
-    HOUR,
+    HOUR_SECONDS,
     LAST_MOMENT,
     MICROS,
     day_number,
@@ -31,7 +31,7 @@ from oncue.server.schedules.values import read_moment, read_time, read_wall, rea
 from oncue.server.schedules.zones import Zone, find_zone
 from oncue.v1.schedule_pb2 import Calendar, Schedule
 
-_DEFAULT_START = day_number(date(2001, 1, 1)) * DAY  # a Monday, and the first of a month and of a year
+_DEFAULT_START = day_number(date(2001, 1, 1)) * DAY_SECONDS  # a Monday, and the first of a month and of a year
 _MISSED: dict[int, Missed] = {
     Schedule.MISSED_SKIP: "skip",
     Schedule.MISSED_LATEST: "latest",
@@ -42,8 +42,8 @@ _MOVES = {Schedule.IF_CLOSED_NEXT: 1, Schedule.IF_CLOSED_PREVIOUS: -1}
 _DROPPED_PASS = {Schedule.IN_FOLD_FIRST: "last", Schedule.IN_FOLD_LAST: "first", Schedule.IN_FOLD_BOTH: None}
 # For each `restart`: the unit of interval that it allows, the longest such interval, and the error for any other.
 _RESTARTS = {
-    Schedule.RESTART_HOURLY: ("seconds", HOUR, "`restart: hourly` is for clock intervals up to 1h"),
-    Schedule.RESTART_DAILY: ("seconds", DAY, "`restart: daily` is for clock intervals up to 24h"),
+    Schedule.RESTART_HOURLY: ("seconds", HOUR_SECONDS, "`restart: hourly` is for clock intervals up to 1h"),
+    Schedule.RESTART_DAILY: ("seconds", DAY_SECONDS, "`restart: daily` is for clock intervals up to 24h"),
     Schedule.RESTART_MONTHLY: ("days", 31, "`restart: monthly` is for intervals from 1d to 31d"),
     Schedule.RESTART_YEARLY: ("months", 12, "`restart: yearly` is for intervals from 1mo to 12mo"),
 }
@@ -117,20 +117,22 @@ class _Builder:
     def _clock_interval(self) -> Instants:
         schedule, (_, step), window = self.schedule, self._interval(), self._window()
         if schedule.at:
-            return self._on_the_wall(past_the_hour(self._minutes(step), step, window), follows_clock=step <= HOUR)
+            return self._on_the_wall(
+                past_the_hour(self._minutes(step), step, window), follows_clock=step <= HOUR_SECONDS
+            )
         restart = schedule.restart
         if not restart:
-            fits_a_day = DAY % step == 0 or (schedule.HasField("between") and step < DAY)
+            fits_a_day = DAY_SECONDS % step == 0 or (schedule.HasField("between") and step < DAY_SECONDS)
             restart = (
                 Schedule.RESTART_DAILY if fits_a_day and not schedule.HasField("start") else Schedule.RESTART_NEVER
             )
         if restart == Schedule.RESTART_NEVER:
             return self._elapsed(step)
         restarting = restarting_hourly if restart == Schedule.RESTART_HOURLY else restarting_daily
-        return self._on_the_wall(restarting(step, window), follows_clock=step <= HOUR)
+        return self._on_the_wall(restarting(step, window), follows_clock=step <= HOUR_SECONDS)
 
     def _minutes(self, step: int) -> set[int]:
-        if step % HOUR or step > DAY:
+        if step % HOUR_SECONDS or step > DAY_SECONDS:
             raise ScheduleError("at", "`at` goes with a clock interval only if that is whole hours, up to 24h")
         if any(time.HasField("hour") for time in self.schedule.at):
             raise ScheduleError("at", 'with a clock interval `at` names a minute, such as ":15"; or use `every: 1d`')
@@ -152,7 +154,7 @@ class _Builder:
     def _calendar_interval(self) -> Instants:
         schedule, (unit, step) = self.schedule, self._interval()
         start = read_wall(schedule.start, self.zone, "start") if schedule.HasField("start") else _DEFAULT_START
-        day, time = divmod(start, DAY)
+        day, time = divmod(start, DAY_SECONDS)
         rules: list[Rule] = []
         if unit == "days":
             monthly = schedule.restart == Schedule.RESTART_MONTHLY
@@ -188,7 +190,7 @@ class _Builder:
 
     def _allowed_seconds(self) -> OnTheWall | None:
         days, window = self._days(), self._window()
-        return None if days.unrestricted and len(window) == DAY else OnTheWall(self.zone, days, window)
+        return None if days.unrestricted and len(window) == DAY_SECONDS else OnTheWall(self.zone, days, window)
 
     def _on_the_wall(self, times: Times, rules: Iterable[Rule] = (), *, follows_clock: bool) -> OnTheWall:
         in_gap = self.schedule.in_gap or (Schedule.IN_GAP_SKIP if follows_clock else Schedule.IN_GAP_AFTER)

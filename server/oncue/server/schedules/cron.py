@@ -12,7 +12,7 @@ from oncue.server.schedules import foreign
 from oncue.server.schedules.errors import ScheduleError
 from oncue.server.schedules.rules import ALWAYS, LAST, Either, InMonths, OnDays, OnWeekdays, Rule
 from oncue.server.schedules.times import Times, times_of
-from oncue.server.schedules.units import HOUR, MINUTE
+from oncue.server.schedules.units import HOUR_SECONDS, MINUTE_SECONDS
 
 _MAX_LENGTH = 1000
 _NICKNAMES = {
@@ -130,7 +130,7 @@ def _numbers(field: Field, text: str) -> tuple[int, ...]:
 @lru_cache(maxsize=2048)
 def _times(minute: str, hour: str) -> Times:
     minutes, hours = _numbers(Field.MINUTE, minute), _numbers(Field.HOUR, hour)
-    return times_of(h * HOUR + m * MINUTE for h in hours for m in minutes)
+    return times_of(h * HOUR_SECONDS + m * MINUTE_SECONDS for h in hours for m in minutes)
 
 
 def _days(text: str) -> OnDays:

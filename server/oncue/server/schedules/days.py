@@ -5,13 +5,13 @@ from functools import lru_cache
 
 from oncue.server.schedules.calendars import OpenDays
 from oncue.server.schedules.rules import ALWAYS, Either, InMonths, OnDays, OnWeekdays, Rule
-from oncue.server.schedules.units import DAY, LAST_MOMENT, Month, lowest, month_at, month_of, positions
+from oncue.server.schedules.units import DAY_SECONDS, LAST_MOMENT, Month, lowest, month_at, month_of, positions
 
 _CYCLE_MONTHS = 400 * 12  # after which the Gregorian calendar repeats itself
 _SHAPES_MONTHS = 28 * 12  # in which each month has begun on each weekday, in common and in leap years
 _FARTHEST_MOVE_MONTHS = 12
 _NEVER_HOLDS_DAYS = 50 * 366  # for how long a search that found nothing is not repeated
-_LAST_MONTH = month_of(LAST_MOMENT // DAY).serial
+_LAST_MONTH = month_of(LAST_MOMENT // DAY_SECONDS).serial
 
 
 class Days:

@@ -7,7 +7,7 @@ from oncue.server.schedules.calendars import OnWorkdays, OpenDays, find_calendar
 from oncue.server.schedules.days import Days, days_of
 from oncue.server.schedules.errors import ScheduleError
 from oncue.server.schedules.rules import LAST, InMonths, OnDays, Rule
-from oncue.server.schedules.units import DAY, FIRST_MOMENT, LAST_MOMENT, MICROS
+from oncue.server.schedules.units import DAY_SECONDS, FIRST_MOMENT, LAST_MOMENT, MICROS
 from oncue.server.schedules.zones import Zone, find_zone
 from oncue.v1.schedule_pb2 import Calendar, DayFilter, Schedule
 
@@ -45,6 +45,6 @@ def compile_day_filter(only: DayFilter, *, timezone: str, calendars: Mapping[str
 def _test(days: Days, zone: Zone) -> Callable[[int], bool]:
     def holds(micros: int) -> bool:
         moment = micros // MICROS
-        return FIRST_MOMENT <= moment <= LAST_MOMENT and zone.wall(moment) // DAY in days
+        return FIRST_MOMENT <= moment <= LAST_MOMENT and zone.wall(moment) // DAY_SECONDS in days
 
     return holds

@@ -7,14 +7,14 @@ from typing import Protocol
 
 from oncue.server.schedules.days import Days
 from oncue.server.schedules.times import Times
-from oncue.server.schedules.units import DAY, LAST_MOMENT
+from oncue.server.schedules.units import DAY_SECONDS, LAST_MOMENT
 from oncue.server.schedules.zones import Stretch, Zone
 
 # A time may fall in a gap every year. A year takes about three tries.
 _WALL_TRIES = 300
 # A grid may never meet its window, as with every 24 h from 03:00 between 08:00 and 09:00.
 _GRID_TRIES = 3000
-_GRID_HORIZON = 100 * 366 * DAY
+_GRID_HORIZON = 100 * 366 * DAY_SECONDS
 
 
 class Instants(Protocol):
@@ -66,12 +66,12 @@ class OnTheWall:
             wall = self._first_wall(start + stretch.offset)
             if wall is not None and wall - stretch.offset < stretch.end:
                 return wall - stretch.offset
-            if stretch.end - start <= DAY:  # the clocks may be about to go back over earlier times
+            if stretch.end - start <= DAY_SECONDS:  # the clocks may be about to go back over earlier times
                 start = stretch.end
             elif wall is None:
                 break
             else:
-                start = max(stretch.end, wall - DAY)
+                start = max(stretch.end, wall - DAY_SECONDS)
         return None
 
     def count(self, start: int, end: int) -> int:
@@ -86,10 +86,12 @@ class OnTheWall:
             if stretch.fold == self.dropped_pass:
                 continue
             since, until = max(start, stretch.start) + stretch.offset, min(end, stretch.end) + stretch.offset
-            day = self.days.first(since // DAY - 1)
-            while day is not None and (midnight := day * DAY) < until:
+            day = self.days.first(since // DAY_SECONDS - 1)
+            while day is not None and (midnight := day * DAY_SECONDS) < until:
                 low = bisect_left(self.times, since - midnight) if since > midnight else 0
-                high = bisect_left(self.times, until - midnight) if until < midnight + 2 * DAY else len(self.times)
+                high = (
+                    bisect_left(self.times, until - midnight) if until < midnight + 2 * DAY_SECONDS else len(self.times)
+                )
                 if low < high:
                     yield midnight - stretch.offset, low, high
                 day = self.days.first(day + 1)
@@ -107,11 +109,11 @@ class OnTheWall:
 
     def _first_wall(self, wall: int) -> int | None:
         times = self.times
-        earliest = -((times[-1] - wall) // DAY)  # the first day whose last time has not passed
+        earliest = -((times[-1] - wall) // DAY_SECONDS)  # the first day whose last time has not passed
         day = self.days.first(earliest)
         if day is None:
             return None
-        return day * DAY + times[bisect_left(times, wall - day * DAY) if day == earliest else 0]
+        return day * DAY_SECONDS + times[bisect_left(times, wall - day * DAY_SECONDS) if day == earliest else 0]
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 from enum import Enum
 
 from oncue.server.schedules.errors import ScheduleError
-from oncue.server.schedules.units import DAY
+from oncue.server.schedules.units import DAY_SECONDS
 from oncue.v1.schedule_pb2 import Interval, Schedule
 
 
@@ -37,7 +37,7 @@ _KEYS = {
     Kind.COMPLETION: _REPEATING | {"every", "from", "between"},
     Kind.CONTINUOUS: _REPEATING | {"continuously", "from", "between"},
 }
-_MAX_COUNT = {"seconds": 36_525 * DAY, "days": 36_525, "weeks": 5218, "months": 1200}
+_MAX_COUNT = {"seconds": 36_525 * DAY_SECONDS, "days": 36_525, "weeks": 5218, "months": 1200}
 
 
 def kind_of(schedule: Schedule) -> Kind:
@@ -93,4 +93,4 @@ def read_length(interval: Interval, key: str) -> int:
     unit, count = read_interval(interval, key)
     if unit == "months":
         raise ScheduleError(key, f"`{key}` is a length of time here, and months differ in length; use days")
-    return count * {"seconds": 1, "days": DAY, "weeks": 7 * DAY}[unit]
+    return count * {"seconds": 1, "days": DAY_SECONDS, "weeks": 7 * DAY_SECONDS}[unit]

@@ -7,7 +7,7 @@ from itertools import groupby
 from oncue.server.schedules.cron import explain_cron
 from oncue.server.schedules.kinds import Kind, kind_of, read_interval
 from oncue.server.schedules.rules import LAST
-from oncue.server.schedules.units import HOUR, MINUTE, weekday_of
+from oncue.server.schedules.units import HOUR_SECONDS, MINUTE_SECONDS, weekday_of
 from oncue.server.schedules.values import read_date
 from oncue.v1.schedule_pb2 import DayFilter, Interval, Schedule, Weekdays
 from oncue.v1.values_pb2 import DateTime, TimeOfDay
@@ -180,7 +180,7 @@ def _every(interval: Interval) -> str:
 def _length(interval: Interval) -> str:
     unit, count = read_interval(interval, "")
     if unit == "seconds":
-        for size, name in ((HOUR, "hour"), (MINUTE, "minute")):
+        for size, name in ((HOUR_SECONDS, "hour"), (MINUTE_SECONDS, "minute")):
             if count % size == 0:
                 return _count(count // size, name)
     return _count(count, unit.removesuffix("s"))
@@ -200,6 +200,6 @@ def _date_time(value: DateTime) -> str:
     if value.HasField("time"):
         text += f" {_time(value.time)}"
     if value.HasField("utc_offset"):
-        hours, minutes = divmod(abs(value.utc_offset) // MINUTE, 60)
+        hours, minutes = divmod(abs(value.utc_offset) // MINUTE_SECONDS, 60)
         text += f" {'-' if value.utc_offset < 0 else '+'}{hours:02}:{minutes:02}" if value.utc_offset else " UTC"
     return text

@@ -4,10 +4,10 @@ from array import array
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from oncue.server.schedules.units import DAY, HOUR
+from oncue.server.schedules.units import DAY_SECONDS, HOUR_SECONDS
 
 Times = Sequence[int]
-WHOLE_DAY = range(DAY)
+WHOLE_DAY = range(DAY_SECONDS)
 
 
 def times_of(seconds: Iterable[int]) -> Times:
@@ -25,15 +25,15 @@ def restarting_daily(step: int, window: range) -> Times:
 
 @lru_cache(maxsize=256)
 def restarting_hourly(step: int, window: range) -> Times:
-    if HOUR % step == 0:
+    if HOUR_SECONDS % step == 0:
         return _even(window[-window.start % step :: step])
-    hours = range(window.start // HOUR * HOUR, window.stop, HOUR)
-    return times_of(second for hour in hours for second in range(hour, hour + HOUR, step) if second in window)
+    hours = range(window.start // HOUR_SECONDS * HOUR_SECONDS, window.stop, HOUR_SECONDS)
+    return times_of(second for hour in hours for second in range(hour, hour + HOUR_SECONDS, step) if second in window)
 
 
 def past_the_hour(offsets: Iterable[int], step: int, window: range) -> Times:
     """Each offset into an hour, first as soon as the window is open and then every `step`."""
-    return times_of(second for offset in offsets for second in window[(offset - window.start) % HOUR :: step])
+    return times_of(second for offset in offsets for second in window[(offset - window.start) % HOUR_SECONDS :: step])
 
 
 def _even(seconds: range) -> range:

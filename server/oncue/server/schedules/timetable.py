@@ -6,13 +6,13 @@ from hashlib import blake2b
 from typing import Literal
 
 from oncue.server.schedules.instants import Instants
-from oncue.server.schedules.units import DAY, MICROS
+from oncue.server.schedules.units import DAY_SECONDS, MICROS
 
 Missed = Literal["skip", "latest", "all", "overdue"]
 JUST_PASSED = 5 * 60 * MICROS  # a start time that was typed no longer ago than this still means now
 _Answer = tuple[int, int, int | None]  # a cached lookup: for any time in [since, until), the next firing
 _NO_ANSWER: _Answer = (0, 0, None)
-_NONE_VALID_FOR = 366 * DAY * MICROS  # a search has a horizon, so a cached "no more firings" must expire
+_NONE_VALID_FOR = 366 * DAY_SECONDS * MICROS  # a search has a horizon, so a cached "no more firings" must expire
 
 
 @dataclass(slots=True, eq=False)

@@ -9,9 +9,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 MICROS = 1_000_000
-MINUTE = 60
-HOUR = 3600
-DAY = 86_400
+MINUTE_SECONDS = 60
+HOUR_SECONDS = 3600
+DAY_SECONDS = 86_400
 
 _EPOCH = date(1970, 1, 1).toordinal()
 
@@ -35,8 +35,8 @@ def week_of(day: int) -> int:
 
 
 # Repeating schedules stay a year inside the range of `date`, so that looking at neighbouring days is always safe.
-FIRST_MOMENT = day_number(date(3, 1, 1)) * DAY
-LAST_MOMENT = day_number(date(9998, 1, 1)) * DAY - 1
+FIRST_MOMENT = day_number(date(3, 1, 1)) * DAY_SECONDS
+LAST_MOMENT = day_number(date(9998, 1, 1)) * DAY_SECONDS - 1
 
 
 class Month(NamedTuple):

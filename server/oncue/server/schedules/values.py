@@ -3,12 +3,12 @@
 from datetime import date, datetime
 
 from oncue.server.schedules.errors import ScheduleError
-from oncue.server.schedules.units import DAY, HOUR, MICROS, MINUTE, day_number
+from oncue.server.schedules.units import DAY_SECONDS, HOUR_SECONDS, MICROS, MINUTE_SECONDS, day_number
 from oncue.server.schedules.zones import Zone, find_zone
 from oncue.v1.schedule_pb2 import Window
 from oncue.v1.values_pb2 import Date, DateTime, TimeOfDay
 
-_SHOWN = range(day_number(date.min) * DAY + DAY, day_number(date.max) * DAY)
+_SHOWN = range(day_number(date.min) * DAY_SECONDS + DAY_SECONDS, day_number(date.max) * DAY_SECONDS)
 
 
 def read_date(value: Date, key: str) -> int:
@@ -26,13 +26,13 @@ def read_time(value: TimeOfDay, key: str, *, needs_hour: bool = True) -> int:
     if not (0 <= value.hour < 24 and 0 <= value.minute < 60 and 0 <= value.second < 60):
         text = f"{value.hour:02}:{value.minute:02}:{value.second:02}"
         raise ScheduleError(key, f"{_subject(key)} has a time that does not exist: {text}")
-    return value.hour * HOUR + value.minute * MINUTE + value.second
+    return value.hour * HOUR_SECONDS + value.minute * MINUTE_SECONDS + value.second
 
 
 def read_window(window: Window) -> range:
     """Its seconds, counted from the midnight before it opens."""
     opens, closes = read_time(window.opens, "between"), read_time(window.closes, "between")
-    return range(opens, closes + 1 if closes >= opens else closes + DAY + 1)
+    return range(opens, closes + 1 if closes >= opens else closes + DAY_SECONDS + 1)
 
 
 def read_wall(value: DateTime, zone: Zone, key: str) -> int:
@@ -44,10 +44,10 @@ def read_moment(value: DateTime, zone: Zone, key: str, *, end_of_day: bool = Fal
     written = _as_written(value, key)
     whole_day = end_of_day and not value.HasField("time")
     if whole_day:
-        written += DAY
+        written += DAY_SECONDS
     if not value.HasField("utc_offset"):
         moment = zone.moment(written)
-    elif abs(value.utc_offset) < DAY:
+    elif abs(value.utc_offset) < DAY_SECONDS:
         moment = written - value.utc_offset
     else:
         raise ScheduleError(key, f"{_subject(key)} must be less than 24 hours from UTC")
@@ -76,10 +76,10 @@ def show_span(micros: int) -> str:
     """Such as "1 h 10 min". Fractions of a second are shown only under a minute."""
     if micros < 0:
         return f"-{show_span(-micros)}"
-    if micros < MINUTE * MICROS:
+    if micros < MINUTE_SECONDS * MICROS:
         return f"{micros // 1000} ms" if 0 < micros < MICROS else f"{micros // 100_000 / 10:g} s"
     rest, parts = micros // MICROS, []
-    for size, unit in ((DAY, "d"), (HOUR, "h"), (MINUTE, "min"), (1, "s")):
+    for size, unit in ((DAY_SECONDS, "d"), (HOUR_SECONDS, "h"), (MINUTE_SECONDS, "min"), (1, "s")):
         count, rest = divmod(rest, size)
         if count:
             parts.append(f"{count} {unit}")
@@ -87,7 +87,7 @@ def show_span(micros: int) -> str:
 
 
 def _as_written(value: DateTime, key: str) -> int:
-    return read_date(value.date, key) * DAY + (read_time(value.time, key) if value.HasField("time") else 0)
+    return read_date(value.date, key) * DAY_SECONDS + (read_time(value.time, key) if value.HasField("time") else 0)
 
 
 def _subject(key: str) -> str:

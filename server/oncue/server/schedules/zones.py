@@ -8,10 +8,10 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from oncue.server.schedules.errors import ScheduleError
-from oncue.server.schedules.units import DAY, FIRST_MOMENT, LAST_MOMENT
+from oncue.server.schedules.units import DAY_SECONDS, FIRST_MOMENT, LAST_MOMENT
 from oncue.taskfile.zones import load_zone, zone_names
 
-_BLOCK = 128 * DAY
+_BLOCK = 128 * DAY_SECONDS
 _SECOND = timedelta(seconds=1)
 
 
@@ -53,7 +53,7 @@ class Zone:
 
     def moment(self, wall: int) -> int:
         """The first moment at which the clocks show this time or a later one."""
-        stretch = self.stretch_at(wall - DAY)
+        stretch = self.stretch_at(wall - DAY_SECONDS)
         while wall - stretch.offset >= stretch.end:
             stretch = self.stretch_at(stretch.end)
         return max(wall - stretch.offset, stretch.start)
@@ -66,17 +66,17 @@ class Zone:
     def _changes(self, start: int, end: int) -> Iterator[tuple[int, int]]:
         """Each moment at which the offset changes, and by how much. zoneinfo has no list, so look at every day."""
         before = self._offset(start)
-        for day in range(start, end, DAY):
-            after = self._offset(day + DAY)
+        for day in range(start, end, DAY_SECONDS):
+            after = self._offset(day + DAY_SECONDS)
             if after != before:
-                seconds = range(day, day + DAY + 1)
+                seconds = range(day, day + DAY_SECONDS + 1)
                 yield day + bisect_left(seconds, True, key=lambda x: self._offset(x) == after), after - before
                 before = after
 
     def _survey(self, start: int, end: int) -> list[Stretch]:
         gaps: dict[int, int] = {}
         folds: dict[int, Literal["first", "last", ""]] = {}  # what holds from each edge on
-        for moment, shift in self._changes(start - 2 * DAY, end + 2 * DAY):
+        for moment, shift in self._changes(start - 2 * DAY_SECONDS, end + 2 * DAY_SECONDS):
             if shift > 0:
                 gaps[moment], folds[moment] = shift, ""
             else:

@@ -13,15 +13,14 @@ from typing import BinaryIO
 
 from sqlalchemy import Connection, func, select, text
 
-from oncue.server.access.keyring import check_key_file
 from oncue.server.engine.changes import Changes
 from oncue.server.engine.persistence.restore import RESTORED_AT
 from oncue.server.errors import StartError, file_error
 from oncue.server.settings import Settings
 from oncue.server.store import tables
-from oncue.server.store.database import Statement, Writes
+from oncue.server.store.databases.database import Statement, Writes
+from oncue.server.store.databases.sqlite import Sqlite
 from oncue.server.store.errors import LostLeadership, StoreError
-from oncue.server.store.sqlite import Sqlite
 from oncue.server.store.store import FILE_NAME, MOVED_NAME, Store
 from oncue.server.store.writes import PUTS, writes
 from oncue.v1.queue_pb2 import Queue
@@ -64,8 +63,11 @@ def remove_leftovers(data_dir: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def restore(file: Path, settings: Settings) -> int:
-    """Fills an empty store from a backup, with its queues paused. Gives the number of runs; raises StartError."""
+def restore(file: Path, settings: Settings, check: Statement | None = None) -> int:
+    """Fills an empty store from a backup, with its queues paused. Gives the number of runs; raises StartError.
+
+    `check` reads the backup first, and may raise to refuse it.
+    """
     with _reporting(), ExitStack() as stack:
         _check_backup(file)
         target = stack.enter_context(closing(Store(settings)))
@@ -74,8 +76,8 @@ def restore(file: Path, settings: Settings) -> int:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=SCRATCH, dir=settings.data_dir)))
         shutil.copyfile(file, folder / FILE_NAME)
         source = stack.enter_context(closing(Store(Settings(folder))))
-        if settings.key_file:
-            source.read(partial(check_key_file, settings.key_file))
+        if check:
+            source.read(check)
         # A lease that a living agent does not hold is sent again. These may have been run since, so they must be lost.
         new_lives = partial(Connection.execute, statement=text("UPDATE agents SET life = ''"))
         _copy(source, target, source.read(_precautions), [new_lives])

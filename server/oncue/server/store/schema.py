@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlalchemy import Connection, inspect, text
 
 from oncue.server.errors import Outage, StartError
-from oncue.server.store.database import Database
+from oncue.server.store.databases.database import Database
 
 log = logging.getLogger(__name__)
 

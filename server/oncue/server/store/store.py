@@ -13,12 +13,13 @@ from oncue.server.engine.changes import Changes
 from oncue.server.errors import StartError, file_error
 from oncue.server.schedules import ScheduleError, zone
 from oncue.server.settings import Settings
-from oncue.server.store import tables, urls
-from oncue.server.store.database import Database, Statement, Writes
+from oncue.server.store import tables
+from oncue.server.store.databases import urls
+from oncue.server.store.databases.database import Database, Statement, Writes
+from oncue.server.store.databases.leadership import LeasedLeader, SoleLeader
+from oncue.server.store.databases.sqlite import Sqlite
 from oncue.server.store.errors import LostLeadership
-from oncue.server.store.leadership import LeasedLeader, SoleLeader
 from oncue.server.store.schema import migrate
-from oncue.server.store.sqlite import Sqlite
 from oncue.server.store.writes import writes
 from oncue.taskfile.zones import machine_zone
 
@@ -139,7 +140,7 @@ def _open(settings: Settings) -> tuple[Database, SoleLeader]:
     if settings.database:
         url = urls.parse(settings.database)
         if url.get_backend_name() in ("postgresql", "postgres"):
-            from oncue.server.store.postgres import Postgres  # its driver takes 0.15 s to import
+            from oncue.server.store.databases.postgres import Postgres  # its driver takes 0.15 s to import
 
             shared = Postgres(url)
             return shared, LeasedLeader(shared, shared.connect_with_timeout)

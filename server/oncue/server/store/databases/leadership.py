@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from sqlalchemy import Connection, text
 
-from oncue.server.store.database import Database
+from oncue.server.store.databases.database import Database
 from oncue.server.store.errors import StoreError
 from oncue.server.store.schema import NOW, REVISIONS, VERSION_TABLE
 

@@ -16,8 +16,8 @@ from sqlalchemy import URL, Connection, create_engine, event
 
 from oncue.server.engine.changes import Row
 from oncue.server.errors import StartError
-from oncue.server.store.database import FENCE, Database, Statement, Writes
-from oncue.server.store.reserve import Reserve
+from oncue.server.store.databases.database import FENCE, Database, Statement, Writes
+from oncue.server.store.databases.reserve import Reserve
 from oncue.server.store.writes import Shape, columns_of
 
 log = logging.getLogger(__name__)

@@ -10,8 +10,8 @@ from psycopg import pq
 from sqlalchemy import URL, Connection, create_engine, event
 
 from oncue.server.errors import StartError
-from oncue.server.store import urls
-from oncue.server.store.database import FENCE, Database, Statement, Writes
+from oncue.server.store.databases import urls
+from oncue.server.store.databases.database import FENCE, Database, Statement, Writes
 from oncue.server.store.writes import Shape, columns_of
 
 CONNECTION_DEFAULTS = {
