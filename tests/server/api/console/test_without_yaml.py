@@ -112,3 +112,16 @@ def test_why_links_what_it_names_and_offers_its_remedy_but_never_one_that_a_job_
     expect(why.get_by_role("button")).to_have_text([f"Retry run {run.id}"])
     press(why, f"Retry run {run.id}")
     assert len(module_cluster.client.runs(task="supply")) == 2
+
+
+def test_a_run_leads_to_the_revision_that_it_executed_which_can_be_restored(page, module_cluster):
+    module_cluster.apply("tasks: {revised: {run: echo one}}")
+    run = module_cluster.run("revised")
+    module_cluster.apply("tasks: {revised: {run: echo two}}")
+    page.goto("/tasks/revised/history")
+    expect(page.get_by_role("region", name="Revision 2").locator(".removed")).to_contain_text("echo one")
+    page.goto(f"/runs/{run.id}")
+    follow(page, "revision 1")
+    follow(page, "View or restore")
+    save(page)
+    assert written(module_cluster, "revised") == {"run": "echo one"}

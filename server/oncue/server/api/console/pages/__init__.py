@@ -1,5 +1,16 @@
 """Importing this registers every page."""
 
-from oncue.server.api.console.pages import editing, failures, live, overview, queues, runs, server, signing_in, tasks
+from oncue.server.api.console.pages import (
+    editing,
+    failures,
+    live,
+    overview,
+    queues,
+    runs,
+    server,
+    signing_in,
+    tasks,
+    triggers,
+)
 
-__all__ = ["editing", "failures", "live", "overview", "queues", "runs", "server", "signing_in", "tasks"]
+__all__ = ["editing", "failures", "live", "overview", "queues", "runs", "server", "signing_in", "tasks", "triggers"]

@@ -1,10 +1,7 @@
-"""Changing definitions: a task's YAML and its triggers. Nothing is saved before its dry run has been seen."""
+"""Making and changing a task, with a form or as YAML, and its history."""
 
 import asyncio
 import difflib
-import hashlib
-from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from starlette.responses import Response
 
@@ -15,17 +12,17 @@ from oncue.server.api.console.forms import trigger as trigger_form
 from oncue.server.api.console.forms import versions
 from oncue.server.api.console.forms.form import number
 from oncue.server.api.console.links import link
+from oncue.server.api.console.pages.saving import alone, check_or_save, check_version, task_to_edit
 from oncue.server.api.console.pages.tasks import find_task
 from oncue.server.api.console.rendering import full_name_of
 from oncue.server.api.console.visit import Visit, page
-from oncue.server.api.operations.definitions import apply_definitions
-from oncue.server.api.operations.firings import preview_schedule
-from oncue.server.errors import Invalid, NotFound, Stale
-from oncue.server.names import bare_name, full_name, project_of
-from oncue.v1.definition_service_pb2 import ApplyRequest, Change
+from oncue.server.api.operations import revisions
+from oncue.server.errors import Invalid
+from oncue.server.names import full_name
+from oncue.v1.definition_service_pb2 import ListRevisionsRequest
 from oncue.v1.definitions_pb2 import Definitions
 from oncue.v1.task_pb2 import Task
-from oncue.v1.task_service_pb2 import Firings, PreviewScheduleRequest, TaskInfo
+from oncue.v1.task_service_pb2 import TaskInfo
 from oncue.v1.trigger_pb2 import Trigger
 from oncue.v1.values_pb2 import Problem
 
@@ -41,17 +38,6 @@ tasks:
 MAX_LINES_COMPARED = 1000
 
 
-@dataclass(slots=True)
-class Review:
-    """What a dry run found."""
-
-    digest: str
-    changes: list[Change]
-    warnings: list[str]
-    saved: bool
-    difference: list[str] = field(default_factory=list)
-
-
 @page("/new-task", "GET", "POST")
 async def new_task(visit: Visit) -> Response:
     visit.caller.require_anywhere(EDITOR)
@@ -60,7 +46,16 @@ async def new_task(visit: Visit) -> Response:
 
 @page("/tasks/{name}/yaml", "GET", "POST")
 async def task_yaml(visit: Visit) -> Response:
-    return await _edit_yaml(visit, await _task_to_edit(visit))
+    return await _edit_yaml(visit, await task_to_edit(visit))
+
+
+@page("/tasks/{name}/history")
+async def history(visit: Visit) -> Response:
+    task = await find_task(visit)
+    found = await visit.call(
+        revisions.list_revisions, ListRevisionsRequest(task=full_name_of(task), page_token=visit.query["page"])
+    )
+    return visit.page("tasks/history.html", task=task, zone=task.timezone, found=found)
 
 
 @page("/new-task/form", "GET", "POST")
@@ -83,14 +78,14 @@ async def _edit_form(visit: Visit, task: TaskInfo | None) -> Response:
     else:
         with form.attempt():
             if task:
-                _check_version(visit, task)
+                check_version(visit, task)
             written, project = task_form.read(form, present), task.project if task else form.text("project")
             definitions = Definitions(project=project, tasks=[written])
-            review = await _apply(visit, task, definitions, _with_key)
+            review = await check_or_save(visit, task, definitions, _with_key)
             if review.saved:
                 return visit.done("Saved", link("tasks", full_name(project or "default", written.name)))
             if task:
-                review.difference = _difference(taskfile.dump(_alone(task)), taskfile.dump(definitions))
+                review.difference = _difference(taskfile.dump(alone(task)), taskfile.dump(definitions))
     return visit.page("tasks/edit.html", task=task, present=present, review=review, fields=task_form)
 
 
@@ -109,21 +104,6 @@ def _difference(old: str, new: str) -> list[str]:
     return list(difflib.unified_diff(before, after, lineterm="", n=2))[3:]
 
 
-async def _task_to_edit(visit: Visit) -> TaskInfo:
-    """If it was deleted while its form was open, one of version 0 stands in, so that what was typed is shown again."""
-    try:
-        return await find_task(visit)
-    except NotFound:
-        if not visit.posted:
-            raise
-        return TaskInfo(
-            name=bare_name(visit.name),
-            project=project_of(visit.name),
-            title=visit.name,
-            timezone=visit.core.store.timezone,
-        )
-
-
 async def _edit_yaml(visit: Visit, task: TaskInfo | None) -> Response:
     form, review = visit.form, None
     stored = _as_text(task) if task and task.version else ""
@@ -133,15 +113,20 @@ async def _edit_yaml(visit: Visit, task: TaskInfo | None) -> Response:
             if task
             else {"yaml": EXAMPLE.format(project=_own_project(visit))}
         )
+        if task and visit.query["revision"]:
+            old = await revisions.export_one(
+                visit.core, visit.caller, full_name_of(task), number(visit.query["revision"], "a revision")
+            )
+            form.values["yaml"] = taskfile.dump(old)
     else:
         with form.attempt():
             visit.caller.require_anywhere(EDITOR)
             if task:
-                _check_version(visit, task)
+                check_version(visit, task)
             file = await asyncio.to_thread(taskfile.parse, trigger_form.bounded(form["yaml"]), "YAML")
             if task and task.version:
                 _check_still_there(task, file.definitions)
-            review = await _apply(visit, task, file.definitions, file.locate)
+            review = await check_or_save(visit, task, file.definitions, file.locate)
             if review.saved:
                 names = [full_name(file.definitions.project or "default", each.name) for each in file.definitions.tasks]
                 return visit.done("Saved", link("tasks", *names) if len(names) == 1 else "/tasks")
@@ -161,17 +146,7 @@ def _as_text(task: TaskInfo) -> str:
         for name, written, enabled in parts
         if enabled != (written.enabled or not written.HasField("enabled"))
     ]
-    return "".join(comments) + taskfile.dump(_alone(task))
-
-
-def _check_version(visit: Visit, task: TaskInfo) -> None:
-    """Refuses once. The form then follows the task as it is now, and the next dry run shows what saving would undo."""
-    try:
-        versions.check(visit.form, task)
-    except Stale as conflict:
-        visit.form.values |= versions.fields_of(task)
-        effect = "how it differs from the task as it is now" if task.version else "what making it again would do"
-        raise Stale(f"{conflict}, so nothing was saved. Check it again to see {effect}") from None
+    return "".join(comments) + taskfile.dump(alone(task))
 
 
 def _check_still_there(task: TaskInfo, definitions: Definitions) -> None:
@@ -180,93 +155,3 @@ def _check_still_there(task: TaskInfo, definitions: Definitions) -> None:
             f"this text no longer has the task {task.name} of project {task.project}, which would go on firing beside "
             "the new one. Make the new one under New task, and then delete this one"
         )
-
-
-@page("/tasks/{name}/trigger", "GET", "POST")
-async def trigger(visit: Visit) -> Response:
-    """With `?place=` it edits that trigger, and without it adds one."""
-    task, form = await _task_to_edit(visit), visit.form
-    if task.version:
-        visit.caller.require(EDITOR, task.project)
-    place = form.values.get("place", visit.query["place"])
-    position = versions.find_trigger(task, place) if place else None
-    lost, deleting = bool(place) and position is None, bool(place and visit.query["delete"])
-    if lost and (deleting or not visit.posted):
-        raise NotFound(f"that trigger of {task.name} has been changed or deleted meanwhile")
-    present = None if position is None else task.definition.triggers[position]
-    if not visit.posted:
-        form.values = trigger_form.fill(present) | versions.fields_of(task)
-    form.values["place"] = place if position is None else versions.place_of(task, position)
-    review, firings, definitions = None, None, _alone(task)
-    triggers = definitions.tasks[0].triggers
-    with form.attempt():
-        if not task.version:
-            raise NotFound(f"the task {task.name} was deleted meanwhile, so nothing was saved")
-        if lost:
-            form.values |= versions.fields_of(task)
-            raise Stale("this trigger was changed or deleted meanwhile, so nothing was saved. Choose where yours goes")
-        if form["step"] != "preview":
-            _check_version(visit, task)
-        if deleting and position is not None:
-            del triggers[position]
-        elif form["step"]:
-            written = await asyncio.to_thread(trigger_form.read, form, present)
-            firings = await _preview(visit, task, written)
-            (triggers.add() if position is None else triggers[position]).CopyFrom(written)
-        else:
-            firings = await _preview(visit, task, trigger_form.read(form) if present is None else present)
-        if form["step"] in ("check", "save") or deleting:
-            review = await _apply(visit, task, definitions, lambda problem: problem.message)
-            if review.saved:
-                return visit.done("Saved", link("tasks", full_name_of(task)))
-    return visit.page(
-        "tasks/preview.html" if form["step"] == "preview" else "tasks/trigger.html",
-        task=task,
-        trigger=task.triggers[position] if position is not None and position < len(task.triggers) else None,
-        lost=lost,
-        deleting=deleting,
-        review=review,
-        firings=firings,
-        fields=trigger_form,
-        zone=task.timezone,
-    )
-
-
-async def _preview(visit: Visit, task: TaskInfo, written: Trigger) -> Firings | None:
-    if not written.HasField("schedule"):
-        return None
-    request = PreviewScheduleRequest(schedule=written.schedule, task=full_name_of(task), count=6)
-    return (await visit.call(preview_schedule, request)).firings
-
-
-def _alone(task: TaskInfo) -> Definitions:
-    return Definitions(project=task.project, tasks=[task.definition])
-
-
-async def _apply(
-    visit: Visit, task: TaskInfo | None, definitions: Definitions, locate: Callable[[Problem], str]
-) -> Review:
-    """Makes a dry run, and saves if the form asks for that and the person has seen this very dry run."""
-    form = visit.form
-    # No other task may be overwritten.
-    expected = {each.name: 0 for each in definitions.tasks}
-    if task:
-        expected[task.name] = number(form["version"], "a version")
-    request = ApplyRequest(definitions=definitions, task_versions=expected, dry_run=True)
-    if task and task.suspended and len(expected) == 1:
-        # Applying keeps a task's owner unasked, unless the task is suspended.
-        request.owner = visit.core.state.catalog.stored["task"][full_name_of(task)].owner
-    plan = await apply_definitions(visit.core, visit.caller, request, partial=True)
-    # The text may also hold queues and the like, which someone else may change between the dry run and the save.
-    writes = [(row.kind, row.name, row.version) for row in plan.writes]
-    digest = hashlib.sha256(f"{versions.digest(request)} {writes}".encode()).hexdigest()
-    if (form["step"], form["checked"]) == ("save", digest):
-        request.dry_run = False
-        plan = await apply_definitions(visit.core, visit.caller, request, partial=True)
-    said = await asyncio.to_thread(lambda: [(problem.warning, locate(problem)) for problem in plan.problems])
-    form.faults += [text for warning, text in said if not warning]
-    form.check()
-    warnings = [text for _, text in said]
-    if form["step"] == "save" and request.dry_run:
-        warnings.append("nothing was saved, because this differs from the dry run that you saw. Look at it again")
-    return Review(digest, list(plan.changes), warnings, saved=not request.dry_run)
