@@ -1,6 +1,6 @@
 """Certificates such as an operator would bring."""
 
-from oncue.server.access.authority import Authority, new_authority
+from oncue.server.access.crypto.authority import Authority, new_authority
 
 
 def write_certificate(folder, name="localhost"):

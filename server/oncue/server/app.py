@@ -11,8 +11,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from oncue.server.access import Keyring, open_keyring
-from oncue.server.access.keyring import admin_token_id
-from oncue.server.access.tls import Transport, choose_transport, http_context
+from oncue.server.access.crypto.keyring import admin_token_id
+from oncue.server.access.crypto.tls import Transport, choose_transport, http_context
 from oncue.server.api.console import Console
 from oncue.server.api.http import listener, routes
 from oncue.server.api.rpc.server import RpcServer

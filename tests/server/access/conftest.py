@@ -4,8 +4,8 @@ import pytest
 from sqlalchemy import create_engine
 
 from oncue.server.access import Access, open_keyring
-from oncue.server.access.keyring import admin_token_id
-from oncue.server.access.tls import choose_transport
+from oncue.server.access.crypto.keyring import admin_token_id
+from oncue.server.access.crypto.tls import choose_transport
 from oncue.server.settings import Settings
 from oncue.server.store import tables
 

@@ -9,9 +9,8 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from oncue.server import errors
-from oncue.server.access.tls import Transport, choose_transport
-from oncue.server.api.operations import everything  # noqa: F401  # registers the real ones before any is replaced
-from oncue.server.api.operations.registry import OPERATIONS
+from oncue.server.access.crypto.tls import Transport, choose_transport
+from oncue.server.api.operations.registry import OPERATIONS, load_operations
 from oncue.server.api.rpc.server import RpcServer
 from oncue.server.runtime.node import Node
 from oncue.v1 import access_service_pb2 as pb
@@ -19,6 +18,8 @@ from oncue.v1 import run_service_pb2
 from oncue.v1.access_service_pb2_grpc import AccessServiceStub
 from oncue.v1.run_service_pb2_grpc import RunServiceStub
 from tests.support.certificates import write_certificate
+
+load_operations()  # the real ones, before any is replaced
 
 Code = grpc.StatusCode
 

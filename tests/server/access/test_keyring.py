@@ -8,7 +8,7 @@ import pytest
 from cryptography.exceptions import InvalidTag
 from sqlalchemy import delete
 
-from oncue.server.access import guessing
+from oncue.server.access import throttling
 from oncue.server.engine.changes import Changes
 from oncue.server.errors import StartError, Unauthenticated
 from oncue.server.store import tables
@@ -122,7 +122,7 @@ def test_an_empty_or_missing_secret_never_matches_as_a_password(site):
 
 
 async def test_guesses_sent_at_once_are_paced_and_other_callers_get_past_them():
-    guesses, checked = guessing.Guesses(), []
+    guesses, checked = throttling.Guesses(), []
 
     async def call(address, port, right=False):
         await guesses.take_turn(address, port)
@@ -135,7 +135,7 @@ async def test_guesses_sent_at_once_are_paced_and_other_callers_get_past_them():
     await asyncio.sleep(0)
     await asyncio.create_task(call("elsewhere", 1, right=True))
     await asyncio.create_task(call("guesser", 2, right=True))
-    assert checked.count(("guesser", 1)) <= guessing.FREE_GUESSES + 2 + (time.monotonic() - began) / guessing.PACE
+    assert checked.count(("guesser", 1)) <= throttling.FREE_GUESSES + 2 + (time.monotonic() - began) / throttling.PACE
     assert checked[checked.index(("elsewhere", 1)) :].index(("guesser", 2)) <= 4
     for task in flood:
         task.cancel()
@@ -143,6 +143,6 @@ async def test_guesses_sent_at_once_are_paced_and_other_callers_get_past_them():
 
 
 def test_wrong_guesses_wait_longer_each_time_up_to_a_limit_and_are_forgotten():
-    guesses = guessing.Guesses()
+    guesses = throttling.Guesses()
     assert [guesses.next_delay("hook", 10.0) for _ in range(8)] == [0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.0, 3.0]
-    assert guesses.next_delay("hook", 10.0 + guessing.FORGOTTEN_AFTER) == 0.05
+    assert guesses.next_delay("hook", 10.0 + throttling.FORGOTTEN_AFTER) == 0.05

@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 
 from oncue.server.access import Access, open_keyring
-from oncue.server.access.tls import Transport
+from oncue.server.access.crypto.tls import Transport
 from oncue.server.definitions.model import TaskDef
 from oncue.server.engine.changes import Changes
 from oncue.server.engine.state import COMPLETED, FAILED, HELD

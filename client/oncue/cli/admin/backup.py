@@ -61,7 +61,7 @@ def _holds_something_else(file: Path) -> bool:
 @json_option
 def restore(file: Path, as_json: bool, **options: Any) -> None:
     """Fill an empty store from a backup, with no server running. Every queue starts paused."""
-    from oncue.server.access.keyring import check_key_file
+    from oncue.server.access.crypto.keyring import check_key_file
     from oncue.server.store import backup as copying
 
     with start_errors(), progress("Restoring"):

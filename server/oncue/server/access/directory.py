@@ -9,11 +9,11 @@ from sqlalchemy import Connection, select
 
 from oncue.server.access import tokens
 from oncue.server.access.callers import ADMIN, ALL_PROJECTS, NO_TOKEN, Caller
-from oncue.server.access.calls import OpenCalls
-from oncue.server.access.guessing import Guesses
-from oncue.server.access.keyring import ADMIN_TOKEN_ID, Keyring, read_setting
+from oncue.server.access.crypto.keyring import ADMIN_TOKEN_ID, Keyring, read_setting
+from oncue.server.access.open_calls import OpenCalls
 from oncue.server.access.secrets import Secrets
 from oncue.server.access.sign_ins import SignIns
+from oncue.server.access.throttling import Guesses
 from oncue.server.engine.changes import Changes
 from oncue.server.errors import Denied, Unauthenticated, WrongState
 from oncue.server.store import tables

@@ -5,7 +5,7 @@ import hmac
 
 from sqlalchemy import Connection, select
 
-from oncue.server.access.key import Key
+from oncue.server.access.crypto.key import Key
 from oncue.server.engine.changes import Changes
 from oncue.server.store import tables
 

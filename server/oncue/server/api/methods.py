@@ -14,7 +14,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from oncue.server.access import ANONYMOUS, Access, Caller
 from oncue.server.api.buffers import Buffers
-from oncue.server.api.operations.registry import OPERATIONS, TOKEN_OPTIONAL
+from oncue.server.api.operations.registry import OPERATIONS, TOKEN_OPTIONAL, load_operations
 from oncue.server.api.unknown_fields import refuse_unknown_fields
 from oncue.server.errors import Denied, Internal, Invalid, OverLimit, Refusal, Unavailable
 from oncue.server.runtime.core import Core
@@ -107,5 +107,5 @@ class Method:
 
 
 def methods_of(service: ServiceDescriptor) -> list[Method]:
-    importlib.import_module("oncue.server.api.operations.everything")
+    load_operations()
     return [Method(descriptor) for descriptor in service.methods if descriptor.name in OPERATIONS]

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from oncue.server.access import Keyring
-from oncue.server.access.files import write_private
+from oncue.server.access.crypto.files import write_private
 from oncue.server.errors import Outage, StartError, file_error
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from oncue.client import InvalidError, RefusedError
-from oncue.server.api.operations import start_times
+from oncue.server.api.operations.runs import start_times
 from oncue.taskfile import from_data
 from oncue.taskfile.values import parse_when
 from oncue.v1.schedule_pb2 import Schedule

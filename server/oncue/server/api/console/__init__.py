@@ -5,7 +5,7 @@ from importlib import import_module
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from oncue.server.api.operations.sign_in import LINKS
+from oncue.server.api.operations.admin.sign_in import LINKS
 from oncue.server.runtime.node import Node
 
 

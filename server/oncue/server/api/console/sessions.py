@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from oncue.server.access import sign_ins
-from oncue.server.access.key import Key
+from oncue.server.access.crypto.key import Key
 from oncue.server.times import SECOND
 
 NOTICE_SECONDS = 30

@@ -14,7 +14,7 @@ from oncue.server.access import ANONYMOUS, Access, Caller
 from oncue.server.api.http import web
 from oncue.server.api.methods import REQUESTS
 from oncue.server.api.operations import web_hooks
-from oncue.server.api.operations.events import MAX_PAYLOAD_BYTES, PAYLOAD_TOO_LARGE, fire
+from oncue.server.api.operations.runs.events import MAX_PAYLOAD_BYTES, PAYLOAD_TOO_LARGE, fire
 from oncue.server.errors import Invalid, Refusal, Unauthenticated
 from oncue.server.runtime.node import Node
 from oncue.v1.event_service_pb2 import FireRequest, FireResponse

@@ -9,7 +9,7 @@ from starlette.responses import PlainTextResponse, Response
 
 from oncue.client.settings import is_loopback
 from oncue.server.access import VIEWER, Access
-from oncue.server.access.tls import on_loopback
+from oncue.server.access.crypto.tls import on_loopback
 from oncue.server.errors import Denied, Unauthenticated
 from oncue.server.runtime.node import Node
 from oncue.server.store.errors import StoreError

@@ -13,9 +13,9 @@ from oncue.server.schedules import ScheduleError, instant
 from oncue.server.times import SECOND
 from oncue.v1 import values_pb2
 
-MOST_PARAM_BYTES = 64 << 10
-LONGEST_TITLE = 500
-LONGEST_PATH = 4096
+MAX_PARAM_BYTES = 64 << 10
+MAX_TITLE_LENGTH = 500
+MAX_PATH_LENGTH = 4096
 VARIABLE = re.compile(r"(?!ONCUE_)[A-Za-z_][A-Za-z0-9_]*")
 YEAR_9000 = 221_845_392_000
 
@@ -23,7 +23,7 @@ YEAR_9000 = 221_845_392_000
 def params(given: Mapping[str, str], declared: Collection[str] | None, owner: str) -> dict[str, str]:
     """With `declared` None, any name that is fit for a variable will do."""
     values = dict(given)
-    if sum(len(name) + len(text.encode()) for name, text in values.items()) > MOST_PARAM_BYTES:
+    if sum(len(name) + len(text.encode()) for name, text in values.items()) > MAX_PARAM_BYTES:
         raise OverLimit("parameters are limited to 64 KiB in all; send more as a payload")
     for name, text in values.items():
         if declared is None and not VARIABLE.fullmatch(name):

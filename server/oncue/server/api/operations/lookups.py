@@ -21,8 +21,8 @@ from oncue.v1 import run_pb2
 T = TypeVar("T")
 
 DEFAULT_PAGE = 100
-LARGEST_PAGE = 1000
-LARGEST_BATCH = 10_000
+MAX_PAGE_SIZE = 1000
+MAX_BATCH_SIZE = 10_000
 NAMES_COMPARED = 2000
 SLICE = 4000
 
@@ -161,14 +161,14 @@ def check_run(caller: Caller, run_id: int, project: str | None, role: int) -> No
 
 
 def check_count(count: int, what: str) -> None:
-    if count > LARGEST_BATCH:
-        raise OverLimit(f"a call is limited to {LARGEST_BATCH:,} {what}")
+    if count > MAX_BATCH_SIZE:
+        raise OverLimit(f"a call is limited to {MAX_BATCH_SIZE:,} {what}")
 
 
 def page_size(asked: int) -> int:
     if asked < 0:
         raise Invalid("page_size cannot be negative")
-    return min(asked or DEFAULT_PAGE, LARGEST_PAGE)
+    return min(asked or DEFAULT_PAGE, MAX_PAGE_SIZE)
 
 
 def page_number(token: str) -> int:

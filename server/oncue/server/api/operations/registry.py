@@ -1,5 +1,7 @@
 """The table of operations, from which the gRPC services are bound."""
 
+import importlib
+import pkgutil
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -20,3 +22,10 @@ def operation(method: str, *, token_optional: bool = False) -> Callable[[Functio
         return function
 
     return register
+
+
+def load_operations() -> None:
+    """Imports every module of this package, which registers their operations."""
+    package = importlib.import_module(__name__.rpartition(".")[0])
+    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+        importlib.import_module(module.name)

@@ -4,8 +4,8 @@ import logging
 
 import grpc
 
-from oncue.server.access.authority import Authority
-from oncue.server.access.tls import PINNED_NAME, Transport, operators_pair, own_pair
+from oncue.server.access.crypto.authority import Authority
+from oncue.server.access.crypto.tls import PINNED_NAME, Transport, operators_pair, own_pair
 from oncue.server.errors import StartError
 from oncue.server.settings import Settings
 

@@ -6,7 +6,7 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from oncue.server.access.tls import Transport
+from oncue.server.access.crypto.tls import Transport
 from oncue.server.api.methods import MAX_REQUEST_BYTES, SERVICES
 from oncue.server.api.rpc.credentials import server_credentials
 from oncue.server.api.rpc.handlers import bind_service

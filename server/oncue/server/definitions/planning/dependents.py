@@ -10,7 +10,7 @@ from oncue.server.definitions.validation.resolving import resolve
 from oncue.server.names import bare_name
 
 # A change of one of these can change which rows a task reads or writes.
-STEERING = ("connection", "dataset", "trigger")
+SELECTS_ROWS = ("connection", "dataset", "trigger")
 
 
 def resolve_dependent(proposal: Proposal, row: Stored, draft: Draft | None = None) -> bool:
@@ -42,15 +42,15 @@ def resolve_dependent(proposal: Proposal, row: Stored, draft: Draft | None = Non
     proposal.touched[name] = None
     if row.suspended or not visible or all(cause_kind in ("queue", "task") for cause_kind, _ in causes):
         return False
-    if any(cause_kind in STEERING for cause_kind, _ in causes) and any(used == "dataset" for used, _ in row.uses):
-        _hand_over(proposal, row, causes)
+    if any(cause_kind in SELECTS_ROWS for cause_kind, _ in causes) and any(used == "dataset" for used, _ in row.uses):
+        _take_ownership(proposal, row, causes)
     proposal.note(
         row, "changed", [f"uses the {cause_kind} {bare_name(cause_name)}" for cause_kind, cause_name in causes]
     )
     return True
 
 
-def _hand_over(proposal: Proposal, row: Stored, causes: list[Reference]) -> None:
+def _take_ownership(proposal: Proposal, row: Stored, causes: list[Reference]) -> None:
     """Whoever changes which rows a task reads or writes must not have that done in another user's name."""
     author, task = proposal.author, proposal.new.tasks[row.name]
     if task.run_as == author.user or author.administers(row.project):

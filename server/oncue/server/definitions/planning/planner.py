@@ -7,16 +7,16 @@ from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
 
 from oncue.server.definitions.model import KINDS, Catalog, Options, Plan, Revision, Stored
-from oncue.server.definitions.planning.absent import delete, settle_absent
 from oncue.server.definitions.planning.apps import with_missing_queues
 from oncue.server.definitions.planning.changes import differing_keys, warn_of_new_triggers
-from oncue.server.definitions.planning.counting import triggers_of_each_task
+from oncue.server.definitions.planning.cycles import refuse_loops
 from oncue.server.definitions.planning.dependents import resolve_dependent
 from oncue.server.definitions.planning.drafts import Draft, TooLarge
-from oncue.server.definitions.planning.leftovers import delete_leftovers
-from oncue.server.definitions.planning.loops import refuse_loops
+from oncue.server.definitions.planning.missing import delete, handle_missing
+from oncue.server.definitions.planning.orphans import delete_orphans
 from oncue.server.definitions.planning.proposal import Proposal
 from oncue.server.definitions.planning.staging import stage
+from oncue.server.definitions.planning.trigger_counts import triggers_of_each_task
 from oncue.server.definitions.validation.names import name_fault, quote
 from oncue.server.definitions.validation.resolving import put_task, resolve
 from oncue.server.errors import Stale
@@ -85,13 +85,13 @@ def _apply(proposal: Proposal, definitions: Definitions) -> Iterator[None]:
         yield from _count_triggers(proposal, definitions)
         yield from stage(proposal, definitions)
         if not proposal.options.partial:
-            yield from settle_absent(proposal)
+            yield from handle_missing(proposal)
         for _ in _resolve_all(proposal):
             # Tasks that are still to come may give up triggers, but no more than the server has now.
             _check_triggers(proposal.new.trigger_count - proposal.old.trigger_count)
             yield
         yield from refuse_loops(proposal)
-        yield from delete_leftovers(proposal)
+        yield from delete_orphans(proposal)
         _check_triggers(proposal.new.trigger_count)
     except TooLarge as error:
         proposal.report(*error.args)
@@ -116,7 +116,7 @@ def _delete(proposal: Proposal, rows: Iterable[Stored]) -> Iterator[None]:
         delete(proposal, row)
         yield
     yield from _resolve_all(proposal)
-    yield from delete_leftovers(proposal)
+    yield from delete_orphans(proposal)
 
 
 def _resolve_all(proposal: Proposal) -> Iterator[None]:

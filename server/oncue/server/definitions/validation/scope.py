@@ -56,7 +56,7 @@ class Scope:
         self.uses: dict[Reference, None] = {}
 
     @contextmanager
-    def vouched(self) -> Iterator[None]:
+    def trusted(self) -> Iterator[None]:
         """For a shared trigger inside a task: its author and its problems were dealt with where it is defined."""
         outer = self.findings, self.author, self.is_new
         self.findings, self.author, self.is_new = [], TRUSTED, False

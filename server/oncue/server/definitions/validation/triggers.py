@@ -235,7 +235,7 @@ def _shared(scope: Scope, path: Path, shared: str, name: str, host: Host) -> Tri
     if row is None or row.name not in scope.catalog.triggers:
         return None
     inner_host = _shared_host(scope, shared, host.task, host.day_zone)
-    with scope.vouched():
+    with scope.trusted():
         found = resolve_trigger(scope, path, scope.catalog.triggers[row.name], shared, inner_host)
     if found and name != shared:
         found.name = name

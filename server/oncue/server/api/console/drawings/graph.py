@@ -8,7 +8,7 @@ from oncue.server.api.console.drawings.layout import Edge, Graph, Node, arrange
 from oncue.server.api.console.links import link
 from oncue.server.api.console.rendering import full_name_of, task_state
 from oncue.server.api.console.visit import Visit
-from oncue.server.api.operations.tasks import get_task
+from oncue.server.api.operations.tasks.task_info import get_task
 from oncue.server.errors import NotFound
 from oncue.server.names import absolute_name, relative_name
 from oncue.v1.task_service_pb2 import GetTaskRequest, TaskInfo, TriggerInfo

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from oncue.server.api.console.rendering import duration, task_state
 from oncue.server.api.console.visit import Visit
-from oncue.server.api.operations import firings, run_lists, tasks
+from oncue.server.api.operations.runs import run_lists
+from oncue.server.api.operations.tasks import firings, task_info
 from oncue.server.engine.state import WORDS
 from oncue.server.errors import NotFound
 from oncue.server.schedules import local_time, show_span, show_time
@@ -72,7 +73,7 @@ def _ticks(now: int, zone: str) -> list[tuple[float, str, bool]]:
 
 async def _lane(visit: Visit, name: str) -> Lane:
     now, zone = visit.now, visit.core.store.timezone
-    task = await visit.call(tasks.get_task, GetTaskRequest(task=name))
+    task = await visit.call(task_info.get_task, GetTaskRequest(task=name))
     lane = Lane(name, task_state(task))
     past, cut = await _past_runs(visit, name)
     if cut:

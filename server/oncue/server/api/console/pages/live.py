@@ -15,7 +15,7 @@ from oncue.server.api.console.forms.form import number
 from oncue.server.api.console.pages.runs import find_run
 from oncue.server.api.console.streams import EVENTS, Stream, event
 from oncue.server.api.console.visit import Visit, page
-from oncue.server.api.operations.runs import read_output, watch_runs
+from oncue.server.api.operations.runs.reading import read_output, watch_runs
 from oncue.server.errors import Invalid
 from oncue.v1 import run_service_pb2 as pb
 

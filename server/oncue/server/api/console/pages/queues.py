@@ -9,7 +9,10 @@ from oncue.server.api.console.links import link
 from oncue.server.api.console.pages.runs import remark
 from oncue.server.api.console.rendering import QUEUE_STATES
 from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
-from oncue.server.api.operations import lookups, queues, run_lists, submitting, tasks
+from oncue.server.api.operations import lookups
+from oncue.server.api.operations.fleet import queues
+from oncue.server.api.operations.runs import run_lists, submitting
+from oncue.server.api.operations.tasks import task_info
 from oncue.server.engine.runs.commands import LEGAL
 from oncue.server.errors import Invalid, WrongState
 from oncue.server.names import full_name
@@ -51,7 +54,7 @@ async def queue_list(visit: Visit) -> Response:
 
 async def _coming(visit: Visit, queue: str, count: int) -> ListTasksResponse:
     """A repeating script is a task, and has no run until its time comes."""
-    return await visit.call(tasks.list_tasks, ListTasksRequest(queue=queue, by_next_firing=True, page_size=count))
+    return await visit.call(task_info.list_tasks, ListTasksRequest(queue=queue, by_next_firing=True, page_size=count))
 
 
 @page("/queues/{name}")

@@ -11,9 +11,10 @@ from oncue.server.api.console.forms.form import number
 from oncue.server.api.console.links import link
 from oncue.server.api.console.pages.tasks import default_params, find_task
 from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
-from oncue.server.api.operations import failures, purging, run_lists, runs, starting, steering
+from oncue.server.api.operations import failures
 from oncue.server.api.operations.registry import OPERATIONS
-from oncue.server.api.operations.why import why
+from oncue.server.api.operations.runs import control, purging, reading, run_lists, starting
+from oncue.server.api.operations.tasks.why import why
 from oncue.server.engine.state import WORDS
 from oncue.server.errors import Invalid, NotFound, Stale
 from oncue.server.schedules import local_time
@@ -28,7 +29,7 @@ STEPS = {"hold": "Held", "release": "Released", "cancel": "Cancelled", "abort": 
 
 
 async def find_run(visit: Visit) -> Run:
-    return await visit.call(runs.get_run, pb.GetRunRequest(id=number(visit.name, "a run's id")))
+    return await visit.call(reading.get_run, pb.GetRunRequest(id=number(visit.name, "a run's id")))
 
 
 @page("/runs")
@@ -120,7 +121,7 @@ async def edit(visit: Visit) -> Response:
                 params={name: text for name, text in form.under("param.").items() if f"param.{name}" in changed},
             )
             form.check()
-            (saved,) = (await visit.call(steering.edit_runs, request)).runs
+            (saved,) = (await visit.call(control.edit_runs, request)).runs
             return visit.done(f"Saved run {run.id}{remark(saved)}", "" if form["back"] else link("runs", run.id))
     return visit.page("runs/edit.html", run=run, rules=task.param_rules, has_args=bool(task.script or run.is_script))
 

@@ -10,7 +10,7 @@ from oncue.server.api.console.forms.form import number
 from oncue.server.api.console.pages.tasks import find_task
 from oncue.server.api.console.rendering import full_name_of
 from oncue.server.api.console.visit import Visit
-from oncue.server.api.operations.definitions import apply_definitions
+from oncue.server.api.operations.tasks.definitions import apply_definitions
 from oncue.server.errors import NotFound, Stale
 from oncue.server.names import bare_name, project_of
 from oncue.v1.definition_service_pb2 import ApplyRequest, Change

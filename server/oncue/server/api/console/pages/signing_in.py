@@ -5,7 +5,7 @@ from starlette.responses import Response
 from oncue.server.access import VIEWER
 from oncue.server.api.console.visit import Visit, page
 from oncue.server.api.http import web
-from oncue.server.api.operations.sign_in import LINKS
+from oncue.server.api.operations.admin.sign_in import LINKS
 from oncue.server.errors import Denied, Invalid, Refusal
 
 

@@ -13,8 +13,9 @@ from oncue.server.api.console.forms.form import Form
 from oncue.server.api.console.links import link
 from oncue.server.api.console.rendering import full_name_of
 from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
-from oncue.server.api.operations import definitions, run_lists, starting, tasks
-from oncue.server.api.operations.why import why
+from oncue.server.api.operations.runs import run_lists, starting
+from oncue.server.api.operations.tasks import definitions, task_info
+from oncue.server.api.operations.tasks.why import why
 from oncue.server.errors import Stale
 from oncue.server.schedules import instant, zone
 from oncue.taskfile import values
@@ -27,7 +28,7 @@ RECENT = 8
 
 
 async def find_task(visit: Visit, name: str = "") -> pb.TaskInfo:
-    return await visit.call(tasks.get_task, pb.GetTaskRequest(task=name or visit.task_name))
+    return await visit.call(task_info.get_task, pb.GetTaskRequest(task=name or visit.task_name))
 
 
 def default_params(visit: Visit, task: pb.TaskInfo) -> Mapping[str, str]:
@@ -42,7 +43,7 @@ async def task_list(visit: Visit) -> Response:
     request = pb.ListTasksRequest(
         search=query.text("search"), state=query["state"], page_size=PAGE_SIZE, page_token=query["page"]
     )
-    return visit.page("tasks/list.html", found=await visit.call(tasks.list_tasks, request), states=tasks.STATES)
+    return visit.page("tasks/list.html", found=await visit.call(task_info.list_tasks, request), states=task_info.STATES)
 
 
 @page("/tasks/{name}")
@@ -50,7 +51,7 @@ async def task_page(visit: Visit) -> Response:
     task = await find_task(visit)
     history = await visit.call(run_lists.list_runs, ListRunsRequest(task=full_name_of(task), page_size=chart.BARS))
     decisions = await visit.call(
-        tasks.list_decisions, pb.ListDecisionsRequest(task=full_name_of(task), page_size=RECENT)
+        task_info.list_decisions, pb.ListDecisionsRequest(task=full_name_of(task), page_size=RECENT)
     )
     return visit.page(
         "tasks/task.html",
@@ -75,7 +76,7 @@ async def why_page(visit: Visit) -> Response:
             question.until.FromMicroseconds(instant(day, task.timezone, end_of_day=True))
         sentences = list((await visit.call(why, question)).sentences)
     request = pb.ListDecisionsRequest(task=full_name_of(task), page_size=PAGE_SIZE, page_token=visit.query["page"])
-    found = await visit.call(tasks.list_decisions, request)
+    found = await visit.call(task_info.list_decisions, request)
     return visit.page("tasks/why.html", task=task, zone=task.timezone, sentences=sentences, found=found)
 
 
@@ -105,20 +106,24 @@ async def run_task(visit: Visit) -> Response:
 @page("/tasks/{name}/switch", "POST")
 async def switch(visit: Visit) -> Response:
     trigger, enabled = await _trigger_meant(visit), bool(visit.form["enabled"])
-    await visit.call(tasks.set_enabled, pb.SetEnabledRequest(task=visit.task_name, trigger=trigger, enabled=enabled))
+    await visit.call(
+        task_info.set_enabled, pb.SetEnabledRequest(task=visit.task_name, trigger=trigger, enabled=enabled)
+    )
     return visit.done(f"Switched {f'trigger {trigger}' if trigger else visit.name} {'on' if enabled else 'off'}")
 
 
 @page("/tasks/{name}/reset", "POST")
 async def reset(visit: Visit) -> Response:
     trigger = await _trigger_meant(visit)
-    await visit.call(tasks.reset_trigger, pb.TriggerRequest(task=visit.task_name, trigger=trigger))
+    await visit.call(task_info.reset_trigger, pb.TriggerRequest(task=visit.task_name, trigger=trigger))
     return visit.done(f"Reset trigger {trigger}")
 
 
 @page("/tasks/{name}/probe", "POST")
 async def probe(visit: Visit) -> Response:
-    found = await visit.call(tasks.probe, pb.TriggerRequest(task=visit.task_name, trigger=await _trigger_meant(visit)))
+    found = await visit.call(
+        task_info.probe, pb.TriggerRequest(task=visit.task_name, trigger=await _trigger_meant(visit))
+    )
     if found.reading.error:
         return visit.done(f"Agent {found.agent} could not read it: {found.reading.error}", tone="bad")
     verdict = "would fire" if found.would_fire else "would not fire"

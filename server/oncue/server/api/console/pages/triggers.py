@@ -11,7 +11,7 @@ from oncue.server.api.console.links import link
 from oncue.server.api.console.pages.saving import alone, check_or_save, check_version, task_to_edit
 from oncue.server.api.console.rendering import full_name_of
 from oncue.server.api.console.visit import Visit, page
-from oncue.server.api.operations.firings import preview_schedule
+from oncue.server.api.operations.tasks.firings import preview_schedule
 from oncue.server.errors import NotFound, Stale
 from oncue.v1.task_service_pb2 import Firings, PreviewScheduleRequest, TaskInfo
 from oncue.v1.trigger_pb2 import Trigger

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from oncue.client.settings import is_loopback
-from oncue.server.access.authority import Authority
+from oncue.server.access.crypto.authority import Authority
 from oncue.server.errors import StartError, file_error
 from oncue.server.settings import Settings
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from oncue.server.access.files import write_private
+from oncue.server.access.crypto.files import write_private
 from oncue.server.errors import StartError, file_error
 
 KEY_BYTES = 32

@@ -6,10 +6,11 @@ from itertools import count
 
 from oncue.server import views
 from oncue.server.access import EDITOR, VIEWER, Caller
-from oncue.server.api.operations import inputs, lookups, start_times
-from oncue.server.api.operations.definitions import apply_definitions
+from oncue.server.api.operations import inputs, lookups
 from oncue.server.api.operations.registry import operation
-from oncue.server.api.operations.starting import repeated_run
+from oncue.server.api.operations.runs import start_times
+from oncue.server.api.operations.runs.starting import repeated_run
+from oncue.server.api.operations.tasks.definitions import apply_definitions
 from oncue.server.definitions import TaskDef, one_off
 from oncue.server.engine import loop, one_offs
 from oncue.server.engine.details import Details, shared_details
@@ -23,7 +24,7 @@ from oncue.server.times import SECOND
 from oncue.v1 import definition_service_pb2, task_pb2
 from oncue.v1 import run_service_pb2 as pb
 
-MOST_COMMAND_BYTES = 128 << 10
+MAX_COMMAND_BYTES = 128 << 10
 
 
 @operation("Submit")
@@ -90,7 +91,7 @@ def _job(request: pb.SubmitRequest) -> task_pb2.Task:
     message = task_pb2.Task(queue=request.queue, **{action: getattr(request, action)})
     if request.HasField("args"):
         message.args.CopyFrom(request.args)
-    if message.ByteSize() > MOST_COMMAND_BYTES:
+    if message.ByteSize() > MAX_COMMAND_BYTES:
         raise OverLimit("a command with its arguments is limited to 128 KiB")
     return message
 
@@ -98,9 +99,9 @@ def _job(request: pb.SubmitRequest) -> task_pb2.Task:
 def _details(request: pb.SubmitRequest) -> Details:
     details: Details = {}
     if request.title:
-        details["title"] = inputs.line(request.title, "a title", inputs.LONGEST_TITLE)
+        details["title"] = inputs.line(request.title, "a title", inputs.MAX_TITLE_LENGTH)
     if request.trigger_path:
-        details["trigger_path"] = inputs.line(request.trigger_path, "a trigger path", inputs.LONGEST_PATH)
+        details["trigger_path"] = inputs.line(request.trigger_path, "a trigger path", inputs.MAX_PATH_LENGTH)
     if request.params:
         details["params"] = inputs.params(request.params, None, "")
     return details

@@ -16,9 +16,9 @@ from oncue.server.runtime.core import Core
 from oncue.server.store import tables
 from oncue.v1 import access_service_pb2 as pb
 
-LONGEST_LABEL = 128
-LONGEST_SECRET = 64 * 1024
-SHORTEST_MASKED = 6  # masking anything shorter would garble ordinary output
+MAX_LABEL_LENGTH = 128
+MAX_SECRET_BYTES = 64 * 1024
+MIN_MASKED_BYTES = 6  # masking anything shorter would garble ordinary output
 
 
 @operation("WhoAmI")
@@ -138,7 +138,7 @@ async def set_secret(core: Core, caller: Caller, request: pb.SetSecretRequest) -
     _check_name("project", project)
     _check_name("secret", request.name)
     size = len(request.value.encode())
-    if size > LONGEST_SECRET:
+    if size > MAX_SECRET_BYTES:
         raise OverLimit(f"a secret may have at most 64 KiB, and this one has {size:,} bytes")
     state = core.begin()
     core.access.put_secret(core.changes, project, request.name, request.value, state.now)
@@ -147,9 +147,9 @@ async def set_secret(core: Core, caller: Caller, request: pb.SetSecretRequest) -
     await core.commit()
     if size == 0:
         return pb.SetSecretResponse(warning="the secret is empty: it is not masked and never matches as a password")
-    if size < SHORTEST_MASKED:
+    if size < MIN_MASKED_BYTES:
         return pb.SetSecretResponse(
-            warning=f"the secret is under {SHORTEST_MASKED} bytes, so it is not masked in output"
+            warning=f"the secret is under {MIN_MASKED_BYTES} bytes, so it is not masked in output"
         )
     return pb.SetSecretResponse()
 
@@ -209,8 +209,8 @@ def _check_name(kind: str, name: str) -> None:
 
 
 def _check_label(what: str, name: str) -> None:
-    if not 0 < len(name) <= LONGEST_LABEL or not name.isprintable() or name != name.strip():
-        raise Invalid(f"{what} must be 1 to {LONGEST_LABEL} printable characters, with no space at either end")
+    if not 0 < len(name) <= MAX_LABEL_LENGTH or not name.isprintable() or name != name.strip():
+        raise Invalid(f"{what} must be 1 to {MAX_LABEL_LENGTH} printable characters, with no space at either end")
 
 
 def _check_user_exists(core: Core, name: str) -> None:

@@ -7,8 +7,8 @@ from oncue.server import views
 from oncue.server.access import OPERATOR, Caller
 from oncue.server.api.operations import inputs, lookups, web_hooks
 from oncue.server.api.operations.registry import operation
-from oncue.server.api.operations.runs import until_finished
-from oncue.server.api.operations.starting import repeated_run
+from oncue.server.api.operations.runs.reading import until_finished
+from oncue.server.api.operations.runs.starting import repeated_run
 from oncue.server.engine import loop
 from oncue.server.engine.runs import firing
 from oncue.server.engine.state import Trigger

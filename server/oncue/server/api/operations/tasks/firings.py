@@ -6,7 +6,7 @@ import heapq
 from oncue.server.access import VIEWER, Caller
 from oncue.server.api.operations import inputs, lookups
 from oncue.server.api.operations.registry import operation
-from oncue.server.api.operations.tasks import visible_tasks
+from oncue.server.api.operations.tasks.task_info import visible_tasks
 from oncue.server.engine.state import Task
 from oncue.server.engine.triggers import scheduled
 from oncue.server.errors import Invalid
@@ -18,8 +18,8 @@ from oncue.v1 import task_service_pb2 as pb
 from oncue.v1.schedule_pb2 import Calendar
 
 DEFAULT_COUNT = 5
-MOST_COUNT = 1000
-TIMES_IN_A_PAGE = 25_000
+MAX_COUNT = 1000
+TIMES_PER_PAGE = 25_000
 
 
 @operation("NextFirings")
@@ -31,7 +31,7 @@ async def next_firings(core: Core, caller: Caller, request: pb.NextFiringsReques
         return pb.NextFiringsResponse(
             tasks=[_of_task(lookups.find_task(core, caller, request.task, VIEWER), after, count)]
         )
-    size, names = TIMES_IN_A_PAGE // count, list[str]()
+    size, names = TIMES_PER_PAGE // count, list[str]()
     async for tasks in lookups.in_slices(core.state.tasks.values()):
         names += [
             task.definition.name
@@ -99,6 +99,6 @@ def _calendars(core: Core, caller: Caller, task: Task | None, name: str) -> dict
 
 
 def _count(asked: int) -> int:
-    if not 0 <= asked <= MOST_COUNT:
-        raise Invalid(f"the count of firings is 1 to {MOST_COUNT:,}")
+    if not 0 <= asked <= MAX_COUNT:
+        raise Invalid(f"the count of firings is 1 to {MAX_COUNT:,}")
     return asked or DEFAULT_COUNT

@@ -7,13 +7,14 @@ from dataclasses import replace
 import grpc
 
 from oncue.server.access import Caller
-from oncue.server.api.operations import events, lookups, starting, submitting
+from oncue.server.api.operations import lookups
 from oncue.server.api.operations.registry import operation
+from oncue.server.api.operations.runs import events, starting, submitting
 from oncue.server.errors import Denied, Invalid, OverLimit, Refusal, Unavailable
 from oncue.server.runtime.core import Core
 from oncue.v1 import run_service_pb2 as pb
 
-MOST_GUESSES = 10
+MAX_GUESSES = 10
 
 
 @operation("Batch", token_optional=True)
@@ -29,8 +30,8 @@ async def batch(core: Core, caller: Caller, request: pb.BatchRequest) -> pb.Batc
             elif kind == "submit":
                 add(submit=await submitting.begin_submit(core, caller, call.submit))
             elif kind == "fire":
-                if denied >= MOST_GUESSES and call.fire.password:
-                    raise OverLimit(f"its password was not tried: {MOST_GUESSES} calls of this batch were denied")
+                if denied >= MAX_GUESSES and call.fire.password:
+                    raise OverLimit(f"its password was not tried: {MAX_GUESSES} calls of this batch were denied")
                 answer = add(fire=await events.begin_fire(core, caller, call.fire))
                 if call.fire.HasField("wait"):
                     waits.append((call.fire, answer.fire))

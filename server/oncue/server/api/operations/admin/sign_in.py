@@ -11,7 +11,7 @@ from oncue.server.runtime.core import Core
 from oncue.v1 import server_service_pb2 as pb
 
 LINK_SECONDS = 3600
-MOST_FOR_A_TOKEN = 20
+MAX_PER_TOKEN = 20
 
 
 class Links:
@@ -23,7 +23,7 @@ class Links:
 
     def make(self, token_id: str) -> str:
         code, unused = secrets.token_urlsafe(24), self._by_token.setdefault(token_id, {})
-        if len(unused) >= MOST_FOR_A_TOKEN:
+        if len(unused) >= MAX_PER_TOKEN:
             del unused[next(iter(unused))]
         unused[tokens.digest(code)] = time.time() + LINK_SECONDS
         return f"{self.console_url()}/sign-in?code={code}"

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from oncue.server import views
 from oncue.server.access import EDITOR, OPERATOR, Caller
-from oncue.server.api.operations import inputs, lookups, start_times
+from oncue.server.api.operations import inputs, lookups
 from oncue.server.api.operations.registry import operation
+from oncue.server.api.operations.runs import start_times
 from oncue.server.definitions import one_off
 from oncue.server.engine import loop, one_offs
 from oncue.server.engine.details import Details
@@ -18,7 +19,7 @@ from oncue.server.schedules import show_time
 from oncue.v1 import run_service_pb2 as pb
 from oncue.v1 import task_pb2
 
-MOST_EDITED_BYTES = 32 << 20
+MAX_EDITED_BYTES = 32 << 20
 
 
 def _register(method: str, step: str) -> None:
@@ -40,17 +41,17 @@ for _method in ("HoldRuns", "ReleaseRuns", "CancelRuns", "AbortRuns"):
 async def edit_runs(core: Core, caller: Caller, request: pb.EditRunsRequest) -> pb.Runs:
     chosen = await _unfinished(core, caller, request.ids, "edit", EDITOR)
     size = request.args.ByteSize() + sum(len(name + text) for name, text in request.params.items())
-    if len(chosen) * size > MOST_EDITED_BYTES:
+    if len(chosen) * size > MAX_EDITED_BYTES:
         raise OverLimit("an edit is limited to 32 MiB of arguments and parameters over all its runs")
     more: Details = {}
     if request.HasField("title"):
-        more["title"] = inputs.line(request.title, "a title", inputs.LONGEST_TITLE)
+        more["title"] = inputs.line(request.title, "a title", inputs.MAX_TITLE_LENGTH)
     if request.HasField("trigger_path"):
-        more["trigger_path"] = inputs.line(request.trigger_path, "a trigger path", inputs.LONGEST_PATH)
+        more["trigger_path"] = inputs.line(request.trigger_path, "a trigger path", inputs.MAX_PATH_LENGTH)
     if request.HasField("args"):
         more["args"] = request.args.line or list(request.args.items)
     if request.HasField("script"):
-        more["script"] = inputs.line(request.script, "a script's name", inputs.LONGEST_PATH)
+        more["script"] = inputs.line(request.script, "a script's name", inputs.MAX_PATH_LENGTH)
     more["params"] = dict(request.params)
     typed = {run.id: _typed_params(run, request) for run in chosen if run.task.definition.param_rules}
     for run in chosen:

@@ -7,7 +7,7 @@ from functools import partial
 from oncue.server import views
 from oncue.server.access import OPERATOR, VIEWER, Caller
 from oncue.server.api.operations import lookups
-from oncue.server.api.operations.queues import ask_agent
+from oncue.server.api.operations.fleet.queues import ask_agent
 from oncue.server.api.operations.registry import operation
 from oncue.server.engine.state import FAILED, LOST, Task, Watch
 from oncue.server.engine.triggers import index

@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterator
 
 from oncue.server.definitions.model import KINDS
-from oncue.server.definitions.planning.absent import delete
+from oncue.server.definitions.planning.missing import delete
 from oncue.server.definitions.planning.proposal import Proposal
 from oncue.server.names import bare_name
 from oncue.v1.definition_service_pb2 import Change
@@ -11,13 +11,13 @@ from oncue.v1.definition_service_pb2 import Change
 PLACES = ("task/", "trigger/", "connection/")
 
 
-def delete_leftovers(proposal: Proposal) -> Iterator[None]:
+def delete_orphans(proposal: Proposal) -> Iterator[None]:
     stored = proposal.new.stored["connection"]
-    for project, name in (yield from _let_go(proposal, "connection")):
+    for project, name in (yield from _unused(proposal, "connection")):
         if (row := stored.get(name)) and row.project == project and name not in proposal.drafts["connection"]:
             delete(proposal, row)
     look_up, plan = proposal.options.secret, proposal.plan
-    for project, name in (yield from _let_go(proposal, "secret")):
+    for project, name in (yield from _unused(proposal, "secret")):
         if look_up and look_up(project, name) is not None and (project, name) not in proposal.options.held_secrets:
             plan.spent_secrets.append((project, name))
             plan.changes.append(Change(kind="secret", name=name, action="deleted"))
@@ -32,7 +32,7 @@ def _is_generated(kind: str, name: str) -> bool:
     return (name if kind == "secret" else bare_name(name)).startswith(PLACES)
 
 
-def _let_go(proposal: Proposal, kind: str) -> Generator[None, None, list[tuple[str, str]]]:
+def _unused(proposal: Proposal, kind: str) -> Generator[None, None, list[tuple[str, str]]]:
     """The projects and names of what a changed or deleted definition used, and none uses now."""
     found: dict[tuple[str, str], None] = {}
     for batch in proposal.batches([*proposal.plan.writes, *proposal.plan.deletes]):

@@ -8,8 +8,9 @@ from dataclasses import replace
 
 from oncue.server import definitions
 from oncue.server.access import ADMIN, EDITOR, VIEWER, Caller
-from oncue.server.api.operations import inputs, last_applied, lookups, revisions
+from oncue.server.api.operations import inputs, lookups, revisions
 from oncue.server.api.operations.registry import operation
+from oncue.server.api.operations.tasks import last_applied
 from oncue.server.definitions import Author, Catalog, Options, Plan, Stored
 from oncue.server.definitions.model import KINDS, Kind
 from oncue.server.definitions.planning.planner import Planning
@@ -25,9 +26,9 @@ from oncue.v1 import definition_service_pb2 as pb
 from oncue.v1.definitions_pb2 import Definitions
 
 MAX_BYTES = 16 * 1024 * 1024
-CHANGES_IN_A_PART = 1000
-BYTES_IN_A_PART = 1 << 20
-PROBLEMS_IN_A_PART = 200
+CHANGES_PER_PART = 1000
+BYTES_PER_PART = 1 << 20
+PROBLEMS_PER_PART = 200
 CHANGES_AUDITED = 20
 MANY_TASKS = 5000
 
@@ -35,13 +36,13 @@ MANY_TASKS = 5000
 @operation("Apply")
 async def apply(core: Core, caller: Caller, parts: AsyncIterator[pb.ApplyRequest]) -> AsyncIterator[pb.ApplyResponse]:
     plan = await apply_definitions(core, caller, await _gather(caller, parts))
-    for start in range(0, len(plan.problems), PROBLEMS_IN_A_PART):
-        yield pb.ApplyResponse(problems=plan.problems[start : start + PROBLEMS_IN_A_PART])
+    for start in range(0, len(plan.problems), PROBLEMS_PER_PART):
+        yield pb.ApplyResponse(problems=plan.problems[start : start + PROBLEMS_PER_PART])
     part, size = pb.ApplyResponse(), 0
     for change in plan.changes:
         part.changes.append(change)
         size += change.ByteSize()
-        if len(part.changes) == CHANGES_IN_A_PART or size > BYTES_IN_A_PART:
+        if len(part.changes) == CHANGES_PER_PART or size > BYTES_PER_PART:
             yield part
             part, size = pb.ApplyResponse(), 0
     if part.changes:
@@ -106,7 +107,7 @@ async def apply_definitions(
             runs_made=lambda name: {one.definition.identity: one.runs for one in state.tasks[name].triggers},
             switches=functools.partial(_switches, state),
         )
-        plan = await _work_out(definitions.plan(state.catalog, request.definitions, options))
+        plan = await _finish_planning(definitions.plan(state.catalog, request.definitions, options))
         if keeping:
             last_applied.list_as_kept(plan)
             return plan
@@ -142,7 +143,7 @@ async def delete(core: Core, caller: Caller, request: pb.DeleteRequest) -> pb.De
         for row in rows:
             caller.require(EDITOR, row.project)
         options = Options(state.now, _author(caller), secret=core.access.secret, held_secrets=_held_secrets(core))
-        plan = await _work_out(definitions.plan_deletion(state.catalog, rows, options))
+        plan = await _finish_planning(definitions.plan_deletion(state.catalog, rows, options))
         plan.raise_errors(WrongState)
         with core.command() as state:
             installing.check_removal(state, plan.revision)
@@ -241,7 +242,7 @@ def _held_secrets(core: Core) -> set[tuple[str, str]]:
     return {(outbox.project, outbox.secret) for outbox in core.state.outboxes.values() if outbox.waiting}
 
 
-async def _work_out(planning: Planning) -> Plan:
+async def _finish_planning(planning: Planning) -> Plan:
     while True:
         try:
             next(planning)

@@ -10,10 +10,10 @@ from sqlalchemy import Connection, Engine, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from oncue.server.access import tokens
-from oncue.server.access.authority import Authority, new_authority
-from oncue.server.access.files import write_private
-from oncue.server.access.key import Key, read_key
-from oncue.server.access.tls import Transport
+from oncue.server.access.crypto.authority import Authority, new_authority
+from oncue.server.access.crypto.files import write_private
+from oncue.server.access.crypto.key import Key, read_key
+from oncue.server.access.crypto.tls import Transport
 from oncue.server.errors import StartError
 from oncue.server.settings import Settings
 from oncue.server.store import tables

@@ -11,7 +11,7 @@ from oncue.server.definitions.validation.resolving import put_task, remove
 MAX_MISSING_LISTED = 1000
 
 
-def settle_absent(proposal: Proposal) -> Iterator[None]:
+def handle_missing(proposal: Proposal) -> Iterator[None]:
     project, owner, prune = proposal.project, proposal.options.owner, proposal.options.prune
     missing, used_by_apps = 0, (yield from apps.used_by_apps(proposal))
     for kind in KINDS:

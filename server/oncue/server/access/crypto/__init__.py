@@ -1,0 +1,1 @@
+"""The key file, the certificate authority and TLS."""

@@ -1,0 +1,1 @@
+"""Users, tokens, secrets, the audit trail, and the server as a whole."""

@@ -1,0 +1,1 @@
+"""Queues, and the agents that serve them."""

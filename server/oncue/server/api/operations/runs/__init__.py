@@ -1,0 +1,1 @@
+"""Starting, reading, controlling and purging runs."""

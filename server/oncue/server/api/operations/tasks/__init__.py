@@ -1,0 +1,1 @@
+"""Applying definitions, and looking at tasks."""
