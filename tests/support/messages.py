@@ -6,9 +6,11 @@ from google.protobuf.duration_pb2 import Duration
 from google.protobuf.message_factory import GetMessageClass
 from hypothesis import strategies as st
 
+from oncue.taskfile.forms import written_fields
 from oncue.v1.queue_pb2 import Concurrency
 from oncue.v1.reading_pb2 import Level
 from oncue.v1.schedule_pb2 import DayNumbers, Interval, Months, Weekday, Weekdays, Window
+from oncue.v1.task_pb2 import Ship
 from oncue.v1.values_pb2 import Date, DateTime, LeaseLength, TimeOfDay, Words
 
 AWKWARD = ["", "null", "~", "no", "010", "1.10", "8:00", ":15", "<<", "x-a", "- a", "a: b", "#", "*", "!", "---", "..."]
@@ -53,6 +55,7 @@ VALUES = {
     "Months": st.builds(Months, items=st.lists(st.integers(1, 12), max_size=4)),
     "Level": st.builds(Level, number=st.integers(-(2**63), 2**63 - 1))
     | st.builds(Level, time_micros=st.integers(0, 2**57)),
+    "Ship": st.builds(Ship, digest=st.sampled_from(["", "0" * 64, "ab" * 32])),
     "Words": st.builds(Words, line=TEXTS) | st.builds(Words, items=st.lists(TEXTS, max_size=3)),
 }
 
@@ -65,7 +68,13 @@ def messages(descriptor):
     @st.composite
     def build(draw):
         least = 1 if descriptor.name == "Text" else 0
-        chosen = draw(st.lists(st.sampled_from(list(descriptor.fields)), min_size=least, max_size=3))
+        chosen = draw(
+            st.lists(
+                st.sampled_from(written_fields(descriptor) + [f for f in descriptor.fields if f.name == "param_rules"]),
+                min_size=least,
+                max_size=3,
+            )
+        )
         return GetMessageClass(descriptor)(**{field.name: draw(_field(field)) for field in chosen})
 
     return build()

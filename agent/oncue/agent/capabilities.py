@@ -3,4 +3,4 @@
 The names are those of `oncue.server.definitions.capabilities`. One that depends on an option is added in `app.py`.
 """
 
-ALWAYS: list[str] = ["apps", "dataset_queries", "may_start", "restart", "shell"]
+ALWAYS: list[str] = ["env_files", "ship", "apps", "dataset_queries", "may_start", "restart", "shell"]

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from oncue.taskfile import tree
 from oncue.taskfile.errors import Fault, TaskFileError
-from oncue.taskfile.forms import fold
+from oncue.taskfile.lines import follow
 from oncue.taskfile.repository.includes import Loader, Source, read_bytes
 from oncue.taskfile.repository.variables import Overrides, nearest
 from oncue.taskfile.values.words import quote
@@ -29,13 +29,13 @@ class TaskFile:
     def place(self, path: Sequence[str]) -> tuple[str, int]:
         """The file and line of a key; if it is not written, of its default, else of the nearest enclosing key."""
         source = self._included.get((path[0], path[1]), self._source) if len(path) > 1 else self._source
-        line, found = _follow(self._tree(source), path)
+        line, found = follow(self._tree(source), path)
         for each in source.lineage() if 2 <= found < len(path) and path[0] == "tasks" else ():
             # `defaults` gives a task whole keys, and single entries of its maps.
-            inherited_line, inherited = _follow(self._tree(each), ["defaults", *path[2:]])
+            inherited_line, inherited = follow(self._tree(each), ["defaults", *path[2:]])
             if inherited >= found and (found == 2 or path[2] in ("env", "params")):
                 return each.name, inherited_line
-            if found == 2 and path[2] == "timezone" and (zone := _follow(self._tree(each), ["timezone"]))[1]:
+            if found == 2 and path[2] == "timezone" and (zone := follow(self._tree(each), ["timezone"]))[1]:
                 return each.name, zone[0]
         return source.name, line
 
@@ -95,6 +95,7 @@ def parse(
         loader.faults.append(Fault(message, line=places[key][1], file=places[key][0]))
     if loader.faults:
         raise TaskFileError(loader.faults, name, inputs=loader.inputs)
+    definitions.shipped.extend(loader.shipper.pieces())
     definitions.project = project or definitions.project
     return TaskFile(definitions, source, loader)
 
@@ -117,25 +118,6 @@ def _read_vars(name: str) -> tree.Map:
     if faults or not isinstance(root, tree.Map):
         raise TaskFileError(faults or [Fault("expected a line 'NAME: value' for each variable")], name)
     return root
-
-
-def _follow(node: tree.Node, path: Sequence[str]) -> tuple[int, int]:
-    """The line of the last step of the path that is written, and how many steps that is."""
-    line = 0
-    for found, step in enumerate(path):
-        if isinstance(node, tree.List) and step.isdecimal() and int(step) < len(node):
-            line, node = node.lines[int(step)], node[int(step)]
-        elif isinstance(node, tree.Map) and (key := _key_in(node, step, is_name=found == 1 and path[0] != "defaults")):
-            line, node = node.lines[key], node[key]
-        elif step != "0":  # One value may stand for a list of one.
-            return line, found
-    return line, len(path)
-
-
-def _key_in(node: tree.Map, step: str, is_name: bool) -> str | None:
-    if step in node:
-        return step
-    return None if is_name else next((key for key in node if fold(key) == fold(step)), None)
 
 
 @contextmanager

@@ -22,8 +22,8 @@ Schema = dict[str, Any]
 # Editors type a scalar before they check it, so 010 and no reach the schema as a number and a truth value.
 SCALAR: Schema = {"type": ["string", "number", "boolean", "null"]}
 VAR: Schema = {"$ref": "#/definitions/Var"}
-# The rules of a parameter are written under `params`, with its default.
-_WITHOUT_KEY = {"oncue.v1.Task.param_rules"}
+# The rules of a parameter are written under `params`, with its default, and shipped content comes from other files.
+_WITHOUT_KEY = {"oncue.v1.Task.param_rules", "oncue.v1.Definitions.shipped"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +53,7 @@ def written_fields(message: Descriptor) -> list[FieldDescriptor]:
 
 def is_named(field: FieldDescriptor) -> bool:
     """Whether a list is written as a map by name."""
-    return field.is_repeated and field.containing_type is Definitions.DESCRIPTOR
+    return field.is_repeated and field.containing_type is Definitions.DESCRIPTOR and field.full_name not in _WITHOUT_KEY
 
 
 def map_value(field: FieldDescriptor) -> FieldDescriptor | None:
@@ -86,7 +86,7 @@ def read_text(node: Node) -> str:
         return node
     if node is None:
         return ""
-    if isinstance(node, Map) and list(node) == ["secret"]:
+    if isinstance(node, Map) and list(node) in (["secret"], ["file"]):
         raise ValueError("a secret cannot stand here; give it to the task under `env`")
     found, opening = ("a list", "[") if isinstance(node, List) else ("a map", "{ or holds ': '")
     raise ValueError(f"expected one value, not {found}; put text that starts with {opening} in quotes")
@@ -123,12 +123,21 @@ def _read_words(node: Node) -> dict[str, Any]:
 def _read_text_or_secret(node: Node) -> dict[str, str]:
     if not isinstance(node, Map):
         return {"text": read_text(node)}
-    if [fold(key) for key in node] != ["secret"]:
-        raise ValueError("expected text or {secret: NAME}; put text that starts with { in quotes")
+    if (keys := [fold(key) for key in node]) not in (["secret"], ["file"]):
+        raise ValueError("expected text or {secret: NAME} or {file: PATH}; put text that starts with { in quotes")
     (name,) = node.values()
     if not name:
-        raise ValueError("the secret has no name")
-    return {"secret": read_text(name)}
+        raise ValueError(f"the {keys[0]} has no name")
+    return {keys[0]: read_text(name)}
+
+
+def _read_ship(node: Node) -> dict[str, Any]:
+    if isinstance(node, Map) and list(node) == ["digest"]:
+        return {"digest": read_text(node["digest"])}
+    paths = node if isinstance(node, List) else [node]
+    if not all(isinstance(path, str) and path for path in paths):
+        raise ValueError("expected a list of files, folders or patterns, such as [scripts/, sql/*.sql]")
+    return {"paths": paths}
 
 
 @cache
@@ -216,15 +225,26 @@ FORMS = {
     ),
     "Text": Form(
         _read_text_or_secret,
-        lambda text: {"secret": text.secret} if text.HasField("secret") else text.text,
+        lambda text: text.text if (form := text.WhichOneof("form")) in (None, "text") else {form: getattr(text, form)},
         {
             "anyOf": [
                 SCALAR,
                 {
                     "type": "object",
-                    "properties": {"secret": SCALAR},
-                    "propertyNames": {"pattern": f"^{any_case('secret')}$"},
+                    "properties": {key: {"anyOf": [SCALAR, VAR]} for key in ("secret", "file")},
+                    "propertyNames": {"pattern": f"^(?:{any_case('secret')}|{any_case('file')})$"},
                 },
+            ]
+        },
+    ),
+    "Ship": Form(
+        _read_ship,
+        lambda ship: {"digest": ship.digest} if ship.digest else list(ship.paths),
+        {
+            "anyOf": [
+                {"type": "string"},
+                {"type": "array", "items": {"anyOf": [{"type": "string"}, VAR]}},
+                {"type": "object", "properties": {"digest": SCALAR}, "additionalProperties": False},
             ]
         },
     ),

@@ -148,7 +148,7 @@ def _read_task(read: Reader, node: Node) -> Any:
 
 
 def _read_param(node: Node) -> Any:
-    if type(node) is not Map or list(node) == ["secret"]:
+    if type(node) is not Map or list(node) in (["secret"], ["file"]):
         return forms.read_text(node)
     rules = Map((key, value) for key, value in node.items() if forms.fold(key) != "default")
     rules.lines = node.lines

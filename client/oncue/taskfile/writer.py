@@ -31,6 +31,8 @@ def to_data(message: Message) -> Any:
         return words(message)
     data = {}
     for field, value in message.ListFields():
+        if field.name == "shipped":
+            continue
         key, write = _field_writer(field)
         data[key] = write(value)
     for name, rules in data.pop("param_rules", {}).items():

@@ -39,6 +39,7 @@ class Definitions(_message.Message):
     DATASETS_FIELD_NUMBER: _builtins.int
     TRIGGERS_FIELD_NUMBER: _builtins.int
     TASKS_FIELD_NUMBER: _builtins.int
+    SHIPPED_FIELD_NUMBER: _builtins.int
     project: _builtins.str
     """The project that owns them. Default: "default"."""
     timezone: _builtins.str
@@ -71,6 +72,10 @@ class Definitions(_message.Message):
     def tasks(self) -> _containers.RepeatedCompositeFieldContainer[_task_pb2.Task]:
         """Tasks."""
 
+    @_builtins.property
+    def shipped(self) -> _containers.RepeatedCompositeFieldContainer[Global___ShippedPiece]:
+        """The content of the manifests and files that tasks ship."""
+
     def __init__(
         self,
         *,
@@ -83,11 +88,38 @@ class Definitions(_message.Message):
         datasets: _abc.Iterable[_dataset_pb2.Dataset] | None = ...,
         triggers: _abc.Iterable[_trigger_pb2.Trigger] | None = ...,
         tasks: _abc.Iterable[_task_pb2.Task] | None = ...,
+        shipped: _abc.Iterable[Global___ShippedPiece] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["defaults", b"defaults"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calendars", b"calendars", "connections", b"connections", "datasets", b"datasets", "defaults", b"defaults", "project", b"project", "queues", b"queues", "tasks", b"tasks", "timezone", b"timezone", "triggers", b"triggers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calendars", b"calendars", "connections", b"connections", "datasets", b"datasets", "defaults", b"defaults", "project", b"project", "queues", b"queues", "shipped", b"shipped", "tasks", b"tasks", "timezone", b"timezone", "triggers", b"triggers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Definitions: _TypeAlias = Definitions  # noqa: Y015
+
+@_typing.final
+class ShippedPiece(_message.Message):
+    """A piece of a shipped file or manifest. The pieces of one follow each other."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DIGEST_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    digest: _builtins.str
+    """The SHA-256 of the whole, in hex."""
+    data: _builtins.bytes
+    """The next bytes."""
+    def __init__(
+        self,
+        *,
+        digest: _builtins.str = ...,
+        data: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "digest", b"digest"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ShippedPiece: _TypeAlias = ShippedPiece  # noqa: Y015

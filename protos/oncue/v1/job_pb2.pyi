@@ -68,6 +68,26 @@ class Job(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class EnvFilesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     TASK_FIELD_NUMBER: _builtins.int
     RUN_FIELD_NUMBER: _builtins.int
     SCRIPT_FIELD_NUMBER: _builtins.int
@@ -85,6 +105,8 @@ class Job(_message.Message):
     DATA_FIELD_NUMBER: _builtins.int
     TIMEZONE_FIELD_NUMBER: _builtins.int
     RETRIES_FIELD_NUMBER: _builtins.int
+    ENV_FILES_FIELD_NUMBER: _builtins.int
+    SHIP_FIELD_NUMBER: _builtins.int
     SHELL_FIELD_NUMBER: _builtins.int
     OK_EXIT_CODES_FIELD_NUMBER: _builtins.int
     MAY_START_FIELD_NUMBER: _builtins.int
@@ -108,6 +130,8 @@ class Job(_message.Message):
     """The task's zone."""
     retries: _builtins.int
     """The task's retries, for agents of 0.1.0."""
+    ship: _builtins.str
+    """The digest of the Manifest of its shipped files. That and each file is fetched as the attachment shipped/DIGEST."""
     may_start: _builtins.bool
     """Put the lease's `credential` into the environment, as a token with which the job can start runs."""
     @_builtins.property
@@ -139,6 +163,10 @@ class Job(_message.Message):
         """For an item update or a condition: what it may read."""
 
     @_builtins.property
+    def env_files(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Environment variables whose values are secrets in files on the agent's machine: the paths, by name."""
+
+    @_builtins.property
     def shell(self) -> _values_pb2.Words:
         """What runs the text of `run`."""
 
@@ -166,13 +194,15 @@ class Job(_message.Message):
         data: Global___DataAccess | None = ...,
         timezone: _builtins.str = ...,
         retries: _builtins.int = ...,
+        env_files: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        ship: _builtins.str = ...,
         shell: _values_pb2.Words | None = ...,
         ok_exit_codes: _abc.Iterable[_builtins.int] | None = ...,
         may_start: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "args", b"args", "call", b"call", "data", b"data", "run", b"run", "script", b"script", "shell", b"shell", "update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "args", b"args", "call", b"call", "cwd", b"cwd", "data", b"data", "env", b"env", "folder", b"folder", "lease_micros", b"lease_micros", "may_start", b"may_start", "ok_exit_codes", b"ok_exit_codes", "params", b"params", "retries", b"retries", "run", b"run", "script", b"script", "secrets", b"secrets", "shell", b"shell", "task", b"task", "timeout_micros", b"timeout_micros", "timezone", b"timezone", "update", b"update", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "args", b"args", "call", b"call", "cwd", b"cwd", "data", b"data", "env", b"env", "env_files", b"env_files", "folder", b"folder", "lease_micros", b"lease_micros", "may_start", b"may_start", "ok_exit_codes", b"ok_exit_codes", "params", b"params", "retries", b"retries", "run", b"run", "script", b"script", "secrets", b"secrets", "shell", b"shell", "ship", b"ship", "task", b"task", "timeout_micros", b"timeout_micros", "timezone", b"timezone", "update", b"update", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_action: _TypeAlias = _typing.Literal["run", "script", "call", "update"]  # noqa: Y015
     _WhichOneofArgType_action: _TypeAlias = _typing.Literal["action", b"action"]  # noqa: Y015

@@ -173,6 +173,7 @@ class Task(_message.Message):
     APPROVAL_FIELD_NUMBER: _builtins.int
     EACH_FIELD_NUMBER: _builtins.int
     PARAM_RULES_FIELD_NUMBER: _builtins.int
+    SHIP_FIELD_NUMBER: _builtins.int
     SHELL_FIELD_NUMBER: _builtins.int
     FROM_APP_FIELD_NUMBER: _builtins.int
     MAY_START_FIELD_NUMBER: _builtins.int
@@ -281,6 +282,10 @@ class Task(_message.Message):
         """What the values of parameters must be. A task file has these under `params`, beside the defaults."""
 
     @_builtins.property
+    def ship(self) -> Global___Ship:
+        """Files, folders or patterns that are sent with the task. Each run starts in a read-only copy of them."""
+
+    @_builtins.property
     def shell(self) -> _values_pb2.Words:
         """What runs the text of `run`: sh, bash, pwsh, powershell, cmd, python, or a list that the text is added to."""
 
@@ -324,13 +329,14 @@ class Task(_message.Message):
         approval: Global___Approval | None = ...,
         each: Global___Each | None = ...,
         param_rules: _abc.Mapping[_builtins.str, Global___ParamRules] | None = ...,
+        ship: Global___Ship | None = ...,
         shell: _values_pb2.Words | None = ...,
         from_app: _builtins.bool = ...,
         may_start: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "approval", b"approval", "args", b"args", "call", b"call", "each", b"each", "enabled", b"enabled", "expect", b"expect", "lease", b"lease", "priority", b"priority", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "script", b"script", "shell", b"shell", "start_within", b"start_within", "timeout", b"timeout", "update", b"update"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "approval", b"approval", "args", b"args", "call", b"call", "each", b"each", "enabled", b"enabled", "expect", b"expect", "lease", b"lease", "priority", b"priority", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "script", b"script", "shell", b"shell", "ship", b"ship", "start_within", b"start_within", "timeout", b"timeout", "update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "approval", b"approval", "args", b"args", "call", b"call", "cwd", b"cwd", "description", b"description", "each", b"each", "enabled", b"enabled", "env", b"env", "expect", b"expect", "from_app", b"from_app", "inputs", b"inputs", "lease", b"lease", "may_start", b"may_start", "name", b"name", "needs", b"needs", "notify", b"notify", "ok_exit_codes", b"ok_exit_codes", "overlap", b"overlap", "param_rules", b"param_rules", "params", b"params", "priority", b"priority", "queue", b"queue", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "run_as", b"run_as", "script", b"script", "shell", b"shell", "start_within", b"start_within", "timeout", b"timeout", "timezone", b"timezone", "title", b"title", "trigger_path", b"trigger_path", "triggers", b"triggers", "update", b"update", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "approval", b"approval", "args", b"args", "call", b"call", "cwd", b"cwd", "description", b"description", "each", b"each", "enabled", b"enabled", "env", b"env", "expect", b"expect", "from_app", b"from_app", "inputs", b"inputs", "lease", b"lease", "may_start", b"may_start", "name", b"name", "needs", b"needs", "notify", b"notify", "ok_exit_codes", b"ok_exit_codes", "overlap", b"overlap", "param_rules", b"param_rules", "params", b"params", "priority", b"priority", "queue", b"queue", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "run_as", b"run_as", "script", b"script", "shell", b"shell", "ship", b"ship", "start_within", b"start_within", "timeout", b"timeout", "timezone", b"timezone", "title", b"title", "trigger_path", b"trigger_path", "triggers", b"triggers", "update", b"update", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__enabled: _TypeAlias = _typing.Literal["enabled"]  # noqa: Y015
     _WhichOneofArgType__enabled: _TypeAlias = _typing.Literal["_enabled", b"_enabled"]  # noqa: Y015
@@ -455,6 +461,90 @@ class Each(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__stop_after_failures) -> _WhichOneofReturnType__stop_after_failures | None: ...
 
 Global___Each: _TypeAlias = Each  # noqa: Y015
+
+@_typing.final
+class Ship(_message.Message):
+    """The files that a task ships. With neither field, it ships none."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATHS_FIELD_NUMBER: _builtins.int
+    DIGEST_FIELD_NUMBER: _builtins.int
+    digest: _builtins.str
+    """The SHA-256, in hex, of a Manifest that comes with the definitions or that the project already has."""
+    @_builtins.property
+    def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As a task file names them. Reading the file turns these into `digest`, and the server refuses any that are left."""
+
+    def __init__(
+        self,
+        *,
+        paths: _abc.Iterable[_builtins.str] | None = ...,
+        digest: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "paths", b"paths"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Ship: _TypeAlias = Ship  # noqa: Y015
+
+@_typing.final
+class Manifest(_message.Message):
+    """A list of shipped files."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class File(_message.Message):
+        """One of them."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        PATH_FIELD_NUMBER: _builtins.int
+        DIGEST_FIELD_NUMBER: _builtins.int
+        SIZE_FIELD_NUMBER: _builtins.int
+        EXECUTABLE_FIELD_NUMBER: _builtins.int
+        path: _builtins.str
+        """Relative, with / between folders."""
+        digest: _builtins.str
+        """The SHA-256 of its content, in hex."""
+        size: _builtins.int
+        """In bytes."""
+        executable: _builtins.bool
+        """Whether it can be run as a program."""
+        def __init__(
+            self,
+            *,
+            path: _builtins.str = ...,
+            digest: _builtins.str = ...,
+            size: _builtins.int = ...,
+            executable: _builtins.bool = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "executable", b"executable", "path", b"path", "size", b"size"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    FILES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___Manifest.File]:
+        """In the order of their paths."""
+
+    def __init__(
+        self,
+        *,
+        files: _abc.Iterable[Global___Manifest.File] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Manifest: _TypeAlias = Manifest  # noqa: Y015
 
 @_typing.final
 class ParamRules(_message.Message):

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15oncue/v1/values.proto\x12\x08oncue.v1\x1a\x1egoogle/protobuf/duration.proto\"0\n\x04\x44\x61te\x12\x0c\n\x04year\x18\x01 \x01(\x05\x12\r\n\x05month\x18\x02 \x01(\x05\x12\x0b\n\x03\x64\x61y\x18\x03 \x01(\x05\"G\n\tTimeOfDay\x12\x11\n\x04hour\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\x0e\n\x06minute\x18\x02 \x01(\x05\x12\x0e\n\x06second\x18\x03 \x01(\x05\x42\x07\n\x05_hour\"s\n\x08\x44\x61teTime\x12\x1c\n\x04\x64\x61te\x18\x01 \x01(\x0b\x32\x0e.oncue.v1.Date\x12!\n\x04time\x18\x02 \x01(\x0b\x32\x13.oncue.v1.TimeOfDay\x12\x17\n\nutc_offset\x18\x03 \x01(\x05H\x00\x88\x01\x01\x42\r\n\x0b_utc_offset\"0\n\x04Text\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12\x10\n\x06secret\x18\x02 \x01(\tH\x00\x42\x06\n\x04\x66orm\"$\n\x05Words\x12\x0c\n\x04line\x18\x01 \x01(\t\x12\r\n\x05items\x18\x02 \x03(\t\"Y\n\x0bLeaseLength\x12-\n\x08\x64uration\x18\x01 \x01(\x0b\x32\x19.google.protobuf.DurationH\x00\x12\x11\n\x07\x66orever\x18\x02 \x01(\x08H\x00\x42\x08\n\x06length\"9\n\x07Problem\x12\x0c\n\x04path\x18\x01 \x03(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x0f\n\x07warning\x18\x03 \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15oncue/v1/values.proto\x12\x08oncue.v1\x1a\x1egoogle/protobuf/duration.proto\"0\n\x04\x44\x61te\x12\x0c\n\x04year\x18\x01 \x01(\x05\x12\r\n\x05month\x18\x02 \x01(\x05\x12\x0b\n\x03\x64\x61y\x18\x03 \x01(\x05\"G\n\tTimeOfDay\x12\x11\n\x04hour\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\x0e\n\x06minute\x18\x02 \x01(\x05\x12\x0e\n\x06second\x18\x03 \x01(\x05\x42\x07\n\x05_hour\"s\n\x08\x44\x61teTime\x12\x1c\n\x04\x64\x61te\x18\x01 \x01(\x0b\x32\x0e.oncue.v1.Date\x12!\n\x04time\x18\x02 \x01(\x0b\x32\x13.oncue.v1.TimeOfDay\x12\x17\n\nutc_offset\x18\x03 \x01(\x05H\x00\x88\x01\x01\x42\r\n\x0b_utc_offset\"@\n\x04Text\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12\x10\n\x06secret\x18\x02 \x01(\tH\x00\x12\x0e\n\x04\x66ile\x18\x03 \x01(\tH\x00\x42\x06\n\x04\x66orm\"$\n\x05Words\x12\x0c\n\x04line\x18\x01 \x01(\t\x12\r\n\x05items\x18\x02 \x03(\t\"Y\n\x0bLeaseLength\x12-\n\x08\x64uration\x18\x01 \x01(\x0b\x32\x19.google.protobuf.DurationH\x00\x12\x11\n\x07\x66orever\x18\x02 \x01(\x08H\x00\x42\x08\n\x06length\"9\n\x07Problem\x12\x0c\n\x04path\x18\x01 \x03(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x0f\n\x07warning\x18\x03 \x01(\x08\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,11 +39,11 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DATETIME']._serialized_start=190
   _globals['_DATETIME']._serialized_end=305
   _globals['_TEXT']._serialized_start=307
-  _globals['_TEXT']._serialized_end=355
-  _globals['_WORDS']._serialized_start=357
-  _globals['_WORDS']._serialized_end=393
-  _globals['_LEASELENGTH']._serialized_start=395
-  _globals['_LEASELENGTH']._serialized_end=484
-  _globals['_PROBLEM']._serialized_start=486
-  _globals['_PROBLEM']._serialized_end=543
+  _globals['_TEXT']._serialized_end=371
+  _globals['_WORDS']._serialized_start=373
+  _globals['_WORDS']._serialized_end=409
+  _globals['_LEASELENGTH']._serialized_start=411
+  _globals['_LEASELENGTH']._serialized_end=500
+  _globals['_PROBLEM']._serialized_start=502
+  _globals['_PROBLEM']._serialized_end=559
 # @@protoc_insertion_point(module_scope)

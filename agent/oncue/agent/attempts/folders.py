@@ -5,12 +5,15 @@ import os
 import shutil
 import stat
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from oncue.agent.errors import JobError
 from oncue.agent.process.protocol import Account
 from oncue.agent.process.system import open_plain_file
+
+SHIPPED = "shipped"  # in a work folder: the copy of the task's shipped files
 
 
 class WorkFolder:
@@ -33,12 +36,24 @@ class WorkFolder:
             os.unlink(path)
         except OSError:
             shutil.rmtree(path, ignore_errors=True)
+            # Shipped files are read-only. That does not stop root, who must not follow a job's links to change modes.
+            if os.path.lexists(path) and not (hasattr(os, "geteuid") and os.geteuid() == 0):
+                _make_writable(os.path.join(path, SHIPPED))
+                shutil.rmtree(path, ignore_errors=True)
 
     def __enter__(self) -> "WorkFolder":
         return self
 
     def __exit__(self, *_: object) -> None:
         self.remove()
+
+
+def _make_writable(top: str) -> None:
+    for folder, _, files in os.walk(top):
+        for path in (folder, *(os.path.join(folder, name) for name in files)):
+            with suppress(OSError):
+                if not os.path.islink(path):
+                    os.chmod(path, 0o700)
 
 
 def open_left(path: str | Path, variable: str, account: Account | None) -> BinaryIO:

@@ -36,6 +36,8 @@ class Prepared:
             self.cwd = os.path.expanduser(f"~{job.user}{cwd[1:]}")
         elif cwd:
             self.cwd = os.path.expanduser(cwd)
+        self.is_incomplete = bool(job.ship or job.env_files)
+        """Whether each attempt must first fetch or read something for it."""
         self.lease = job.lease_micros
         self.timeout = job.timeout_micros
         self.secrets = Secrets(job.secrets) if job.secrets else NO_SECRETS

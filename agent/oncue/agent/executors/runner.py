@@ -3,13 +3,15 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Protocol
 
 from oncue.agent import clock
+from oncue.agent.attempts import secret_files
 from oncue.agent.attempts.attempt import ABORTED, LAPSED, LOST, READY, Attempt, Host, TaskRun
-from oncue.agent.attempts.folders import WorkFolder
+from oncue.agent.attempts.folders import SHIPPED, WorkFolder
 from oncue.agent.attempts.jobs import Prepared
+from oncue.agent.attempts.shipped import ShippedFiles
 from oncue.agent.errors import JobError
 from oncue.agent.executors.base import Executor
 from oncue.agent.executors.command import result_path
@@ -48,6 +50,7 @@ class Runner:
         self.frozen = False
         """Set for a restart. The server sends the next agent the leases that this one has not started."""
         self._executors = executors
+        self._shipped = ShippedFiles(host.work_folder.with_name("shipped"))
         self._prepare = lru_cache(_JOBS_KEPT)(lambda data: Prepared(Job.FromString(data), policy))
 
     @property
@@ -93,7 +96,11 @@ class Runner:
             stale = 0 < job.lease < shortest
             if self.draining:
                 attempt.finish(READY)
-            elif stale or (lease.HasField("inputs") and (lease.inputs.attachments or lease.inputs.trigger_path)):
+            elif (
+                stale
+                or job.is_incomplete
+                or (lease.HasField("inputs") and (lease.inputs.attachments or lease.inputs.trigger_path))
+            ):
                 lapse = renewed_at + job.lease if stale else 0
                 _Preparation(attempt, self._get_ready(attempt, link, lapse)).then = self._start
             else:
@@ -142,7 +149,24 @@ class Runner:
                         file.write(data)
             except ConnectionError:
                 return False
+        if attempt.job.is_incomplete:
+            try:
+                await self._complete(attempt, link)
+            except ConnectionError:
+                return False
         return not inputs.trigger_path or await link.path_exists(inputs.trigger_path)
+
+    async def _complete(self, attempt: Attempt, link: Link) -> None:
+        """Gives the attempt a job of its own, with its secret files read and its shipped files in place."""
+        job, policy = Job.FromString(attempt.lease.job), attempt.job.policy
+        if job.ship:
+            policy.require_any_work("shipped files")
+            fetch = partial(link.attachment, AttemptId(run_id=attempt.lease.run_id, token=attempt.token))
+            await self._shipped.fill_in(job, attempt.make_folder().path / SHIPPED, fetch)
+        if job.env_files:
+            await secret_files.fill_in(job, policy)
+        # The lease is what the next agent would take it up from.
+        attempt.job, attempt.lease.job = Prepared(job, policy), job.SerializeToString()
 
     def _start(self, attempt: Attempt) -> None:
         if self.frozen:

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
 
+from oncue.agent.attempts import secret_files
 from oncue.agent.attempts.masking import Secrets
 from oncue.agent.datasets import answer_conditions
 from oncue.agent.errors import JobError
@@ -44,6 +45,9 @@ class Questions:
     async def _reply(self, question: Question) -> None:
         secrets = Secrets([*question.probe.secrets, *question.condition.job.secrets])
         try:
+            if question.condition.job.env_files:
+                await secret_files.fill_in(question.condition.job, self._policy)
+                secrets = Secrets(question.condition.job.secrets)
             answer = await self._answer(question)
         except JobError as error:
             answer = Answer(error=secrets.mask(str(error)))

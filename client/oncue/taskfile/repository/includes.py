@@ -1,6 +1,5 @@
 """Reads a task file with all that it includes, as one set of definitions."""
 
-import glob
 import os
 import re
 from dataclasses import dataclass, field
@@ -8,15 +7,17 @@ from dataclasses import dataclass, field
 from oncue.taskfile import tree
 from oncue.taskfile.errors import MAX_FAULTS, Fault, TaskFileError
 from oncue.taskfile.forms import fold, is_named
+from oncue.taskfile.lines import follow
 from oncue.taskfile.reader import Declined, hand_out_declined, read_definitions
 from oncue.taskfile.repository.folding import fold_defaults, fold_zone
+from oncue.taskfile.repository.paths import is_pattern, matches
+from oncue.taskfile.repository.shipping import Shipper
 from oncue.taskfile.repository.variables import Overrides, Variables
 from oncue.taskfile.values.words import quote
 from oncue.v1.definitions_pb2 import Definitions
 
 _SECTIONS = [each.name for each in Definitions.DESCRIPTOR.fields if is_named(each)]
 _MAY_USE_VARIABLES = re.compile(rb"""var["']?\s*:|v\0a\0r\0""")  # also in UTF-16
-_PATTERN = re.compile(r"[*?[]")
 
 
 @dataclass(slots=True, eq=False)
@@ -40,6 +41,7 @@ class Loader:
     inputs: dict[str, None] = field(default_factory=dict)  # the files and folders on which the result depends
     # By section and name: the included file that defines it, with its line.
     origins: dict[tuple[str, str], tuple[Source, int]] = field(default_factory=dict)
+    shipper: Shipper = field(default_factory=Shipper)
     _declined: Declined = field(default_factory=dict)
     _seen: set[str] = field(default_factory=set)
     _size: int = 0
@@ -107,7 +109,25 @@ class Loader:
                     faults.append(
                         Fault(f"it is defined twice; the first is at {first.name}:{first_line}", (section, name), line)
                     )
+        self._ship(source, root, definitions, faults)
         return definitions
+
+    def _ship(self, source: Source, root: tree.Node, definitions: Definitions, faults: list[Fault]) -> None:
+        """Puts a manifest's digest in place of the paths of each `ship`."""
+        for task in (definitions.defaults, *definitions.tasks):
+            if not task.HasField("ship") or not task.ship.paths:
+                continue
+            path = ("tasks", task.name, "ship") if task.name else ("defaults", "ship")
+            try:
+                if source.folder is None:
+                    raise ValueError("files can be shipped only from a file on disk, as with `oncue apply FILE`")
+                folders = (source.folder, source.lineage()[-1].folder or "")
+                task.ship.digest = self.shipper.pack(folders, tuple(task.ship.paths), self.inputs)
+                del task.ship.paths[:]
+            except ValueError as error:
+                faults.append(Fault(str(error), path, follow(root, path)[0]))
+                if len(faults) > MAX_FAULTS:
+                    return
 
     def _included_files(
         self, source: Source, patterns: tree.Node, line: int, faults: list[Fault]
@@ -132,7 +152,7 @@ class Loader:
         if len(lineage) > tree.MAX_DEPTH:
             raise ValueError(f"the files are {tree.TOO_DEEP}")
         path = os.path.normpath(os.path.join(source.folder, pattern))
-        if not _PATTERN.search(pattern):
+        if not is_pattern(pattern):
             if os.path.realpath(path) in (os.path.realpath(each.name) for each in lineage):
                 raise ValueError(
                     f"the files include each other: {' -> '.join([*(s.name for s in reversed(lineage)), path])}"
@@ -167,14 +187,6 @@ class Loader:
             for message in getattr(part, section):
                 fold_zone(section.removesuffix("s"), message, part.timezone)
             getattr(into, section).extend(getattr(part, section))
-
-
-def matches(folder: str, pattern: str, inputs: dict[str, None]) -> list[str]:
-    """The paths that a pattern matches. The folders in which a new match could appear are added to `inputs`."""
-    for parent in glob.glob(os.path.join(os.path.dirname(pattern) or ".", ""), root_dir=folder or ".", recursive=True):
-        inputs[os.path.normpath(os.path.join(folder, parent))] = None
-    found = glob.glob(pattern, root_dir=folder or ".", recursive=True)
-    return [os.path.normpath(os.path.join(folder, name)) for name in found]
 
 
 def read_bytes(name: str) -> bytes:

@@ -20,6 +20,8 @@ class Capability(NamedTuple):
 
 
 CAPABILITIES: dict[str, Capability] = {
+    "env_files": Capability(lambda task: task.env and any(text.file for text in task.env.values())),
+    "ship": Capability(lambda task: task.HasField("ship") and task.ship.digest),
     "shell": Capability(lambda task: task.HasField("shell")),
     "apps": Capability(lambda task: task.from_app),
     "may_start": Capability(lambda task: task.may_start),

@@ -133,6 +133,7 @@ class TaskDef:
     enabled: bool = True
     suspended: bool = False
     revision: int = 0  # the version of its stored row; 0 for a one-off
+    ship: str = ""  # the digest of the manifest of its shipped files
     app: str = ""  # the module of a `call`
     from_app: bool = False  # a decorated function
     may_start: tuple[str, ...] = ()  # full names

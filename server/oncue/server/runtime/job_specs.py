@@ -60,6 +60,7 @@ def _task_job(state: State, access: Access, run: Run) -> bytes:
     job = _job(state, access, task.definition, message, run.queue, datasets)
     job.lease_micros, job.retries = leases.length(run), task.definition.retries
     job.MergeFrom(_action(message))
+    job.ship = task.definition.ship
     if message.HasField("timeout"):
         job.timeout_micros = message.timeout.ToMicroseconds()
     data = job.SerializeToString()
@@ -139,7 +140,10 @@ def _job(
         job.params.update(definition.params)
     texts = _Texts(access, definition.project)
     for name, text in message.env.items():
-        job.env[name] = texts.reveal(text)
+        if text.file:
+            job.env_files[name] = text.file
+        else:
+            job.env[name] = texts.reveal(text)
     if datasets is not None:
         _fill_datasets(state, texts, job, definition.project, datasets)
         _fill_grants(access, job, definition)

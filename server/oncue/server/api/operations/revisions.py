@@ -7,6 +7,7 @@ from sqlalchemy import Connection, func, select
 from oncue.server.access import VIEWER, Caller
 from oncue.server.api.operations import lookups
 from oncue.server.api.operations.registry import operation
+from oncue.server.api.operations.tasks import shipping
 from oncue.server.definitions import Plan, Stored
 from oncue.server.definitions.differences import differences
 from oncue.server.errors import NotFound
@@ -72,6 +73,7 @@ def _page(connection: Connection, task: str, before: int, size: int) -> pb.ListR
         )
         if earlier and earlier.body and row.body:
             revision.differences.extend(differences(Task.FromString(earlier.body), Task.FromString(row.body)))
+            shipping.name_files(connection, row.project, revision.differences, {})
     return response
 
 

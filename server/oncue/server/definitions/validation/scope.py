@@ -155,6 +155,8 @@ class Scope:
     def text(self, path: Path, text: values_pb2.Text) -> str:
         """Checks the secret that a text names, if any, and returns its name."""
         name = text.secret
+        if text.HasField("file") and (path[0] != "env" or not text.file.strip()):
+            self.error(path, "{file: PATH} takes a path, and goes only in a task's `env`; elsewhere use {secret: NAME}")
         if text.HasField("secret"):
             self.uses["secret", name] = None
             look_up = self.options.secret

@@ -16,6 +16,7 @@ from oncue.server.definitions.validation.triggers import Host, resolve_triggers
 from oncue.server.definitions.validation.variables import check_variables, warn_of_unexpanded
 from oncue.server.names import project_of
 from oncue.server.schedules import ScheduleError, compile_schedule
+from oncue.taskfile.repository.manifests import DIGEST
 from oncue.v1 import schedule_pb2, task_pb2
 
 DEFAULT_PRIORITY = 5
@@ -76,6 +77,11 @@ def resolve_task(scope: Scope, task: task_pb2.Task, body: bytes, *, applied_by: 
         resolved.triggers = triggers if zone_is_sound else tuple(each for each in triggers if each.kind != "schedule")
     if "param_rules" in given:
         resolve_param_rules(scope, task, resolved)
+    if "ship" in given:
+        _resolve_ship(scope, task.ship, resolved)
+    if "env_files" in resolved.requires:  # a script in an `if` gets the task's variables too
+        for trigger in resolved.triggers:
+            trigger.requires |= {"env_files"}
     if "expect" in given:
         _resolve_expect(scope, task.expect, resolved)
     if "notify" in given:
@@ -140,6 +146,15 @@ def _resolve_may_start(scope: Scope, names: Sequence[str]) -> tuple[str, ...]:
     return tuple(scope.key("task", name) for name in names)
 
 
+def _resolve_ship(scope: Scope, ship: task_pb2.Ship, resolved: TaskDef) -> None:
+    if ship.paths:
+        scope.error(("ship",), "files can be shipped only from a task file on disk, as with `oncue apply FILE`")
+    elif ship.digest and not DIGEST.fullmatch(ship.digest):
+        scope.error(("ship",), "`digest` is the 64 letters and digits that `oncue export` prints")
+    else:
+        resolved.ship = sys.intern(ship.digest)
+
+
 def _check_run_as(scope: Scope, user: str) -> None:
     author, users = scope.author, scope.options.users
     if not scope.is_new or user == author.user:
@@ -170,7 +185,7 @@ def _resolve_notify(scope: Scope, task: task_pb2.Task, resolved: TaskDef) -> Non
         path = ("notify", index)
         if any(number not in NOTIFY_WORDS for number in entry.on):
             scope.error((*path, "on"), f"`on` takes {', '.join(NOTIFY_WORDS.values())}")
-        elif not entry.to.HasField("secret"):
+        elif not entry.to.HasField("secret") and not entry.to.HasField("file"):
             scope.error(path, "an entry of `notify` needs `to`")
         else:
             default = "completed" if resolved.action == "notify" else "failed"

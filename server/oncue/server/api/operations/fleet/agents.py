@@ -16,7 +16,8 @@ from oncue.server.engine.watches import readings
 from oncue.server.errors import Denied, Invalid, NotFound, Stale, Unavailable
 from oncue.server.runtime.core import Core
 from oncue.server.runtime.sessions import Session
-from oncue.server.store import history
+from oncue.server.store import history, shipped
+from oncue.taskfile.repository.manifests import DIGEST
 from oncue.v1 import agent_service_pb2 as pb
 
 log = logging.getLogger(__name__)
@@ -151,6 +152,8 @@ async def fetch_attachment(
     data: bytes | None = None
     if run and request.name == "headers" and "headers" in run.details:
         data = json.dumps(run.details["headers"]).encode()
+    elif run and request.name.startswith("shipped/") and DIGEST.fullmatch(digest := request.name[8:]):
+        data = await core.read(partial(shipped.content, project=run.task.definition.project, digest=digest))
     elif run:
         data = await core.read(partial(history.attachment, run_id=run.id, name=request.name))
     if data is None:

@@ -10,7 +10,7 @@ from oncue.server import definitions
 from oncue.server.access import ADMIN, EDITOR, VIEWER, Caller
 from oncue.server.api.operations import inputs, lookups, revisions
 from oncue.server.api.operations.registry import operation
-from oncue.server.api.operations.tasks import last_applied
+from oncue.server.api.operations.tasks import last_applied, shipping
 from oncue.server.definitions import Author, Catalog, Options, Plan, Stored
 from oncue.server.definitions.model import KINDS, Kind
 from oncue.server.definitions.planning.planner import Planning
@@ -22,6 +22,7 @@ from oncue.server.names import bare_name
 from oncue.server.notify import notifier
 from oncue.server.runtime import memory
 from oncue.server.runtime.core import Core
+from oncue.taskfile.repository.manifests import MAX_APPLY_BYTES
 from oncue.v1 import definition_service_pb2 as pb
 from oncue.v1.definitions_pb2 import Definitions
 
@@ -51,15 +52,19 @@ async def apply(core: Core, caller: Caller, parts: AsyncIterator[pb.ApplyRequest
 
 
 async def _gather(caller: Caller, parts: AsyncIterator[pb.ApplyRequest]) -> pb.ApplyRequest:
-    whole, size = None, 0
+    whole, size, shipped = None, 0, 0
     async for part in parts:
         size += part.ByteSize()
-        if size > MAX_BYTES:
+        shipped += sum(len(piece.data) for piece in part.definitions.shipped)
+        if shipped > MAX_APPLY_BYTES:
+            raise OverLimit(f"the shipped files are over the limit of {MAX_APPLY_BYTES >> 20} MiB")
+        if size - shipped > MAX_BYTES:
             raise OverLimit("the definitions are over the limit of 16 MiB")
         if whole is None:
             _require_role(caller, part)
             whole = part
         else:
+            whole.definitions.shipped.extend(part.definitions.shipped)
             for kind in KINDS:
                 getattr(whole.definitions, f"{kind}s").extend(getattr(part.definitions, f"{kind}s"))
     if whole is None:
@@ -112,6 +117,9 @@ async def apply_definitions(
             last_applied.list_as_kept(plan)
             return plan
         await notifier.check_addresses(core, plan)
+        content = await shipping.check(core, plan, request.definitions)
+        if not request.dry_run and not plan.failed:
+            await shipping.store(core, plan.project, content)
         with core.command() as state:
             installing.check_removal(state, plan.revision)
             if not request.dry_run and not plan.failed:
