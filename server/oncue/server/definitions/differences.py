@@ -28,7 +28,8 @@ def _compare(key: str, old: Any, new: Any) -> Iterator[Difference]:
     if old == new:
         return
     if _has_keys(old) and _has_keys(new):
-        before, after = ({} if each is _ABSENT else each for each in (old, new))
+        before: dict[str, Any] = {} if old is _ABSENT else old
+        after: dict[str, Any] = {} if new is _ABSENT else new
         if before or after:
             for name in before | after:
                 inner = f"{key}.{name}" if key else name

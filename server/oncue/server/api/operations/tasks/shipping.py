@@ -34,7 +34,8 @@ async def check(core: Core, plan: Plan, definitions: Definitions) -> dict[str, b
 
 
 def _check(connection: Connection, plan: Plan, definitions: Definitions, tasks: Mapping[str, str]) -> dict[str, bytes]:
-    sent, lacking = {}, {}
+    sent: dict[str, bytes] = {}
+    lacking: dict[str, bytes] = {}
     for digest, pieces in groupby(definitions.shipped, lambda piece: piece.digest):
         sent[digest] = b"".join(piece.data for piece in pieces)
         if digest_of(sent[digest]) != digest:
