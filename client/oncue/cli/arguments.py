@@ -67,16 +67,17 @@ def parse_past(text: str) -> DateTime:
 
 def moment(when: DateTime, zone_name: str, *, day: date | None = None, end_of_day: bool = False) -> datetime:
     """The instant that `when` names in a zone. Without a date it is on `day`, or today there."""
-    from oncue.server import schedules
+    from oncue.taskfile.wall_time import values, zones
+    from oncue.taskfile.wall_time.errors import ScheduleError
 
     try:
         whole = DateTime()
         if not when.HasField("date"):
-            day = day or datetime.now(schedules.zone(zone_name))
+            day = day or datetime.now(zones.zone(zone_name))
             whole.date.year, whole.date.month, whole.date.day = day.year, day.month, day.day
         whole.MergeFrom(when)
-        return from_micros(schedules.instant(whole, zone_name, end_of_day=end_of_day))
-    except (schedules.ScheduleError, OverflowError) as error:
+        return from_micros(values.instant(whole, zone_name, end_of_day=end_of_day))
+    except (ScheduleError, OverflowError) as error:
         raise click.UsageError(str(error)) from None
 
 
@@ -89,9 +90,9 @@ def to_micros(time: datetime) -> int:
 
 
 def show_in_zone(time: datetime, zone_name: str) -> str:
-    from oncue.server import schedules
+    from oncue.taskfile.wall_time.values import show_time
 
-    return schedules.show_time(to_micros(time), zone_name)
+    return show_time(to_micros(time), zone_name)
 
 
 WHEN = Parsed("when", parse_when)

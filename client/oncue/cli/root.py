@@ -9,10 +9,11 @@ import click
 from oncue.cli.command import BadFile, Group, connection_options
 from oncue.cli.output import note
 from oncue.client import InvalidError, OncueError, UnavailableError
+from oncue.client.version import installed_version
 
 # Under each heading of the help: the modules, with their commands.
 _SECTIONS = {
-    "Serving": {"serving.up": "up", "serving.serve": "server agent"},
+    "Serving": {"serving.up": "up", "serving.serve": "server agent", "serving.service": "service"},
     "Task files": {
         "files.apply": "check apply export import schema",
         "files.next_firings": "next",
@@ -60,6 +61,12 @@ class _Root(Group):
                 formatter.write_dl([(f"{one.name:10}", one.get_short_help_str(80)) for one in commands if one])
 
 
+def _print_version(ctx: click.Context, param: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        click.echo(f"oncue {installed_version()}")
+        ctx.exit()
+
+
 @click.group(
     "oncue",
     cls=_Root,
@@ -67,7 +74,9 @@ class _Root(Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     examples=["oncue up tasks.yaml", "oncue run backup --wait", "oncue why backup", "oncue COMMAND --help"],
 )
-@click.version_option(package_name="oncue", message="oncue %(version)s")
+@click.option(
+    "--version", is_flag=True, is_eager=True, expose_value=False, callback=_print_version, help="Show the version."
+)
 def root() -> None:
     """Run commands on any of your machines when a time comes, a task ends, data changes or a service says so."""
 
@@ -101,6 +110,8 @@ def run() -> int:
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
     except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == "oncue.server":
+            return _fail("this needs the whole product; install `oncue` in place of `oncue-agent`", 1)
         if os.environ.get("ONCUE_DEBUG"):
             raise
         return _fail(f"a fault in oncue: {error!r}. Set ONCUE_DEBUG=1 to see where.", 1)

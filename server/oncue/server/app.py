@@ -10,6 +10,7 @@ from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any, TypeVar
 
+from oncue.client import logs
 from oncue.server.access import Keyring, open_keyring
 from oncue.server.access.crypto.keyring import admin_token_id
 from oncue.server.access.crypto.tls import Transport, choose_transport, http_context
@@ -26,7 +27,6 @@ from oncue.server.settings import Settings, split_address
 from oncue.server.store import backup
 from oncue.server.store.errors import LostLeadership, StoreError
 from oncue.server.store.store import Store
-from oncue.server.telemetry import logs
 from oncue.server.telemetry.metrics import Metrics
 from oncue.server.times import SECOND
 

@@ -31,8 +31,8 @@ def test_column_order_keys_and_partial_indexes_are_as_declared(store):
     query = (
         "SELECT m.name, iif(m.type = 'index', m.sql, ''), c.name, c.type, c.\"notnull\", c.pk FROM sqlite_master AS m "
         f"LEFT JOIN pragma_table_info(m.name) AS c WHERE tbl_name != '{schema.VERSION_TABLE}' "
-        # `revision` was added at the end of `runs`, but is declared among the columns that change. Writes go by name.
-        "ORDER BY m.name, c.name = 'revision', c.cid"
+        # These were added at the end of `runs`, but are declared among the columns that change. Writes go by name.
+        "ORDER BY m.name, iif(c.name IN ('revision', 'cpu_micros', 'peak_memory'), c.name, ''), c.cid"
     )
     with declared.connect() as connection:
         assert store.read(lambda c: c.exec_driver_sql(query).all()) == connection.exec_driver_sql(query).all()

@@ -11,8 +11,7 @@ from importlib.metadata import version
 
 import pytest
 
-from oncue.client import UnavailableError
-from oncue.server.telemetry import logs
+from oncue.client import UnavailableError, logs
 from tests.support.postgres import PASSWORD
 from tests.support.stores import on_postgres, on_sqlite
 from tests.support.waiting import wait_until

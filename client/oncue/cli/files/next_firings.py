@@ -81,6 +81,6 @@ def _from_file(file: str, name: str, after: DateTime | None, number: int) -> dic
 
 
 def _weekday(time: datetime, zone_name: str) -> str:
-    from oncue.server import schedules
+    from oncue.taskfile.zones import load_zone
 
-    return f"{time.astimezone(schedules.zone(zone_name)):%a}"
+    return f"{time.astimezone(load_zone(zone_name)):%a}"

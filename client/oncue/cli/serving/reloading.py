@@ -9,7 +9,6 @@ from pathlib import Path
 from oncue.cli.command import BadFile
 from oncue.cli.files.apps import AppTasks
 from oncue.cli.files.changes import describe_applied, problem_lines
-from oncue.cli.files.offline import plan_file
 from oncue.cli.files.reading import file_reader
 from oncue.cli.output import count
 from oncue.cli.serving.live import Screen
@@ -82,6 +81,8 @@ class WatchedFile:
         except DefinitionsError as error:
             problems = "\n".join(problem_lines(source, error.problems))
             try:
+                from oncue.cli.files.offline import plan_file  # `oncue-agent` must be able to import this module.
+
                 await asyncio.to_thread(plan_file, source)
             except BadFile:
                 raise BadFile(problems) from None

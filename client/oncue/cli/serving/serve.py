@@ -138,7 +138,7 @@ def agent(queues: tuple[str, ...], more_queues: tuple[str, ...], for_up: bool, *
     SIGHUP restarts it in place, with its jobs running.
     """
     from oncue.agent import app
-    from oncue.server.telemetry import logs
+    from oncue.client import logs
 
     if more_queues and not queues:
         raise click.UsageError(f"Put --queue before {more_queues[0]!r}")

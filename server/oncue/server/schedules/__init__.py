@@ -2,13 +2,13 @@
 
 from oncue.server.schedules.calendars import check_calendar
 from oncue.server.schedules.compiler import compile_schedule
-from oncue.server.schedules.errors import ScheduleError
 from oncue.server.schedules.filters import compile_day_filter
 from oncue.server.schedules.pitfalls import refuse_calendar_pitfalls, refuse_schedule_pitfalls
 from oncue.server.schedules.summary import summarize, summarize_day_filter
 from oncue.server.schedules.timetable import Timetable
-from oncue.server.schedules.values import instant, local_time, show_span, show_time
-from oncue.server.schedules.zones import zone
+from oncue.taskfile.wall_time.errors import ScheduleError
+from oncue.taskfile.wall_time.values import instant, local_time, show_span, show_time
+from oncue.taskfile.wall_time.zones import zone
 
 __all__ = [
     "ScheduleError",

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import blake2b
 
-from oncue.server.schedules.errors import ScheduleError
 from oncue.server.schedules.rules import LAST, OnWeekdays
-from oncue.server.schedules.units import Month, day_number, month_of, positions
-from oncue.server.schedules.values import read_date
+from oncue.taskfile.wall_time.errors import ScheduleError
+from oncue.taskfile.wall_time.units import Month, day_number, month_of, positions
+from oncue.taskfile.wall_time.values import read_date
 from oncue.v1.schedule_pb2 import Calendar, Weekdays
 
 

@@ -9,14 +9,14 @@ from hashlib import blake2b
 from oncue.server.schedules.calendars import OpenDays, find_calendar
 from oncue.server.schedules.cron import read_cron
 from oncue.server.schedules.days import Days, days_of
-from oncue.server.schedules.errors import ScheduleError
 from oncue.server.schedules.filters import read_filters
 from oncue.server.schedules.instants import Elapsed, Instants, Once, OnTheWall
 from oncue.server.schedules.kinds import Kind, check_keys, kind_of, read_interval, read_length
 from oncue.server.schedules.rules import EveryNthDay, EveryNthMonth, EveryNthWeek, InMonths, OnDays, OnWeekdays, Rule
 from oncue.server.schedules.times import WHOLE_DAY, Times, past_the_hour, restarting_daily, restarting_hourly, times_of
 from oncue.server.schedules.timetable import Missed, Timetable
-from oncue.server.schedules.units import (
+from oncue.taskfile.wall_time.errors import ScheduleError
+from oncue.taskfile.wall_time.units import (
     DAY_SECONDS,
     FIRST_MOMENT,
     HOUR_SECONDS,
@@ -27,8 +27,8 @@ from oncue.server.schedules.units import (
     week_of,
     weekday_of,
 )
-from oncue.server.schedules.values import read_moment, read_time, read_wall, read_window
-from oncue.server.schedules.zones import Zone, find_zone
+from oncue.taskfile.wall_time.values import read_moment, read_time, read_wall, read_window
+from oncue.taskfile.wall_time.zones import Zone, find_zone
 from oncue.v1.schedule_pb2 import Calendar, Schedule
 
 _DEFAULT_START = day_number(date(2001, 1, 1)) * DAY_SECONDS  # a Monday, and the first of a month and of a year

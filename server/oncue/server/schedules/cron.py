@@ -9,10 +9,10 @@ from cronsim import CronSim, CronSimError
 from cronsim.cronsim import FIELD_NAMES, Field
 
 from oncue.server.schedules import foreign
-from oncue.server.schedules.errors import ScheduleError
 from oncue.server.schedules.rules import ALWAYS, LAST, Either, InMonths, OnDays, OnWeekdays, Rule
 from oncue.server.schedules.times import Times, times_of
-from oncue.server.schedules.units import HOUR_SECONDS, MINUTE_SECONDS
+from oncue.taskfile.wall_time.errors import ScheduleError
+from oncue.taskfile.wall_time.units import HOUR_SECONDS, MINUTE_SECONDS
 
 _MAX_LENGTH = 1000
 _NICKNAMES = {

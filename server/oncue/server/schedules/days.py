@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from oncue.server.schedules.calendars import OpenDays
 from oncue.server.schedules.rules import ALWAYS, Either, InMonths, OnDays, OnWeekdays, Rule
-from oncue.server.schedules.units import DAY_SECONDS, LAST_MOMENT, Month, lowest, month_at, month_of, positions
+from oncue.taskfile.wall_time.units import DAY_SECONDS, LAST_MOMENT, Month, lowest, month_at, month_of, positions
 
 _CYCLE_MONTHS = 400 * 12  # after which the Gregorian calendar repeats itself
 _SHAPES_MONTHS = 28 * 12  # in which each month has begun on each weekday, in common and in leap years

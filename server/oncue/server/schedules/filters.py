@@ -5,10 +5,10 @@ from functools import lru_cache
 
 from oncue.server.schedules.calendars import OnWorkdays, OpenDays, find_calendar, read_weekdays
 from oncue.server.schedules.days import Days, days_of
-from oncue.server.schedules.errors import ScheduleError
 from oncue.server.schedules.rules import LAST, InMonths, OnDays, Rule
-from oncue.server.schedules.units import DAY_SECONDS, FIRST_MOMENT, LAST_MOMENT, MICROS
-from oncue.server.schedules.zones import Zone, find_zone
+from oncue.taskfile.wall_time.errors import ScheduleError
+from oncue.taskfile.wall_time.units import DAY_SECONDS, FIRST_MOMENT, LAST_MOMENT, MICROS
+from oncue.taskfile.wall_time.zones import Zone, find_zone
 from oncue.v1.schedule_pb2 import Calendar, DayFilter, Schedule
 
 

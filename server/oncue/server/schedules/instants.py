@@ -7,8 +7,8 @@ from typing import Protocol
 
 from oncue.server.schedules.days import Days
 from oncue.server.schedules.times import Times
-from oncue.server.schedules.units import DAY_SECONDS, LAST_MOMENT
-from oncue.server.schedules.zones import Stretch, Zone
+from oncue.taskfile.wall_time.units import DAY_SECONDS, LAST_MOMENT
+from oncue.taskfile.wall_time.zones import Stretch, Zone
 
 # A time may fall in a gap every year. A year takes about three tries.
 _WALL_TRIES = 300

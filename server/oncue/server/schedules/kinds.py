@@ -2,8 +2,8 @@
 
 from enum import Enum
 
-from oncue.server.schedules.errors import ScheduleError
-from oncue.server.schedules.units import DAY_SECONDS
+from oncue.taskfile.wall_time.errors import ScheduleError
+from oncue.taskfile.wall_time.units import DAY_SECONDS
 from oncue.v1.schedule_pb2 import Interval, Schedule
 
 

@@ -6,9 +6,9 @@ New definitions are refused for these. Stored ones still compile, so that they k
 import re
 
 from oncue.server.schedules.calendars import usual_weekend
-from oncue.server.schedules.errors import ScheduleError
 from oncue.server.schedules.kinds import Kind, kind_of
 from oncue.taskfile.values.cron import DAY, FIELDS, HOUR, MINUTE, MONTH, WEEKDAY, CronField
+from oncue.taskfile.wall_time.errors import ScheduleError
 from oncue.v1.schedule_pb2 import Calendar, Schedule
 
 _SHORTEST_MONTHS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)

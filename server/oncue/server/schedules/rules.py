@@ -6,7 +6,7 @@ Their `repr` is part of a timetable's identity, so renaming one resets the state
 from dataclasses import dataclass
 from typing import Protocol
 
-from oncue.server.schedules.units import Month, week_of, weekday_of
+from oncue.taskfile.wall_time.units import Month, week_of, weekday_of
 
 LAST = -1
 _EVERY_SEVENTH = sum(1 << position for position in range(0, 31, 7))

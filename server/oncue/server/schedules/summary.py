@@ -7,8 +7,8 @@ from itertools import groupby
 from oncue.server.schedules.cron import explain_cron
 from oncue.server.schedules.kinds import Kind, kind_of, read_interval
 from oncue.server.schedules.rules import LAST
-from oncue.server.schedules.units import HOUR_SECONDS, MINUTE_SECONDS, weekday_of
-from oncue.server.schedules.values import read_date
+from oncue.taskfile.wall_time.units import HOUR_SECONDS, MINUTE_SECONDS, weekday_of
+from oncue.taskfile.wall_time.values import read_date
 from oncue.v1.schedule_pb2 import DayFilter, Interval, Schedule, Weekdays
 from oncue.v1.values_pb2 import DateTime, TimeOfDay
 

@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from oncue.server.schedules.units import DAY_SECONDS, HOUR_SECONDS
+from oncue.taskfile.wall_time.units import DAY_SECONDS, HOUR_SECONDS
 
 Times = Sequence[int]
 WHOLE_DAY = range(DAY_SECONDS)

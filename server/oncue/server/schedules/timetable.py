@@ -6,7 +6,7 @@ from hashlib import blake2b
 from typing import Literal
 
 from oncue.server.schedules.instants import Instants
-from oncue.server.schedules.units import DAY_SECONDS, MICROS
+from oncue.taskfile.wall_time.units import DAY_SECONDS, MICROS
 
 Missed = Literal["skip", "latest", "all", "overdue"]
 JUST_PASSED = 5 * 60 * MICROS  # a start time that was typed no longer ago than this still means now

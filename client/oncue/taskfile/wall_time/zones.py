@@ -7,8 +7,8 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Literal, NamedTuple
 
-from oncue.server.schedules.errors import ScheduleError
-from oncue.server.schedules.units import DAY_SECONDS, FIRST_MOMENT, LAST_MOMENT
+from oncue.taskfile.wall_time.errors import ScheduleError
+from oncue.taskfile.wall_time.units import DAY_SECONDS, FIRST_MOMENT, LAST_MOMENT
 from oncue.taskfile.zones import load_zone, zone_names
 
 _BLOCK = 128 * DAY_SECONDS

@@ -1,11 +1,11 @@
-"""The server's log, on standard error: lines of text or of JSON."""
+"""The log of a server or an agent, on standard error: lines of text or of JSON."""
 
 import json
 import logging
 import re
 from datetime import UTC, datetime
 
-from oncue.server.errors import StartError
+from oncue.client.errors import InvalidError
 
 LEVELS = ("debug", "info", "warning", "error")
 
@@ -38,7 +38,7 @@ def _message(formatter: logging.Formatter, record: logging.LogRecord) -> str:
 
 def configure(form: str, level: str) -> None:
     if level.lower() not in LEVELS:
-        raise StartError(f'"{level}" is not a log level; choose from {", ".join(LEVELS)}')
+        raise InvalidError(f'"{level}" is not a log level; choose from {", ".join(LEVELS)}')
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter() if form == "json" else TextFormatter())
     handler.setLevel(level.upper())

@@ -2,9 +2,9 @@
 
 from datetime import date, datetime
 
-from oncue.server.schedules.errors import ScheduleError
-from oncue.server.schedules.units import DAY_SECONDS, HOUR_SECONDS, MICROS, MINUTE_SECONDS, day_number
-from oncue.server.schedules.zones import Zone, find_zone
+from oncue.taskfile.wall_time.errors import ScheduleError
+from oncue.taskfile.wall_time.units import DAY_SECONDS, HOUR_SECONDS, MICROS, MINUTE_SECONDS, day_number
+from oncue.taskfile.wall_time.zones import Zone, find_zone
 from oncue.v1.schedule_pb2 import Window
 from oncue.v1.values_pb2 import Date, DateTime, TimeOfDay
 
