@@ -16,7 +16,7 @@ from oncue.server.api.console.pages.saving import alone, check_or_save, check_ve
 from oncue.server.api.console.pages.tasks import find_task
 from oncue.server.api.console.rendering import full_name_of
 from oncue.server.api.console.visit import Visit, page
-from oncue.server.api.operations import revisions
+from oncue.server.api.operations.tasks import revisions
 from oncue.server.errors import Invalid
 from oncue.server.names import full_name
 from oncue.v1.definition_service_pb2 import ListRevisionsRequest

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from oncue.server import definitions
 from oncue.server.access import ADMIN, EDITOR, VIEWER, Caller
-from oncue.server.api.operations import inputs, lookups, revisions
+from oncue.server.api.operations import inputs, lookups
 from oncue.server.api.operations.registry import operation
-from oncue.server.api.operations.tasks import last_applied, shipping
+from oncue.server.api.operations.tasks import last_applied, revisions, shipping
 from oncue.server.definitions import Author, Catalog, Options, Plan, Stored
 from oncue.server.definitions.model import KINDS, Kind
 from oncue.server.definitions.planning.planner import Planning
