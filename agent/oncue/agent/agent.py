@@ -67,6 +67,7 @@ class Agent:
         self._host.reports.on_stored = self._host.release
         self._runner = Runner(self._host, policy, executors)
         self._watches = Watches(self._send_readings, hello.id)
+        self._host.refresh_watches = lambda watch_ids: self._watches.refresh(watch_ids)
         self._session: Session | None = None
         self._connected = False
         self._logged_failures: set[str] = set()

@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+import time
 import uuid
 from contextlib import closing
 from datetime import UTC, datetime
@@ -234,7 +235,7 @@ def test_imap_fires(watch, dovecot):
     assert task.next_run()[:2] == ("0", "1")
 
 
-@pytest.mark.parametrize(("kind", "server"), [("ftp", "vsftpd"), ("sftp", "sftp")])
+@pytest.mark.parametrize(("kind", "server"), [("ftp", "vsftpd"), ("ftp", "proftpd"), ("sftp", "sftp")])
 def test_a_remote_folder_fires(watch, request, kind, server):
     server = request.getfixturevalue(server)
     (server.files / "drop").mkdir()
@@ -304,6 +305,66 @@ def test_a_restart_and_a_change_of_agent_neither_miss_nor_invent_a_change(cluste
     assert table.next_run()[:2] == ("2026-01-02T00:00:00Z", "2026-01-02T01:00:00Z")
     assert folder.next_run()[2] == [f"{share}/new"]
     assert table.stays_quiet() and folder.stays_quiet()
+
+
+def test_a_file_that_its_job_moves_away_fires_again_if_it_is_back_before_the_next_reading(module_cluster, tmp_path):
+    client, path = module_cluster.client, tmp_path / "a.csv"
+    path.touch()
+    watch = {"folder": {"path": str(tmp_path), "settle": "0s"}, "every": "1h", "initial": "fire"}
+    task = {"run": f"mv {path} {tmp_path}/.away", "triggers": [{"watch": watch}]}
+    module_cluster.apply(json.dumps({"tasks": {"mover": task}}))
+    assert client.wait(wait_until(lambda: client.runs(task="mover"))[0].id, timeout=60).ok
+    (tmp_path / ".away").rename(path)
+    for enabled in (False, True):  # This has it read again.
+        client.set_enabled("mover", enabled)
+    wait_until(lambda: len(client.runs(task="mover", status="completed")) == 2)
+
+
+def test_a_file_that_lands_while_no_agent_has_read_the_folder_yet_fires(module_cluster, tmp_path):
+    put(tmp_path / "before", "")
+    task = {"run": 'cat "$ONCUE_FILES"', "queue": "late", "triggers": [{"watch": {"folder": str(tmp_path)}}]}
+    module_cluster.apply(json.dumps({"queues": {"late": {}}, "tasks": {"late": task}}))
+    applied = time.time_ns()
+    wait_until(lambda: put(tmp_path / "after", "", NOON) or (tmp_path / "after").stat().st_ctime_ns > applied)
+    module_cluster.add_agent(queues=["late"])
+    [run] = wait_until(lambda: module_cluster.client.runs(task="late", status="completed"))
+    assert module_cluster.client.output(run.id).decode() == f"{tmp_path}/after\n"
+
+
+def test_agents_that_each_have_a_folder_of_their_own_neither_drop_nor_repeat_a_file(cluster, tmp_path):
+    first, other = cluster.work / "in", tmp_path / "other/in"
+    first.mkdir()
+    other.mkdir(parents=True)
+    task = Watched(cluster, folder={"path": "in", "settle": "0.1s"})
+    cluster.add_agent(name="other", cwd=other.parent)
+    put(first / "1.csv", "")
+    assert task.next_run()[2] == [f"{first}/1.csv"]
+    cluster.agent.stop()
+    wait_until(lambda: task.trigger.agent == "other")
+    assert task.stays_quiet()
+    cluster.agent.start()
+    put(first / "2.csv", "")
+    assert task.next_run()[2] == [f"{first}/2.csv"]
+    assert task.stays_quiet()
+
+
+def test_a_restore_holds_the_run_for_a_file_that_was_imported_after_the_backup(cluster, tmp_path):
+    share = tmp_path / "share"
+    share.mkdir()
+    task = Watched(cluster, folder={"path": str(share), "settle": "0.1s"})
+    cluster.cli("backup", tmp_path / "backup", check=True)
+    put(share / "imported", "")
+    task.next_run()
+    cluster.server.stop()
+    (cluster.server.folder / "oncue.db").unlink()
+    cluster.cli("restore", tmp_path / "backup", check=True)
+    cluster.server.start()
+    cluster.client.set_queue_state("default", "open")
+    [held] = wait_until(task.runs)
+    assert held.status == "held" and "after the backup" in task.why()
+    cluster.client.cancel(held.id)
+    put(share / "new", "")
+    assert task.next_run()[2] == [f"{share}/new"]
 
 
 def test_readings_that_find_no_change_do_not_grow_the_store(watch, module_cluster, web):

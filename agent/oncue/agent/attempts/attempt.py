@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from oncue.agent.attempts.folders import WorkFolder
 from oncue.agent.attempts.jobs import Prepared
 from oncue.agent.attempts.output import Output
 from oncue.agent.errors import JobError
-from oncue.agent.outbox.reports import Reports
+from oncue.agent.outbox.reports import Ended, Reports
 from oncue.agent.outbox.uploads import Uploads
 from oncue.agent.process import protocol
 from oncue.agent.process.client import Handle, Supervisor
@@ -57,6 +57,7 @@ class Host:
     """Finished attempts that the supervisor still holds, in case this agent dies before the server has the report."""
     servers: Settings | None = None
     """How this agent last reached its server."""
+    refresh_watches: Callable[[Iterable[str]], Coroutine[Any, Any, None]] | None = None
 
     def release(self, tokens: list[int]) -> None:
         attempts = [attempt for token in tokens if (attempt := self.unreleased.pop(token, None))]
@@ -86,6 +87,7 @@ class Attempt:
     _output: Output | None = None
     _timer: asyncio.TimerHandle | None = None
     _guard: Handle | None = None
+    _refresh: asyncio.Task[None] | None = None
 
     def __init__(self, host: Host, lease: Lease, token: int, job: Prepared) -> None:
         self.host = host
@@ -245,18 +247,13 @@ class Attempt:
     ) -> None:
         """Reports it. Only the first call counts."""
         host, exit = self.host, self.exit
-        if host.live.get(self.token) is not self:
+        if host.live.get(self.token) is not self or self._refresh:
             return
-        del host.live[self.token]
         self.work = None
         if self._timer:
             self._timer.cancel()
         if self._guard:
             host.supervisor.release([self._guard])
-        if self.handle:
-            host.unreleased[self.token] = self
-        else:
-            self.remove_files()
         if self.ending:
             status, reason = self.ending
         outcome = None
@@ -270,7 +267,22 @@ class Attempt:
                 outcome.cpu_micros, outcome.peak_memory = exit.cpu_micros, exit.peak_bytes
             elif self._output:
                 outcome.output_offset, outcome.output = self._output.close()
-        host.reports.add((self.lease.run_id, self.token, status, outcome, exit.at if exit else clock.now()))
+        ended = self.lease.run_id, self.token, status, outcome, exit.at if exit else clock.now()
+        if self.folder and self.started and self.lease.inputs.watch_ids and host.refresh_watches:
+            # It stays live meanwhile, or a new session would not list it, and the server would send it again.
+            self._refresh = host.loop.create_task(host.refresh_watches(self.lease.inputs.watch_ids))
+            self._refresh.add_done_callback(lambda _: self._report(ended))
+        else:
+            self._report(ended)
+
+    def _report(self, ended: Ended) -> None:
+        host = self.host
+        del host.live[self.token]
+        if self.handle:
+            host.unreleased[self.token] = self
+        else:
+            self.remove_files()
+        host.reports.add(ended)
 
     def _needles(self) -> list[bytes]:
         """A job that prints its environment must not hand its token to everyone who can read the output."""

@@ -156,6 +156,8 @@ class Session:
                 self._refusing.set()
             else:
                 self._watches.start(job)
+        if message.read_watches:
+            self._watches.read_now(message.read_watches)
         for question in message.questions:
             self._questions.ask(question)
         if message.restart:

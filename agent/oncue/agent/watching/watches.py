@@ -66,25 +66,24 @@ class Watches:
         with self._reader(job, probing=True) as reader:
             return await reader.read()
 
-    async def refresh(self, watch_ids: Iterable[str]) -> None:
-        """Reads these watches now, and waits a while for the readings to be sent.
-
-        A job often moves its files away. Unless the server hears of that, one that comes back looks unchanged.
-        """
+    def read_now(self, watch_ids: Iterable[str]) -> asyncio.Task[None]:
+        """The task ends when the readings are on their way to the server."""
         readers = {watch_id: self._watched[watch_id] for watch_id in watch_ids if watch_id in self._watched}
-        if readers:
-            # Not cancelled if it is slow: that would cut the reading short.
-            refreshing = asyncio.create_task(self._refresh(readers))
-            self._refreshing.add(refreshing)
-            refreshing.add_done_callback(self._refreshing.discard)
-            await asyncio.wait([refreshing], timeout=MAX_REFRESH)
+        task = asyncio.create_task(self._refresh(readers))
+        self._refreshing.add(task)
+        task.add_done_callback(self._refreshing.discard)
+        return task
+
+    async def refresh(self, watch_ids: Iterable[str]) -> None:
+        """For the end of a run, which often has moved its files away. One that comes back must not look unchanged."""
+        await asyncio.wait([self.read_now(watch_ids)], timeout=MAX_REFRESH)
 
     async def _refresh(self, readers: dict[str, Reader]) -> None:
         for watch_id, reader in readers.items():
             reading = await reader.read()
             if self._watched.get(watch_id) is reader:
                 self._note(watch_id, reading)
-        if self._news.is_set():
+        if readers and self._news.is_set():
             await self._news_taken.wait()
 
     def _reader(self, job: WatchJob, *, probing: bool) -> Reader:

@@ -53,13 +53,14 @@ def compare(state: State, trigger: Trigger, view: View, listed: Listed) -> Diffe
         else:
             difference.news[path] = signature
 
-    source = views.source_of(trigger)
-    is_watched = _matcher(views.scope_of(trigger), listed) if trigger.seen.edited_at else lambda _: True
+    # What is known of files outside a narrowed pattern stands: a run may wait for them, or the pattern be widened.
+    scope, removals = views.scope_of(trigger), getattr(views.source_of(trigger), "removals", False)
+    is_watched, was_watched = _matcher(scope, listed), _matcher(view.scope or scope, listed)
     for path in sorted(known.keys() - files.keys() - set(listed.message.unsettled)):
-        if is_watched(path):
-            (difference.news if getattr(source, "removals", False) else difference.quiet)[path] = ""
-        elif path not in ledger.owed:  # A run that waits for it keeps it, although the pattern has been narrowed.
-            difference.quiet[path] = ""
+        if not trigger.seen.edited_at:
+            (difference.news if removals else difference.quiet)[path] = ""
+        elif is_watched(path):
+            (difference.news if removals and was_watched(path) else difference.quiet)[path] = ""
     return difference
 
 
