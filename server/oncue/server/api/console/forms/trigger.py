@@ -188,7 +188,7 @@ def _members(form: Form) -> list[dict[str, Any]]:
 
 
 def _member_fields(members: Sequence[Trigger]) -> dict[str, str]:
-    fields = {}
+    fields: dict[str, str] = {}
     for row, member in enumerate(members):
         values = {name: getattr(member, name) for name in NAMED}
         values |= {"event": member.event.name, "file": member.watch.file.path, "folder": member.watch.folder.path}

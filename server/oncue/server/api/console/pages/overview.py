@@ -10,7 +10,7 @@ from oncue.server.api.console.rendering import full_name_of
 from oncue.server.api.console.visit import Visit, page
 from oncue.server.api.operations.failures import list_failures
 from oncue.server.api.operations.fleet.queues import list_agents
-from oncue.server.api.operations.lookups import LARGEST_PAGE
+from oncue.server.api.operations.lookups import MAX_PAGE_SIZE
 from oncue.server.api.operations.runs.run_lists import list_runs
 from oncue.server.api.operations.tasks.task_info import list_tasks
 from oncue.v1.queue_service_pb2 import ListAgentsRequest
@@ -28,7 +28,7 @@ async def overview(visit: Visit) -> Response:
     late = await visit.call(list_tasks, ListTasksRequest(state="late", page_size=SHOWN))
     unreadable = await visit.call(list_tasks, ListTasksRequest(state="unreadable", page_size=SHOWN))
     failures = await visit.call(list_failures, ListFailuresRequest(page_size=FAILURES_GROUPED))
-    agents = await visit.call(list_agents, ListAgentsRequest(page_size=LARGEST_PAGE))
+    agents = await visit.call(list_agents, ListAgentsRequest(page_size=MAX_PAGE_SIZE))
     coming = await visit.call(list_tasks, ListTasksRequest(by_next_firing=True, page_size=timeline.LANES))
     first = await visit.call(list_tasks, ListTasksRequest(page_size=timeline.LANES))
     running = await visit.call(list_runs, ListRunsRequest(statuses=[Run.STATUS_RUNNING], page_size=SHOWN))

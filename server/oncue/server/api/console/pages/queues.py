@@ -31,7 +31,7 @@ REPEATS = {"every": "every", "completion": "every", "weekdays": "weekdays", "day
 
 
 async def every_queue(visit: Visit) -> list[pb.QueueInfo]:
-    request, found = pb.ListQueuesRequest(page_size=lookups.LARGEST_PAGE), list[pb.QueueInfo]()
+    request, found = pb.ListQueuesRequest(page_size=lookups.MAX_PAGE_SIZE), list[pb.QueueInfo]()
     while True:
         response = await visit.call(queues.list_queues, request)
         found += response.queues
