@@ -18,7 +18,7 @@ import win32service
 import win32serviceutil
 
 from oncue.agent.errors import AgentError
-from oncue.agent.process.system.windows import STOP_EVENT, run_agent
+from oncue.agent.process.system import windows
 
 assert sys.platform == "win32"
 
@@ -141,13 +141,15 @@ class _Service(win32serviceutil.ServiceFramework):
             f"--state-dir={folder / 'state'}",
             *settings["options"],
         ]
-        env = os.environ | settings["env"] | {STOP_EVENT: self._stop_name}
+        env = os.environ | settings["env"] | {windows.STOP_EVENT: self._stop_name}
         path = folder / "agent.log"
         while True:
             if path.exists() and path.stat().st_size > _MAX_LOG_BYTES:
                 path.replace(folder / "agent.old.log")
             with path.open("ab") as log:
-                code = run_agent(argv, env, cwd=folder / "jobs", stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+                code = windows.run_agent(
+                    argv, env, cwd=folder / "jobs", stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                )
             stopped = win32event.WaitForSingleObject(self._stop, _RESTART_AFTER_MS) == win32event.WAIT_OBJECT_0
             if stopped or code == _BAD_OPTIONS:
                 return

@@ -17,21 +17,24 @@ _PASSED_ON = ("ONCUE_SERVER", "ONCUE_TOKEN", "ONCUE_CA_FILE", "ONCUE_PLAINTEXT",
 name_option = click.option("--service", "name", default="oncue-agent", show_default=True, help="The service's name.")
 
 
-@group("service", "oncue service install --server a:7420 --queue reports", "oncue service remove")
+@group("service", "oncue service install --server a:7420", "oncue service remove")
 def service() -> None:
     """Run an agent as a Windows service."""
 
 
 @service.command(
     "install",
-    examples=["oncue service install --server a:7420 --queue reports --slots 4"],
+    examples=["oncue service install --server a:7420"],
     context_settings={"ignore_unknown_options": True},
 )
 @name_option
 @click.option("--account", default="", metavar="DOMAIN\\USER", help="Run as this account. Default: one of its own.")
 @click.argument("options", metavar="[AGENT OPTIONS]", nargs=-1, type=click.UNPROCESSED)
 def install(name: str, account: str, options: tuple[str, ...]) -> None:
-    """Install and start it, with these options of `oncue agent` and the present ONCUE_SERVER and ONCUE_TOKEN."""
+    """Install and start it, with the present ONCUE_SERVER and ONCUE_TOKEN.
+
+    It takes the options of `oncue agent`, such as --queue and --slots.
+    """
     with _services() as services:
         # This checks the options, and puts those that find the server into the environment.
         agent.make_context("agent", list(options), parent=click.get_current_context().find_root())

@@ -4,13 +4,10 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from typing import NamedTuple
 
 from oncue.agent.errors import JobError
 from oncue.agent.process.protocol import POWERSHELL_OPTIONS
-
-assert sys.platform == "win32"
 
 _VARIABLE = re.compile(r"%(?=([^%:]+)[%:])")
 _BUILT_IN = {"CD", "DATE", "TIME", "RANDOM", "ERRORLEVEL", "CMDCMDLINE", "CMDEXTVERSION"}

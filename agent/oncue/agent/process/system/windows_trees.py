@@ -1,14 +1,11 @@
 """On Windows a tree is a job object, which no process can leave. It is named after its mark."""
 
-import sys
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
 import pywintypes
 import win32job
-
-assert sys.platform == "win32"
 
 KILLED = 1  # The exit code, as taskkill gives it.
 
