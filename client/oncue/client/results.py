@@ -65,11 +65,20 @@ class Run(View[run_pb2.Run], of=run_pb2.Run):
         return self.status == "completed"
 
 
+class RunOutput(View[runs.RunOutput], of=runs.RunOutput):
+    run_id: int
+    attempt: int
+    offset: int
+    data: bytes
+    cut: bool
+
+
 class RunChanges(View[runs.Runs], of=runs.Runs):
     """`skipped` counts changes that were left out because they came too fast."""
 
     runs: list[Run]
     skipped: int
+    output: list[RunOutput]
 
 
 class OutputLine(View[runs.OutputLine], of=runs.OutputLine):

@@ -745,12 +745,17 @@ class WatchRunsRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    WITH_OUTPUT_FIELD_NUMBER: _builtins.int
+    with_output: _builtins.bool
+    """Also send what runs print, up to the first 256 KiB of each attempt."""
     def __init__(
         self,
+        *,
+        with_output: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["with_output", b"with_output"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -920,25 +925,69 @@ class Runs(_message.Message):
 
     RUNS_FIELD_NUMBER: _builtins.int
     SKIPPED_FIELD_NUMBER: _builtins.int
+    OUTPUT_FIELD_NUMBER: _builtins.int
     skipped: _builtins.int
     """For WatchRuns: how many changes were left out because they came too fast."""
     @_builtins.property
     def runs(self) -> _containers.RepeatedCompositeFieldContainer[_run_pb2.Run]:
         """The runs."""
 
+    @_builtins.property
+    def output(self) -> _containers.RepeatedCompositeFieldContainer[Global___RunOutput]:
+        """For WatchRuns with output. A piece comes no later than the change that ends its attempt."""
+
     def __init__(
         self,
         *,
         runs: _abc.Iterable[_run_pb2.Run] | None = ...,
         skipped: _builtins.int = ...,
+        output: _abc.Iterable[Global___RunOutput] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["runs", b"runs", "skipped", b"skipped"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["output", b"output", "runs", b"runs", "skipped", b"skipped"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Runs: _TypeAlias = Runs  # noqa: Y015
+
+@_typing.final
+class RunOutput(_message.Message):
+    """What a watched run has printed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    ATTEMPT_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    CUT_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.int
+    """The run."""
+    attempt: _builtins.int
+    """The attempt that wrote it."""
+    offset: _builtins.int
+    """The position of its first byte in that attempt's output."""
+    data: _builtins.bytes
+    """The bytes."""
+    cut: _builtins.bool
+    """What follows was left out, being too much or coming too fast. ReadOutput has it."""
+    def __init__(
+        self,
+        *,
+        run_id: _builtins.int = ...,
+        attempt: _builtins.int = ...,
+        offset: _builtins.int = ...,
+        data: _builtins.bytes = ...,
+        cut: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "cut", b"cut", "data", b"data", "offset", b"offset", "run_id", b"run_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RunOutput: _TypeAlias = RunOutput  # noqa: Y015
 
 @_typing.final
 class RetryRunsRequest(_message.Message):

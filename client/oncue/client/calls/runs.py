@@ -74,9 +74,10 @@ class RunCalls(Base):
         )
         return list(map(Run, await self._pages("RunService/ListRuns", request, pb.ListRunsResponse, "runs", limit)))
 
-    async def watch_runs(self) -> AsyncGenerator[RunChanges, None]:
+    async def watch_runs(self, *, output: bool = False) -> AsyncGenerator[RunChanges, None]:
         """Runs as they change. An empty item marks each connection; changes between two connections are not sent."""
-        stream = self._transport.stream("RunService/WatchRuns", pb.WatchRunsRequest(), pb.Runs, resumable=True)
+        request = pb.WatchRunsRequest(with_output=output)
+        stream = self._transport.stream("RunService/WatchRuns", request, pb.Runs, resumable=True)
         async with aclosing(stream):
             async for changes in stream:
                 yield RunChanges(changes)

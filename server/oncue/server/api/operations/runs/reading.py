@@ -18,6 +18,8 @@ from oncue.server.times import SECOND
 from oncue.v1 import run_pb2
 from oncue.v1 import run_service_pb2 as pb
 
+CHANGES_IN_A_MESSAGE = 25
+
 
 @operation("GetRun")
 async def get_run(core: Core, caller: Caller, request: pb.GetRunRequest) -> run_pb2.Run:
@@ -76,14 +78,18 @@ async def _check_password(core: Core, caller: Caller, run_id: int, password: str
 @operation("WatchRuns")
 async def watch_runs(core: Core, caller: Caller, request: pb.WatchRunsRequest) -> AsyncIterator[pb.Runs]:
     caller.require_anywhere(VIEWER)
-    with core.feeds.all_runs() as feed:
+    with core.feeds.all_runs(with_output=request.with_output) as feed:
         yield pb.Runs()
         while await feed.ready.wait():
-            feed.ready.clear()
-            runs, skipped = feed.take()
-            visible = [run for run in runs if caller.may(VIEWER, run.project)]
-            for start in range(0, len(visible), 25):
-                yield pb.Runs(runs=visible[start : start + 25], skipped=0 if start else skipped)
+            changes, skipped = feed.take()
+            visible = [change for change in changes if caller.may(VIEWER, change.project)]
+            if not request.with_output:
+                visible = [change for change in visible if change.run]
+            for start in range(0, len(visible), CHANGES_IN_A_MESSAGE):
+                some = visible[start : start + CHANGES_IN_A_MESSAGE]
+                output = [piece for change in some for piece in change.output] if request.with_output else None
+                runs = [change.run for change in some if change.run]
+                yield pb.Runs(runs=runs, output=output, skipped=0 if start else skipped)
 
 
 @operation("ReadOutput")
