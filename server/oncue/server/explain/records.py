@@ -1,5 +1,6 @@
 """What an explanation may draw on: the state, and the history in the store."""
 
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,7 @@ from oncue.server.store import history
 from oncue.v1 import run_pb2
 
 OUTPUT_BYTES = 600
+TERMINAL_CODES = re.compile(r"\x1b\[[0-9;:?]*[A-Za-z]")
 OUTPUT_LINES = 3
 
 
@@ -32,4 +34,5 @@ class Records:
 
     async def last_lines(self, run: run_pb2.Run) -> list[str]:
         end: bytes = await self.read(partial(history.output_end, run_id=run.id, attempt=run.attempt, size=OUTPUT_BYTES))
-        return [line for line in end.decode(errors="replace").splitlines() if line.strip()][-OUTPUT_LINES:]
+        text = TERMINAL_CODES.sub("", end.decode(errors="replace"))
+        return [line for line in text.splitlines() if line.strip()][-OUTPUT_LINES:]

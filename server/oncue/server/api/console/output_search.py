@@ -5,11 +5,11 @@ import re
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 
+from oncue.server.explain.records import TERMINAL_CODES
 from oncue.v1.run_service_pb2 import Output
 
 MAX_LINES = 200
 CONTEXT = 200  # characters on each side of a match
-TERMINAL_CODES = re.compile(r"\x1b\[[0-9;:?]*[A-Za-z]")
 
 
 @dataclass(slots=True)

@@ -76,6 +76,7 @@ async function send(form, submitter) {
 }
 
 function leave(form, address) {
+  if (form.matches("[action='/sign-out']")) sessionStorage.clear();
   if (form.matches("[data-draft]")) {
     if (address.startsWith("/sign-in")) {
       sessionStorage.setItem("interrupted", draftName());
