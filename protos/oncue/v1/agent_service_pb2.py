@@ -28,7 +28,7 @@ from oncue.v1 import run_pb2 as oncue_dot_v1_dot_run__pb2
 from oncue.v1 import values_pb2 as oncue_dot_v1_dot_values__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1concue/v1/agent_service.proto\x12\x08oncue.v1\x1a\x12oncue/v1/job.proto\x1a\x16oncue/v1/reading.proto\x1a\x12oncue/v1/run.proto\x1a\x15oncue/v1/values.proto\"\xe3\x01\n\x0c\x41gentMessage\x12\x0c\n\x04\x62\x65\x61t\x18\x01 \x01(\x03\x12\x10\n\x08sequence\x18\x02 \x01(\x03\x12\x1e\n\x05hello\x18\x03 \x01(\x0b\x32\x0f.oncue.v1.Hello\x12\x30\n\x05paths\x18\x04 \x03(\x0b\x32!.oncue.v1.AgentMessage.PathsEntry\x12!\n\x07reports\x18\x05 \x03(\x0b\x32\x10.oncue.v1.Report\x12\x10\n\x08\x64raining\x18\x06 \x01(\x08\x1a,\n\nPathsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x08:\x02\x38\x01\"\xd7\x02\n\x05Hello\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04life\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0e\n\x06queues\x18\x04 \x03(\t\x12\x18\n\x10unclaimed_queues\x18\x05 \x01(\x08\x12\r\n\x05slots\x18\x06 \x01(\x05\x12\x0c\n\x04\x61pps\x18\x07 \x03(\t\x12\r\n\x05users\x18\x08 \x03(\t\x12\x14\n\x0conly_scripts\x18\t \x01(\x08\x12$\n\x07holding\x18\n \x03(\x0b\x32\x13.oncue.v1.AttemptId\x12\x0f\n\x07version\x18\x0b \x01(\t\x12\x14\n\x0c\x63\x61pabilities\x18\x0c \x03(\t\x12+\n\x06labels\x18( \x03(\x0b\x32\x1b.oncue.v1.Hello.LabelsEntry\x12\x11\n\tephemeral\x18) \x01(\x08\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"*\n\tAttemptId\x12\x0e\n\x06run_id\x18\x01 \x01(\x03\x12\r\n\x05token\x18\x02 \x01(\x10\"q\n\x06Report\x12\x0e\n\x06run_id\x18\x01 \x01(\x03\x12\r\n\x05token\x18\x02 \x01(\x10\x12$\n\x06status\x18\x03 \x01(\x0e\x32\x14.oncue.v1.Run.Status\x12\"\n\x07outcome\x18\x04 \x01(\x0b\x32\x11.oncue.v1.Outcome\"\xc5\x01\n\x07Outcome\x12\x16\n\texit_code\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0e\n\x06result\x18\x03 \x01(\t\x12\x12\n\nage_micros\x18\x04 \x01(\x03\x12\x0e\n\x06output\x18\x05 \x01(\x0c\x12\x15\n\routput_offset\x18\x06 \x01(\x03\x12\x12\n\ncpu_micros\x18P \x01(\x03\x12\x13\n\x0bpeak_memory\x18Q \x01(\x03\x12\x10\n\x08no_retry\x18< \x01(\x08\x42\x0c\n\n_exit_code\"\xaa\x02\n\rServerMessage\x12\r\n\x05heard\x18\x01 \x01(\x03\x12\x0e\n\x06stored\x18\x02 \x01(\x03\x12\x14\n\x0c\x66orget_paths\x18\x03 \x03(\t\x12\x13\n\x0bwatch_paths\x18\x04 \x03(\t\x12\x1f\n\x06leases\x18\x05 \x03(\x0b\x32\x0f.oncue.v1.Lease\x12#\n\x06\x61\x62orts\x18\x06 \x03(\x0b\x32\x13.oncue.v1.AttemptId\x12\x16\n\x0e\x66orget_watches\x18\x07 \x03(\t\x12#\n\x07watches\x18\x08 \x03(\x0b\x32\x12.oncue.v1.WatchJob\x12%\n\tquestions\x18\t \x03(\x0b\x32\x12.oncue.v1.Question\x12\x0f\n\x07restart\x18\n \x01(\x08\x12\x14\n\x0cread_watches\x18\x14 \x03(\t\"\x9f\x01\n\x05Lease\x12\x0e\n\x06run_id\x18\x01 \x01(\x03\x12\r\n\x05token\x18\x02 \x01(\x10\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\x05\x12\x0b\n\x03job\x18\x04 \x01(\x0c\x12\x0f\n\x07trigger\x18\x05 \x01(\t\x12\x12\n\ndue_micros\x18\x06 \x01(\x03\x12 \n\x06inputs\x18\x07 \x01(\x0b\x32\x10.oncue.v1.Inputs\x12\x12\n\ncredential\x18< \x01(\t\"\x84\x03\n\x06Inputs\x12,\n\x06params\x18\x01 \x03(\x0b\x32\x1c.oncue.v1.Inputs.ParamsEntry\x12\x1d\n\x04\x61rgs\x18\x02 \x01(\x0b\x32\x0f.oncue.v1.Words\x12&\n\x03\x65nv\x18\x03 \x03(\x0b\x32\x19.oncue.v1.Inputs.EnvEntry\x12\x13\n\x0b\x61ttachments\x18\x04 \x03(\t\x12\x14\n\x0ctrigger_path\x18\x05 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x06 \x01(\x08\x12,\n\x06inline\x18\x1e \x03(\x0b\x32\x1c.oncue.v1.Inputs.InlineEntry\x12\x11\n\twatch_ids\x18\x14 \x03(\t\x1a-\n\x0bParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a*\n\x08\x45nvEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a-\n\x0bInlineEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x87\x01\n\x08Question\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x05probe\x18\x02 \x01(\x0b\x32\x12.oncue.v1.WatchJobH\x00\x12+\n\tcondition\x18\x03 \x01(\x0b\x32\x16.oncue.v1.ConditionJobH\x00\x12\x14\n\nscripts_in\x18\x04 \x01(\tH\x00\x42\x07\n\x05\x61\x62out\"w\n\x06\x41nswer\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05\x65rror\x18\x02 \x01(\t\x12\"\n\x07reading\x18\x03 \x01(\x0b\x32\x11.oncue.v1.Reading\x12\x0c\n\x04rows\x18\x04 \x01(\x0c\x12\x0f\n\x07no_rows\x18\x05 \x01(\t\x12\x0f\n\x07scripts\x18\x06 \x03(\t\":\n\x11SendOutputRequest\x12%\n\x06\x63hunks\x18\x01 \x03(\x0b\x32\x15.oncue.v1.OutputChunk\"J\n\x0bOutputChunk\x12\x0e\n\x06run_id\x18\x01 \x01(\x03\x12\r\n\x05token\x18\x02 \x01(\x10\x12\x0e\n\x06offset\x18\x03 \x01(\x03\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\"L\n\x16\x46\x65tchAttachmentRequest\x12$\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x13.oncue.v1.AttemptId\x12\x0c\n\x04name\x18\x02 \x01(\t\"\x1e\n\x0e\x41ttachmentPart\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"\xbd\x01\n\x13SendReadingsRequest\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12=\n\x08readings\x18\x02 \x03(\x0b\x32+.oncue.v1.SendReadingsRequest.ReadingsEntry\x12\x11\n\tunchanged\x18\x03 \x03(\t\x1a\x42\n\rReadingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.oncue.v1.Reading:\x02\x38\x01\"\n\n\x08Received2\xd5\x02\n\x0c\x41gentService\x12>\n\x07Session\x12\x16.oncue.v1.AgentMessage\x1a\x17.oncue.v1.ServerMessage(\x01\x30\x01\x12=\n\nSendOutput\x12\x1b.oncue.v1.SendOutputRequest\x1a\x12.oncue.v1.Received\x12O\n\x0f\x46\x65tchAttachment\x12 .oncue.v1.FetchAttachmentRequest\x1a\x18.oncue.v1.AttachmentPart0\x01\x12\x41\n\x0cSendReadings\x12\x1d.oncue.v1.SendReadingsRequest\x1a\x12.oncue.v1.Received\x12\x32\n\nSendAnswer\x12\x10.oncue.v1.Answer\x1a\x12.oncue.v1.Receivedb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1concue/v1/agent_service.proto\x12\x08oncue.v1\x1a\x12oncue/v1/job.proto\x1a\x16oncue/v1/reading.proto\x1a\x12oncue/v1/run.proto\x1a\x15oncue/v1/values.proto\"\xc6\x02\n\x0c\x41gentMessage\x12\x0c\n\x04\x62\x65\x61t\x18\x01 \x01(\x03\x12\x10\n\x08sequence\x18\x02 \x01(\x03\x12\x1e\n\x05hello\x18\x03 \x01(\x0b\x32\x0f.oncue.v1.Hello\x12\x30\n\x05paths\x18\x04 \x03(\x0b\x32!.oncue.v1.AgentMessage.PathsEntry\x12!\n\x07reports\x18\x05 \x03(\x0b\x32\x10.oncue.v1.Report\x12\x10\n\x08\x64raining\x18\x06 \x01(\x08\x12\x32\n\x06\x64\x65lays\x18\x46 \x03(\x0b\x32\".oncue.v1.AgentMessage.DelaysEntry\x1a,\n\nPathsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x08:\x02\x38\x01\x1a-\n\x0b\x44\x65laysEntry\x12\x0b\n\x03key\x18\x01 \x01(\x10\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xd7\x02\n\x05Hello\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04life\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0e\n\x06queues\x18\x04 \x03(\t\x12\x18\n\x10unclaimed_queues\x18\x05 \x01(\x08\x12\r\n\x05slots\x18\x06 \x01(\x05\x12\x0c\n\x04\x61pps\x18\x07 \x03(\t\x12\r\n\x05users\x18\x08 \x03(\t\x12\x14\n\x0conly_scripts\x18\t \x01(\x08\x12$\n\x07holding\x18\n \x03(\x0b\x32\x13.oncue.v1.AttemptId\x12\x0f\n\x07version\x18\x0b \x01(\t\x12\x14\n\x0c\x63\x61pabilities\x18\x0c \x03(\t\x12+\n\x06labels\x18( \x03(\x0b\x32\x1b.oncue.v1.Hello.LabelsEntry\x12\x11\n\tephemeral\x18) \x01(\x08\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"*\n\tAttemptId\x12\x0e\n\x06run_id\x18\x01 \x01(\x03\x12\r\n\x05token\x18\x02 \x01(\x10\"q\n\x06Report\x12\x0e\n\x06run_id\x18\x01 \x01(\x03\x12\r\n\x05token\x18\x02 \x01(\x10\x12$\n\x06status\x18\x03 \x01(\x0e\x32\x14.oncue.v1.Run.Status\x12\"\n\x07outcome\x18\x04 \x01(\x0b\x32\x11.oncue.v1.Outcome\"\xc5\x01\n\x07Outcome\x12\x16\n\texit_code\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0e\n\x06result\x18\x03 \x01(\t\x12\x12\n\nage_micros\x18\x04 \x01(\x03\x12\x0e\n\x06output\x18\x05 \x01(\x0c\x12\x15\n\routput_offset\x18\x06 \x01(\x03\x12\x12\n\ncpu_micros\x18P \x01(\x03\x12\x13\n\x0bpeak_memory\x18Q \x01(\x03\x12\x10\n\x08no_retry\x18< \x01(\x08\x42\x0c\n\n_exit_code\"\xaa\x02\n\rServerMessage\x12\r\n\x05heard\x18\x01 \x01(\x03\x12\x0e\n\x06stored\x18\x02 \x01(\x03\x12\x14\n\x0c\x66orget_paths\x18\x03 \x03(\t\x12\x13\n\x0bwatch_paths\x18\x04 \x03(\t\x12\x1f\n\x06leases\x18\x05 \x03(\x0b\x32\x0f.oncue.v1.Lease\x12#\n\x06\x61\x62orts\x18\x06 \x03(\x0b\x32\x13.oncue.v1.AttemptId\x12\x16\n\x0e\x66orget_watches\x18\x07 \x03(\t\x12#\n\x07watches\x18\x08 \x03(\x0b\x32\x12.oncue.v1.WatchJob\x12%\n\tquestions\x18\t \x03(\x0b\x32\x12.oncue.v1.Question\x12\x0f\n\x07restart\x18\n \x01(\x08\x12\x14\n\x0cread_watches\x18\x14 \x03(\t\"\x9f\x01\n\x05Lease\x12\x0e\n\x06run_id\x18\x01 \x01(\x03\x12\r\n\x05token\x18\x02 \x01(\x10\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\x05\x12\x0b\n\x03job\x18\x04 \x01(\x0c\x12\x0f\n\x07trigger\x18\x05 \x01(\t\x12\x12\n\ndue_micros\x18\x06 \x01(\x03\x12 \n\x06inputs\x18\x07 \x01(\x0b\x32\x10.oncue.v1.Inputs\x12\x12\n\ncredential\x18< \x01(\t\"\x84\x03\n\x06Inputs\x12,\n\x06params\x18\x01 \x03(\x0b\x32\x1c.oncue.v1.Inputs.ParamsEntry\x12\x1d\n\x04\x61rgs\x18\x02 \x01(\x0b\x32\x0f.oncue.v1.Words\x12&\n\x03\x65nv\x18\x03 \x03(\x0b\x32\x19.oncue.v1.Inputs.EnvEntry\x12\x13\n\x0b\x61ttachments\x18\x04 \x03(\t\x12\x14\n\x0ctrigger_path\x18\x05 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x06 \x01(\x08\x12,\n\x06inline\x18\x1e \x03(\x0b\x32\x1c.oncue.v1.Inputs.InlineEntry\x12\x11\n\twatch_ids\x18\x14 \x03(\t\x1a-\n\x0bParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a*\n\x08\x45nvEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a-\n\x0bInlineEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x87\x01\n\x08Question\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x05probe\x18\x02 \x01(\x0b\x32\x12.oncue.v1.WatchJobH\x00\x12+\n\tcondition\x18\x03 \x01(\x0b\x32\x16.oncue.v1.ConditionJobH\x00\x12\x14\n\nscripts_in\x18\x04 \x01(\tH\x00\x42\x07\n\x05\x61\x62out\"w\n\x06\x41nswer\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05\x65rror\x18\x02 \x01(\t\x12\"\n\x07reading\x18\x03 \x01(\x0b\x32\x11.oncue.v1.Reading\x12\x0c\n\x04rows\x18\x04 \x01(\x0c\x12\x0f\n\x07no_rows\x18\x05 \x01(\t\x12\x0f\n\x07scripts\x18\x06 \x03(\t\":\n\x11SendOutputRequest\x12%\n\x06\x63hunks\x18\x01 \x03(\x0b\x32\x15.oncue.v1.OutputChunk\"J\n\x0bOutputChunk\x12\x0e\n\x06run_id\x18\x01 \x01(\x03\x12\r\n\x05token\x18\x02 \x01(\x10\x12\x0e\n\x06offset\x18\x03 \x01(\x03\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\"L\n\x16\x46\x65tchAttachmentRequest\x12$\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x13.oncue.v1.AttemptId\x12\x0c\n\x04name\x18\x02 \x01(\t\"\x1e\n\x0e\x41ttachmentPart\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"\xbd\x01\n\x13SendReadingsRequest\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12=\n\x08readings\x18\x02 \x03(\x0b\x32+.oncue.v1.SendReadingsRequest.ReadingsEntry\x12\x11\n\tunchanged\x18\x03 \x03(\t\x1a\x42\n\rReadingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.oncue.v1.Reading:\x02\x38\x01\"\n\n\x08Received2\xd5\x02\n\x0c\x41gentService\x12>\n\x07Session\x12\x16.oncue.v1.AgentMessage\x1a\x17.oncue.v1.ServerMessage(\x01\x30\x01\x12=\n\nSendOutput\x12\x1b.oncue.v1.SendOutputRequest\x1a\x12.oncue.v1.Received\x12O\n\x0f\x46\x65tchAttachment\x12 .oncue.v1.FetchAttachmentRequest\x1a\x18.oncue.v1.AttachmentPart0\x01\x12\x41\n\x0cSendReadings\x12\x1d.oncue.v1.SendReadingsRequest\x1a\x12.oncue.v1.Received\x12\x32\n\nSendAnswer\x12\x10.oncue.v1.Answer\x1a\x12.oncue.v1.Receivedb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,6 +37,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_AGENTMESSAGE_PATHSENTRY']._loaded_options = None
   _globals['_AGENTMESSAGE_PATHSENTRY']._serialized_options = b'8\001'
+  _globals['_AGENTMESSAGE_DELAYSENTRY']._loaded_options = None
+  _globals['_AGENTMESSAGE_DELAYSENTRY']._serialized_options = b'8\001'
   _globals['_HELLO_LABELSENTRY']._loaded_options = None
   _globals['_HELLO_LABELSENTRY']._serialized_options = b'8\001'
   _globals['_INPUTS_PARAMSENTRY']._loaded_options = None
@@ -48,49 +50,51 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SENDREADINGSREQUEST_READINGSENTRY']._loaded_options = None
   _globals['_SENDREADINGSREQUEST_READINGSENTRY']._serialized_options = b'8\001'
   _globals['_AGENTMESSAGE']._serialized_start=130
-  _globals['_AGENTMESSAGE']._serialized_end=357
-  _globals['_AGENTMESSAGE_PATHSENTRY']._serialized_start=313
-  _globals['_AGENTMESSAGE_PATHSENTRY']._serialized_end=357
-  _globals['_HELLO']._serialized_start=360
-  _globals['_HELLO']._serialized_end=703
-  _globals['_HELLO_LABELSENTRY']._serialized_start=658
-  _globals['_HELLO_LABELSENTRY']._serialized_end=703
-  _globals['_ATTEMPTID']._serialized_start=705
-  _globals['_ATTEMPTID']._serialized_end=747
-  _globals['_REPORT']._serialized_start=749
-  _globals['_REPORT']._serialized_end=862
-  _globals['_OUTCOME']._serialized_start=865
-  _globals['_OUTCOME']._serialized_end=1062
-  _globals['_SERVERMESSAGE']._serialized_start=1065
-  _globals['_SERVERMESSAGE']._serialized_end=1363
-  _globals['_LEASE']._serialized_start=1366
-  _globals['_LEASE']._serialized_end=1525
-  _globals['_INPUTS']._serialized_start=1528
-  _globals['_INPUTS']._serialized_end=1916
-  _globals['_INPUTS_PARAMSENTRY']._serialized_start=1780
-  _globals['_INPUTS_PARAMSENTRY']._serialized_end=1825
-  _globals['_INPUTS_ENVENTRY']._serialized_start=1827
-  _globals['_INPUTS_ENVENTRY']._serialized_end=1869
-  _globals['_INPUTS_INLINEENTRY']._serialized_start=1871
-  _globals['_INPUTS_INLINEENTRY']._serialized_end=1916
-  _globals['_QUESTION']._serialized_start=1919
-  _globals['_QUESTION']._serialized_end=2054
-  _globals['_ANSWER']._serialized_start=2056
-  _globals['_ANSWER']._serialized_end=2175
-  _globals['_SENDOUTPUTREQUEST']._serialized_start=2177
-  _globals['_SENDOUTPUTREQUEST']._serialized_end=2235
-  _globals['_OUTPUTCHUNK']._serialized_start=2237
-  _globals['_OUTPUTCHUNK']._serialized_end=2311
-  _globals['_FETCHATTACHMENTREQUEST']._serialized_start=2313
-  _globals['_FETCHATTACHMENTREQUEST']._serialized_end=2389
-  _globals['_ATTACHMENTPART']._serialized_start=2391
-  _globals['_ATTACHMENTPART']._serialized_end=2421
-  _globals['_SENDREADINGSREQUEST']._serialized_start=2424
-  _globals['_SENDREADINGSREQUEST']._serialized_end=2613
-  _globals['_SENDREADINGSREQUEST_READINGSENTRY']._serialized_start=2547
-  _globals['_SENDREADINGSREQUEST_READINGSENTRY']._serialized_end=2613
-  _globals['_RECEIVED']._serialized_start=2615
-  _globals['_RECEIVED']._serialized_end=2625
-  _globals['_AGENTSERVICE']._serialized_start=2628
-  _globals['_AGENTSERVICE']._serialized_end=2969
+  _globals['_AGENTMESSAGE']._serialized_end=456
+  _globals['_AGENTMESSAGE_PATHSENTRY']._serialized_start=365
+  _globals['_AGENTMESSAGE_PATHSENTRY']._serialized_end=409
+  _globals['_AGENTMESSAGE_DELAYSENTRY']._serialized_start=411
+  _globals['_AGENTMESSAGE_DELAYSENTRY']._serialized_end=456
+  _globals['_HELLO']._serialized_start=459
+  _globals['_HELLO']._serialized_end=802
+  _globals['_HELLO_LABELSENTRY']._serialized_start=757
+  _globals['_HELLO_LABELSENTRY']._serialized_end=802
+  _globals['_ATTEMPTID']._serialized_start=804
+  _globals['_ATTEMPTID']._serialized_end=846
+  _globals['_REPORT']._serialized_start=848
+  _globals['_REPORT']._serialized_end=961
+  _globals['_OUTCOME']._serialized_start=964
+  _globals['_OUTCOME']._serialized_end=1161
+  _globals['_SERVERMESSAGE']._serialized_start=1164
+  _globals['_SERVERMESSAGE']._serialized_end=1462
+  _globals['_LEASE']._serialized_start=1465
+  _globals['_LEASE']._serialized_end=1624
+  _globals['_INPUTS']._serialized_start=1627
+  _globals['_INPUTS']._serialized_end=2015
+  _globals['_INPUTS_PARAMSENTRY']._serialized_start=1879
+  _globals['_INPUTS_PARAMSENTRY']._serialized_end=1924
+  _globals['_INPUTS_ENVENTRY']._serialized_start=1926
+  _globals['_INPUTS_ENVENTRY']._serialized_end=1968
+  _globals['_INPUTS_INLINEENTRY']._serialized_start=1970
+  _globals['_INPUTS_INLINEENTRY']._serialized_end=2015
+  _globals['_QUESTION']._serialized_start=2018
+  _globals['_QUESTION']._serialized_end=2153
+  _globals['_ANSWER']._serialized_start=2155
+  _globals['_ANSWER']._serialized_end=2274
+  _globals['_SENDOUTPUTREQUEST']._serialized_start=2276
+  _globals['_SENDOUTPUTREQUEST']._serialized_end=2334
+  _globals['_OUTPUTCHUNK']._serialized_start=2336
+  _globals['_OUTPUTCHUNK']._serialized_end=2410
+  _globals['_FETCHATTACHMENTREQUEST']._serialized_start=2412
+  _globals['_FETCHATTACHMENTREQUEST']._serialized_end=2488
+  _globals['_ATTACHMENTPART']._serialized_start=2490
+  _globals['_ATTACHMENTPART']._serialized_end=2520
+  _globals['_SENDREADINGSREQUEST']._serialized_start=2523
+  _globals['_SENDREADINGSREQUEST']._serialized_end=2712
+  _globals['_SENDREADINGSREQUEST_READINGSENTRY']._serialized_start=2646
+  _globals['_SENDREADINGSREQUEST_READINGSENTRY']._serialized_end=2712
+  _globals['_RECEIVED']._serialized_start=2714
+  _globals['_RECEIVED']._serialized_end=2724
+  _globals['_AGENTSERVICE']._serialized_start=2727
+  _globals['_AGENTSERVICE']._serialized_end=3068
 # @@protoc_insertion_point(module_scope)

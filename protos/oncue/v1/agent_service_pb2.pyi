@@ -48,12 +48,33 @@ class AgentMessage(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class DelaysEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     BEAT_FIELD_NUMBER: _builtins.int
     SEQUENCE_FIELD_NUMBER: _builtins.int
     HELLO_FIELD_NUMBER: _builtins.int
     PATHS_FIELD_NUMBER: _builtins.int
     REPORTS_FIELD_NUMBER: _builtins.int
     DRAINING_FIELD_NUMBER: _builtins.int
+    DELAYS_FIELD_NUMBER: _builtins.int
     beat: _builtins.int
     """If not 0, the server sends this back as `heard` at once. It is 1 or more in the first message."""
     sequence: _builtins.int
@@ -72,6 +93,12 @@ class AgentMessage(_message.Message):
     def reports(self) -> _containers.RepeatedCompositeFieldContainer[Global___Report]:
         """Attempts that have ended. They may be repeated."""
 
+    @_builtins.property
+    def delays(self) -> _containers.ScalarMap[_builtins.int, _builtins.str]:
+        """By token: what attempts that have started are waiting for, such as a node for their pod. Empty once they no longer
+        wait. Each session starts with none.
+        """
+
     def __init__(
         self,
         *,
@@ -81,10 +108,11 @@ class AgentMessage(_message.Message):
         paths: _abc.Mapping[_builtins.str, _builtins.bool] | None = ...,
         reports: _abc.Iterable[Global___Report] | None = ...,
         draining: _builtins.bool = ...,
+        delays: _abc.Mapping[_builtins.int, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["hello", b"hello"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["beat", b"beat", "draining", b"draining", "hello", b"hello", "paths", b"paths", "reports", b"reports", "sequence", b"sequence"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["beat", b"beat", "delays", b"delays", "draining", b"draining", "hello", b"hello", "paths", b"paths", "reports", b"reports", "sequence", b"sequence"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -24,11 +24,12 @@ _sym_db = _symbol_database.Default()
 
 from oncue.v1 import connection_pb2 as oncue_dot_v1_dot_connection__pb2
 from oncue.v1 import dataset_pb2 as oncue_dot_v1_dot_dataset__pb2
+from oncue.v1 import image_pb2 as oncue_dot_v1_dot_image__pb2
 from oncue.v1 import source_pb2 as oncue_dot_v1_dot_source__pb2
 from oncue.v1 import values_pb2 as oncue_dot_v1_dot_values__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x12oncue/v1/job.proto\x12\x08oncue.v1\x1a\x19oncue/v1/connection.proto\x1a\x16oncue/v1/dataset.proto\x1a\x15oncue/v1/source.proto\x1a\x15oncue/v1/values.proto\"\xb7\x05\n\x03Job\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\x1e\n\x03run\x18\x02 \x01(\x0b\x32\x0f.oncue.v1.WordsH\x00\x12\x10\n\x06script\x18\x03 \x01(\tH\x00\x12\x0e\n\x04\x63\x61ll\x18\x04 \x01(\tH\x00\x12\"\n\x06update\x18\x05 \x01(\x0b\x32\x10.oncue.v1.UpdateH\x00\x12\x1d\n\x04\x61rgs\x18\x06 \x01(\x0b\x32\x0f.oncue.v1.Words\x12\x0e\n\x06\x66older\x18\x07 \x01(\t\x12\x0c\n\x04user\x18\x08 \x01(\t\x12#\n\x03\x65nv\x18\t \x03(\x0b\x32\x16.oncue.v1.Job.EnvEntry\x12\x0b\n\x03\x63wd\x18\n \x01(\t\x12)\n\x06params\x18\x0b \x03(\x0b\x32\x19.oncue.v1.Job.ParamsEntry\x12\x16\n\x0etimeout_micros\x18\x0c \x01(\x03\x12\x14\n\x0clease_micros\x18\r \x01(\x03\x12\x0f\n\x07secrets\x18\x0e \x03(\t\x12\"\n\x04\x64\x61ta\x18\x0f \x01(\x0b\x32\x14.oncue.v1.DataAccess\x12\x10\n\x08timezone\x18\x10 \x01(\t\x12\x0f\n\x07retries\x18\x11 \x01(\r\x12.\n\tenv_files\x18\x32 \x03(\x0b\x32\x1b.oncue.v1.Job.EnvFilesEntry\x12\x0c\n\x04ship\x18\x33 \x01(\t\x12\x1e\n\x05shell\x18P \x01(\x0b\x32\x0f.oncue.v1.Words\x12\x15\n\rok_exit_codes\x18\x1e \x03(\x05\x12\x11\n\tmay_start\x18< \x01(\x08\x1a*\n\x08\x45nvEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a-\n\x0bParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a/\n\rEnvFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06\x61\x63tion\"\x98\x03\n\nDataAccess\x12\x34\n\x08\x64\x61tasets\x18\x01 \x03(\x0b\x32\".oncue.v1.DataAccess.DatasetsEntry\x12:\n\x0b\x63onnections\x18\x02 \x03(\x0b\x32%.oncue.v1.DataAccess.ConnectionsEntry\x12\x0c\n\x04user\x18\x03 \x01(\t\x12\x10\n\x08sees_all\x18\x04 \x01(\x08\x12,\n\x04sees\x18\x05 \x03(\x0b\x32\x1e.oncue.v1.DataAccess.SeesEntry\x1a\x42\n\rDatasetsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.oncue.v1.Dataset:\x02\x38\x01\x1aH\n\x10\x43onnectionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.oncue.v1.Connection:\x02\x38\x01\x1a<\n\tSeesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1e\n\x05value\x18\x02 \x01(\x0b\x32\x0f.oncue.v1.Texts:\x02\x38\x01\"\x8e\x01\n\x08WatchJob\x12\n\n\x02id\x18\x01 \x01(\t\x12\x1e\n\x05watch\x18\x02 \x01(\x0b\x32\x0f.oncue.v1.Watch\x12(\n\nconnection\x18\x03 \x01(\x0b\x32\x14.oncue.v1.Connection\x12\x0f\n\x07secrets\x18\x04 \x03(\t\x12\x1b\n\x13hashed_until_micros\x18\x05 \x01(\x03\"g\n\x0c\x43onditionJob\x12\x1a\n\x03job\x18\x01 \x01(\x0b\x32\r.oncue.v1.Job\x12\'\n\nconditions\x18\x02 \x03(\x0b\x32\x13.oncue.v1.Condition\x12\x12\n\ndue_micros\x18\x03 \x01(\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x12oncue/v1/job.proto\x12\x08oncue.v1\x1a\x19oncue/v1/connection.proto\x1a\x16oncue/v1/dataset.proto\x1a\x14oncue/v1/image.proto\x1a\x15oncue/v1/source.proto\x1a\x15oncue/v1/values.proto\"\xd7\x05\n\x03Job\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\x1e\n\x03run\x18\x02 \x01(\x0b\x32\x0f.oncue.v1.WordsH\x00\x12\x10\n\x06script\x18\x03 \x01(\tH\x00\x12\x0e\n\x04\x63\x61ll\x18\x04 \x01(\tH\x00\x12\"\n\x06update\x18\x05 \x01(\x0b\x32\x10.oncue.v1.UpdateH\x00\x12\x1d\n\x04\x61rgs\x18\x06 \x01(\x0b\x32\x0f.oncue.v1.Words\x12\x0e\n\x06\x66older\x18\x07 \x01(\t\x12\x0c\n\x04user\x18\x08 \x01(\t\x12#\n\x03\x65nv\x18\t \x03(\x0b\x32\x16.oncue.v1.Job.EnvEntry\x12\x0b\n\x03\x63wd\x18\n \x01(\t\x12)\n\x06params\x18\x0b \x03(\x0b\x32\x19.oncue.v1.Job.ParamsEntry\x12\x16\n\x0etimeout_micros\x18\x0c \x01(\x03\x12\x14\n\x0clease_micros\x18\r \x01(\x03\x12\x0f\n\x07secrets\x18\x0e \x03(\t\x12\"\n\x04\x64\x61ta\x18\x0f \x01(\x0b\x32\x14.oncue.v1.DataAccess\x12\x10\n\x08timezone\x18\x10 \x01(\t\x12\x0f\n\x07retries\x18\x11 \x01(\r\x12.\n\tenv_files\x18\x32 \x03(\x0b\x32\x1b.oncue.v1.Job.EnvFilesEntry\x12\x0c\n\x04ship\x18\x33 \x01(\t\x12\x1e\n\x05shell\x18P \x01(\x0b\x32\x0f.oncue.v1.Words\x12\x1e\n\x05image\x18\x46 \x01(\x0b\x32\x0f.oncue.v1.Image\x12\x15\n\rok_exit_codes\x18\x1e \x03(\x05\x12\x11\n\tmay_start\x18< \x01(\x08\x1a*\n\x08\x45nvEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a-\n\x0bParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a/\n\rEnvFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06\x61\x63tion\"\x98\x03\n\nDataAccess\x12\x34\n\x08\x64\x61tasets\x18\x01 \x03(\x0b\x32\".oncue.v1.DataAccess.DatasetsEntry\x12:\n\x0b\x63onnections\x18\x02 \x03(\x0b\x32%.oncue.v1.DataAccess.ConnectionsEntry\x12\x0c\n\x04user\x18\x03 \x01(\t\x12\x10\n\x08sees_all\x18\x04 \x01(\x08\x12,\n\x04sees\x18\x05 \x03(\x0b\x32\x1e.oncue.v1.DataAccess.SeesEntry\x1a\x42\n\rDatasetsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.oncue.v1.Dataset:\x02\x38\x01\x1aH\n\x10\x43onnectionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.oncue.v1.Connection:\x02\x38\x01\x1a<\n\tSeesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1e\n\x05value\x18\x02 \x01(\x0b\x32\x0f.oncue.v1.Texts:\x02\x38\x01\"\x8e\x01\n\x08WatchJob\x12\n\n\x02id\x18\x01 \x01(\t\x12\x1e\n\x05watch\x18\x02 \x01(\x0b\x32\x0f.oncue.v1.Watch\x12(\n\nconnection\x18\x03 \x01(\x0b\x32\x14.oncue.v1.Connection\x12\x0f\n\x07secrets\x18\x04 \x03(\t\x12\x1b\n\x13hashed_until_micros\x18\x05 \x01(\x03\"g\n\x0c\x43onditionJob\x12\x1a\n\x03job\x18\x01 \x01(\x0b\x32\r.oncue.v1.Job\x12\'\n\nconditions\x18\x02 \x03(\x0b\x32\x13.oncue.v1.Condition\x12\x12\n\ndue_micros\x18\x03 \x01(\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -47,24 +48,24 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DATAACCESS_CONNECTIONSENTRY']._serialized_options = b'8\001'
   _globals['_DATAACCESS_SEESENTRY']._loaded_options = None
   _globals['_DATAACCESS_SEESENTRY']._serialized_options = b'8\001'
-  _globals['_JOB']._serialized_start=130
-  _globals['_JOB']._serialized_end=825
-  _globals['_JOB_ENVENTRY']._serialized_start=677
-  _globals['_JOB_ENVENTRY']._serialized_end=719
-  _globals['_JOB_PARAMSENTRY']._serialized_start=721
-  _globals['_JOB_PARAMSENTRY']._serialized_end=766
-  _globals['_JOB_ENVFILESENTRY']._serialized_start=768
-  _globals['_JOB_ENVFILESENTRY']._serialized_end=815
-  _globals['_DATAACCESS']._serialized_start=828
-  _globals['_DATAACCESS']._serialized_end=1236
-  _globals['_DATAACCESS_DATASETSENTRY']._serialized_start=1034
-  _globals['_DATAACCESS_DATASETSENTRY']._serialized_end=1100
-  _globals['_DATAACCESS_CONNECTIONSENTRY']._serialized_start=1102
-  _globals['_DATAACCESS_CONNECTIONSENTRY']._serialized_end=1174
-  _globals['_DATAACCESS_SEESENTRY']._serialized_start=1176
-  _globals['_DATAACCESS_SEESENTRY']._serialized_end=1236
-  _globals['_WATCHJOB']._serialized_start=1239
-  _globals['_WATCHJOB']._serialized_end=1381
-  _globals['_CONDITIONJOB']._serialized_start=1383
-  _globals['_CONDITIONJOB']._serialized_end=1486
+  _globals['_JOB']._serialized_start=152
+  _globals['_JOB']._serialized_end=879
+  _globals['_JOB_ENVENTRY']._serialized_start=731
+  _globals['_JOB_ENVENTRY']._serialized_end=773
+  _globals['_JOB_PARAMSENTRY']._serialized_start=775
+  _globals['_JOB_PARAMSENTRY']._serialized_end=820
+  _globals['_JOB_ENVFILESENTRY']._serialized_start=822
+  _globals['_JOB_ENVFILESENTRY']._serialized_end=869
+  _globals['_DATAACCESS']._serialized_start=882
+  _globals['_DATAACCESS']._serialized_end=1290
+  _globals['_DATAACCESS_DATASETSENTRY']._serialized_start=1088
+  _globals['_DATAACCESS_DATASETSENTRY']._serialized_end=1154
+  _globals['_DATAACCESS_CONNECTIONSENTRY']._serialized_start=1156
+  _globals['_DATAACCESS_CONNECTIONSENTRY']._serialized_end=1228
+  _globals['_DATAACCESS_SEESENTRY']._serialized_start=1230
+  _globals['_DATAACCESS_SEESENTRY']._serialized_end=1290
+  _globals['_WATCHJOB']._serialized_start=1293
+  _globals['_WATCHJOB']._serialized_end=1435
+  _globals['_CONDITIONJOB']._serialized_start=1437
+  _globals['_CONDITIONJOB']._serialized_end=1540
 # @@protoc_insertion_point(module_scope)

@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from oncue.v1 import connection_pb2 as _connection_pb2
 from oncue.v1 import dataset_pb2 as _dataset_pb2
+from oncue.v1 import image_pb2 as _image_pb2
 from oncue.v1 import source_pb2 as _source_pb2
 from oncue.v1 import values_pb2 as _values_pb2
 import builtins as _builtins
@@ -108,6 +109,7 @@ class Job(_message.Message):
     ENV_FILES_FIELD_NUMBER: _builtins.int
     SHIP_FIELD_NUMBER: _builtins.int
     SHELL_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
     OK_EXIT_CODES_FIELD_NUMBER: _builtins.int
     MAY_START_FIELD_NUMBER: _builtins.int
     task: _builtins.str
@@ -171,6 +173,10 @@ class Job(_message.Message):
         """What runs the text of `run`."""
 
     @_builtins.property
+    def image(self) -> _image_pb2.Image:
+        """If set, `run` is run in a container of this image, and never on the agent's own machine."""
+
+    @_builtins.property
     def ok_exit_codes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The exit codes that count as completed; empty means 0."""
 
@@ -197,12 +203,13 @@ class Job(_message.Message):
         env_files: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         ship: _builtins.str = ...,
         shell: _values_pb2.Words | None = ...,
+        image: _image_pb2.Image | None = ...,
         ok_exit_codes: _abc.Iterable[_builtins.int] | None = ...,
         may_start: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "args", b"args", "call", b"call", "data", b"data", "run", b"run", "script", b"script", "shell", b"shell", "update", b"update"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "args", b"args", "call", b"call", "data", b"data", "image", b"image", "run", b"run", "script", b"script", "shell", b"shell", "update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "args", b"args", "call", b"call", "cwd", b"cwd", "data", b"data", "env", b"env", "env_files", b"env_files", "folder", b"folder", "lease_micros", b"lease_micros", "may_start", b"may_start", "ok_exit_codes", b"ok_exit_codes", "params", b"params", "retries", b"retries", "run", b"run", "script", b"script", "secrets", b"secrets", "shell", b"shell", "ship", b"ship", "task", b"task", "timeout_micros", b"timeout_micros", "timezone", b"timezone", "update", b"update", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "args", b"args", "call", b"call", "cwd", b"cwd", "data", b"data", "env", b"env", "env_files", b"env_files", "folder", b"folder", "image", b"image", "lease_micros", b"lease_micros", "may_start", b"may_start", "ok_exit_codes", b"ok_exit_codes", "params", b"params", "retries", b"retries", "run", b"run", "script", b"script", "secrets", b"secrets", "shell", b"shell", "ship", b"ship", "task", b"task", "timeout_micros", b"timeout_micros", "timezone", b"timezone", "update", b"update", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_action: _TypeAlias = _typing.Literal["run", "script", "call", "update"]  # noqa: Y015
     _WhichOneofArgType_action: _TypeAlias = _typing.Literal["action", b"action"]  # noqa: Y015
