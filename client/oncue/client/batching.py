@@ -68,7 +68,7 @@ class MergingSender(Sender):
         if answer is not None:
             if not answer.code:
                 return getattr(answer, kind)
-            error = from_status(_STATUS_NAMES[answer.code], answer.error)
+            error = from_status(_STATUS_NAMES[answer.code], answer.error, answer.reason)
             if not isinstance(error, UnavailableError):
                 raise error
             mark_as_sent(request)

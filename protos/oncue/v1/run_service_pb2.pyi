@@ -408,10 +408,13 @@ class BatchResponse(_message.Message):
         FIRE_FIELD_NUMBER: _builtins.int
         CODE_FIELD_NUMBER: _builtins.int
         ERROR_FIELD_NUMBER: _builtins.int
+        REASON_FIELD_NUMBER: _builtins.int
         code: _builtins.int
         """The gRPC status code of a call that failed."""
         error: _builtins.str
         """Its message."""
+        reason: _builtins.str
+        """Its reason, a fixed word for programs."""
         @_builtins.property
         def run_task(self) -> _run_pb2.Run:
             """From RunTask."""
@@ -432,10 +435,11 @@ class BatchResponse(_message.Message):
             fire: _event_service_pb2.FireResponse | None = ...,
             code: _builtins.int = ...,
             error: _builtins.str = ...,
+            reason: _builtins.str = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _typing.Literal["fire", b"fire", "response", b"response", "run_task", b"run_task", "submit", b"submit"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "error", b"error", "fire", b"fire", "response", b"response", "run_task", b"run_task", "submit", b"submit"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "error", b"error", "fire", b"fire", "reason", b"reason", "response", b"response", "run_task", b"run_task", "submit", b"submit"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         _WhichOneofReturnType_response: _TypeAlias = _typing.Literal["run_task", "submit", "fire"]  # noqa: Y015
         _WhichOneofArgType_response: _TypeAlias = _typing.Literal["response", b"response"]  # noqa: Y015

@@ -1,8 +1,10 @@
 """No call or definition makes the server's memory grow without limit, or stops it."""
 
+import asyncio
+
 import pytest
 
-from oncue.client import InvalidError, RefusedError
+from oncue.client import AsyncClient, InvalidError, RefusedError
 from oncue.server.api.buffers import Buffers
 from oncue.server.errors import OverLimit
 from tests.support.console import token_of
@@ -61,10 +63,13 @@ def test_unread_streams_are_refused_past_a_limit_and_hold_up_no_other_user(modul
         wait_until(lambda: not refusal())
 
 
-def test_a_task_that_names_a_large_secret_too_often_fails_its_run_and_nothing_else(module_cluster):
-    module_cluster.client.set_secret("large", LARGE)
+def test_a_task_that_names_a_large_secret_too_often_is_refused_or_fails_its_run(module_cluster):
+    module_cluster.client.set_secret("large", "small at first")
     env = ", ".join(f"V{number}: {{secret: large}}" for number in range(200))
     module_cluster.apply(f"tasks: {{greedy: {{run: 'true', env: {{{env}}}}}, modest: {{run: 'true'}}}}")
+    module_cluster.client.set_secret("large", LARGE)
+    with pytest.raises(InvalidError, match="over the limit of 1 MiB"):
+        module_cluster.apply(f"tasks: {{greedier: {{run: 'true', env: {{{env}}}}}}}")
     run = module_cluster.run("greedy")
     assert run.status == "failed" and "over the limit of 1 MiB" in run.reason
     assert module_cluster.run("modest").ok and "the engine failed" not in module_cluster.server.log
@@ -92,3 +97,9 @@ def test_a_key_that_comes_again_with_other_parameters_is_refused(module_cluster,
     with pytest.raises(InvalidError, match="other parameters") as refused:
         start(A="1", B="3")
     assert refused.value.reason == "key_reused"
+
+
+async def test_a_refusal_in_a_batch_has_its_reason_too(module_cluster):
+    async with AsyncClient(module_cluster.address, token=module_cluster.token) as client:
+        errors = await asyncio.gather(*(client.run("nothing") for _ in range(3)), return_exceptions=True)
+    assert [error.reason for error in errors] == ["not_found"] * 3

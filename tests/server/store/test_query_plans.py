@@ -35,14 +35,15 @@ def test_no_filter_makes_sqlite_sort_or_scan_for_what_is_rare(tmp_path):
     [
         (history.Narrowing(agent="a"), "runs_by_agent (agent=?"),
         (history.Narrowing(params={"A": "1"}), "run_params_by_digest (digest=?"),
-        (history.Narrowing(since=5, until=9), "PRIMARY KEY (rowid>? AND rowid<?)"),
+        (history.Narrowing(since=5, until=9), "id<?)"),
     ],
 )
-def test_the_other_filters_use_an_index_too(tmp_path, narrowing, used):
+@pytest.mark.parametrize("projects", [None, ["a"]])
+def test_the_other_filters_use_an_index_too(tmp_path, narrowing, used, projects):
     store, queries = Store(Settings(tmp_path)), []
     with store.engine.connect() as connection:
         event.listen(connection, "before_cursor_execute", lambda _, __, sql, given, *___: queries.append((sql, given)))
-        history.newest_runs(connection, narrowing=narrowing, limit=10)
+        history.newest_runs(connection, projects=projects, narrowing=narrowing, limit=10)
         sql, given = queries[-1]
         plan = " ".join(row[-1] for row in connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {sql}", given))
     store.close()

@@ -6,6 +6,7 @@ from functools import lru_cache
 from oncue.server.access import ADMIN, Access
 from oncue.server.access.references import texts_in
 from oncue.server.definitions.model import TaskDef
+from oncue.server.definitions.validation.variables import MAX_TEXT_BYTES
 from oncue.server.engine import one_offs
 from oncue.server.engine.runs import leases
 from oncue.server.engine.state import Queue, Run, State, Trigger, Watch
@@ -14,8 +15,6 @@ from oncue.server.errors import OverLimit
 from oncue.server.names import bare_name, full_name
 from oncue.v1 import agent_service_pb2, connection_pb2, job_pb2, task_pb2, values_pb2
 
-# A definition is small even when it names one large secret thousands of times, so the limit is on what that comes to.
-MAX_TEXT_BYTES = 1 << 20
 # A larger job is made anew for each run, or ten thousand tasks could each keep a megabyte.
 MAX_CACHED_BYTES = 16 << 10
 

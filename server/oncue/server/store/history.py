@@ -83,7 +83,10 @@ def newest_runs(
             for one in projects
         )
         return _first(heapq.merge(*each, reverse=True), limit)
-    where: list[Any] = run_filters(task, "" if task and status else queue, projects)
+    narrow = projects is not None and bool(narrowing.agent or narrowing.params)
+    where: list[Any] = run_filters(task, "" if task and status else queue, None if narrow else projects)
+    if narrow:
+        where.append((runs.c.project + "").in_(projects or ()))  # or the planner would take the project's index
     if task and status and queue:
         where.append(runs.c.queue + "" == queue)  # keeps the planner on the index of the task, which is the narrower
     if status:

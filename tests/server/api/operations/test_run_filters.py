@@ -9,6 +9,7 @@ import pytest
 
 from oncue.client import InvalidError, NotFoundError
 from oncue.server.store.search import MAX_LINE_BYTES, LineFinder
+from tests.support.console import Visitor, words
 from tests.support.waiting import wait_until
 
 
@@ -56,6 +57,14 @@ def test_the_commands_filter_and_search(module_cluster, ran):
     assert [run["id"] for run in json.loads(module_cluster.cli("runs", *options, "--json").stdout)] == [ran[1]]
     found = module_cluster.cli("logs", "--task", "say", "--grep", "says 50", check=True)
     assert found.stdout == f"{ran[2]}: says 50x\n{ran[0]}: says 50%\n"
+
+
+def test_the_console_has_the_same_filters(module_cluster, ran):
+    with Visitor(module_cluster.server.http_url) as visitor:
+        visitor.sign_in(module_cluster.token)
+        page = visitor.get("/runs", params={"param": "WORD=Zoë", "agent": "agent-1", "since": "2020-01-01"}).text
+        assert [run for run in ran if f'href="/runs/{run}"' in page] == [ran[1]] and "/purge" not in page
+        assert "NAME=VALUE" in words(visitor.get("/runs", params={"param": "WORD"}))
 
 
 def test_a_search_has_a_limit_and_needs_a_task_and_one_line(module_cluster, ran):

@@ -40,6 +40,7 @@ class Scope:
         self.catalog = catalog
         self.options = options or Options(now=0)
         self.made_secrets: set[str] = set()
+        self._secret_sizes: dict[str, int | None] = {}
         self.doomed: set[Reference] = set()
         self.resolved: dict[tuple[Any, ...], Any] = {}  # what several tasks can share
         self._suggestions_left = MAX_SUGGESTIONS
@@ -159,13 +160,19 @@ class Scope:
             self.error(path, "{file: PATH} takes a path, and goes only in a task's `env`; elsewhere use {secret: NAME}")
         if text.HasField("secret"):
             self.uses["secret", name] = None
-            look_up = self.options.secret
             if fault := name_fault("secret", name):
                 self.error(path, fault)
-            elif self.is_new and look_up and name not in self.made_secrets and look_up(self.project, name) is None:
+            elif self.is_new and name not in self.made_secrets and self.secret_size(name) is None:
                 project = "" if self.project == "default" else f" --project {self.project}"
                 self.error(path, f"there is no secret {quote(name)}; set it with `oncue secret set {name}{project}`")
         return name
+
+    def secret_size(self, name: str) -> int | None:
+        """None if there is no such secret. Each is decrypted once, however often it is named."""
+        if name not in self._secret_sizes:
+            value = self.options.secret(self.project, name) if self.options.secret else ""
+            self._secret_sizes[name] = None if value is None else len(value.encode())
+        return self._secret_sizes[name]
 
     def zone(self, path: Path, name: str) -> bool:
         try:

@@ -9,6 +9,8 @@ from oncue.server.definitions.validation.scope import Scope
 from oncue.v1 import task_pb2
 
 MAX_PARAMS_BYTES = 64 * 1024
+# Of one job. A definition stays small even if it names a large secret thousands of times.
+MAX_TEXT_BYTES = 1 << 20
 VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 SET_FOR_EACH_RUN = re.compile(
     r"ONCUE_(RUN_ID|TASK|ATTEMPT|TRIGGER|DUE_AT|RESULT|PAYLOAD|HEADERS|VALUE|PREVIOUS_VALUE|FILES|ROWS|CHANGES|INPUT_.*)"
@@ -30,6 +32,13 @@ def check_variables(scope: Scope, task: task_pb2.Task) -> None:
             scope.warn(("env", name), f"{name} is in `params` too, which takes its place")
         elif " " in name:
             scope.warn(("env", name), f"{quote(name)} holds a space, so a shell cannot read it")
+    # A stored task is left alone, and so is a viewer's dry run, which must not learn the size of a secret.
+    if scope.is_new and scope.options.compares_secrets:
+        sizes = (
+            scope.secret_size(text.secret) if text.secret else len(text.text.encode()) for text in task.env.values()
+        )
+        if sum(filter(None, sizes)) > MAX_TEXT_BYTES:
+            scope.error(("env",), "the variables, with the secrets filled in, are over the limit of 1 MiB")
     for name in sorted({*task.params, *task.param_rules}):
         if not VARIABLE.fullmatch(name):
             scope.error(("params", name), f"{quote(name)} is not a valid parameter name: use letters, digits and _")

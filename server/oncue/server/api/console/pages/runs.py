@@ -41,11 +41,23 @@ async def run_list(visit: Visit) -> Response:
             task=query.text("task"),
             queue=query.text("queue"),
             statuses=_statuses(query.each("status")),
+            since=query.read("since", values.parse_when),
+            until=query.read("until", values.parse_when),
+            agent=query.text("agent"),
+            params=query.read("param", _one_param),
             page_size=PAGE_SIZE,
             page_token=query["page"],
         )
+        query.check()
         found = await visit.call(run_lists.list_runs, request)
     return visit.page("runs/list.html", found=found, statuses=STATUSES)
+
+
+def _one_param(text: str) -> dict[str, str]:
+    name, found, value = text.partition("=")
+    if not found:
+        raise ValueError("write a parameter as NAME=VALUE")
+    return {name.strip(): value.strip()}
 
 
 @page("/runs/{name}")

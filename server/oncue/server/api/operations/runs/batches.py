@@ -41,7 +41,7 @@ async def batch(core: Core, caller: Caller, request: pb.BatchRequest) -> pb.Batc
             raise
         except Refusal as refusal:
             denied += isinstance(refusal, Denied)
-            add(code=grpc.StatusCode[refusal.code].value[0], error=str(refusal))
+            add(code=grpc.StatusCode[refusal.code].value[0], error=str(refusal), reason=refusal.reason)
     await core.commit()
     if waits:
         await asyncio.gather(*(events.wait_for_runs(core, *wait) for wait in waits))
