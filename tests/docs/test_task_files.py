@@ -44,7 +44,7 @@ def test_the_search_finds_the_files():
 
 @pytest.mark.parametrize("name", FILES)
 def test_the_validator_finds_nothing_wrong(name):
-    source = taskfile.parse(FILES[name].encode(), name)
+    source = taskfile.parse(FILES[name].encode(), name, folder=str(ROOT / "examples/repository"))
     plan = definitions.check(source.definitions, timezone="UTC", now=NOW)
     # A file that asks for `initial: fire` is always told what that does.
     assert [source.locate(p) for p in plan.problems if not (p.warning and "`initial: fire`" in p.message)] == []

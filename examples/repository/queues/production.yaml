@@ -1,0 +1,2 @@
+queues:
+  production: {concurrency: 4, keep: 90d}

@@ -1,0 +1,2 @@
+queues:
+  staging: {concurrency: 1, keep: 7d}
