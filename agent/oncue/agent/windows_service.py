@@ -43,7 +43,7 @@ def install(name: str, options: Sequence[str], env: dict[str, str], account: str
             win32service.SERVICE_WIN32_OWN_PROCESS,
             win32service.SERVICE_AUTO_START,
             win32service.SERVICE_ERROR_NORMAL,
-            subprocess.list2cmdline([sys.executable, "-P", "-m", __name__, name]),
+            subprocess.list2cmdline([sys.executable, "-P", "-m", __name__, name, str(folder)]),
             None,
             False,
             None,
@@ -130,7 +130,7 @@ class _Service(win32serviceutil.ServiceFramework):
     SvcShutdown = SvcStop
 
     def SvcDoRun(self) -> None:
-        folder = folder_of(self._svc_name_)
+        folder = Path(sys.argv[2])
         settings = json.loads((folder / "service.json").read_text())
         argv = [
             sys.executable,

@@ -40,7 +40,7 @@ link.QueryInterface(pythoncom.IID_IPersistFile).Save(sys.argv[1], 0)
 KILL = """
 import psutil, sys
 for process in psutil.process_iter(["cmdline"]):
-    if sys.argv[1] in (process.info["cmdline"] or [])[:4]:
+    if (process.info["cmdline"] or [])[2:4] == ["-m", sys.argv[1]]:
         process.kill()
 """
 
@@ -117,10 +117,28 @@ def test_exit_codes_and_failures_to_start_are_told(site):
 
 
 def test_a_batch_file_gets_its_arguments_as_text_and_a_shortcut_its_own(site):
-    words = ["plain", "a b", "a&echo X", 'x"&echo X&"y', "(é)|^<>", "!OS!", "", "50%"]
+    # No % here: unlike the real one, Wine's cmd expands a batch file's line twice.
+    words = ["plain", "a b", "a&echo X", 'x"&echo X&"y', "(é)|^<>", "!OS!", ""]
     assert json.loads(site.finish(site.start("batch", script="my show.bat", args=words))[1]) == words
     site.wine.run("-c", SHORTCUT, windows_path(site.jobs / "short.lnk"))
     assert json.loads(site.finish(site.start("shortcut", script="short.lnk"))[1]) == ["a b"]
+
+
+def test_a_confined_working_folder_is_checked_as_it_is_entered(site):
+    printed = site.wine.run("-c", CONFINED, cwd=site.jobs)
+    assert re.fullmatch(r"C:.windows.system32\s+this agent runs only scripts in C:.windows, not with.*\s+", printed)
+
+
+CONFINED = r"""
+from contextlib import ExitStack
+from oncue.agent.process.protocol import Command
+from oncue.agent.process.system.windows_spawn import _enter
+for cwd in (r"C:\windows\system32", r"C:\windows\..\users"):
+    try:
+        print(_enter(Command([], cwd=cwd, cwd_within=r"C:\windows"), ExitStack()))
+    except Exception as error:
+        print(error)
+"""
 
 
 def test_a_watch_and_a_trigger_path_take_drive_paths(site):

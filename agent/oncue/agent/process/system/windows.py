@@ -36,7 +36,7 @@ def try_lock(fd: int) -> bool:
     os.lseek(fd, _LOCKED_BYTE, os.SEEK_SET)
     try:
         msvcrt.locking(fd, msvcrt.LK_NBLCK, 1)
-    except PermissionError:
+    except OSError:
         return False
     return True
 

@@ -10,10 +10,12 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
+from pathlib import PureWindowsPath
 from typing import IO
 
 import psutil
 import pywintypes
+import win32file
 import win32job
 
 from oncue.agent.errors import JobError
@@ -131,9 +133,9 @@ class Spawner:
         env = {os.fsdecode(name).upper(): os.fsdecode(value) for name, value in (command.env or {}).items()}
         # A batch file is a program in itself, so the text of `shell: cmd` needs no interpreter before it.
         argv = command.argv[1:] if command.script and command.argv[0] == "cmd" else command.argv
-        line, env, cwd = command_line(argv, env, _enter(command))
         with ExitStack() as always, ExitStack() as on_failure:
             try:
+                line, env, cwd = command_line(argv, env, _enter(command, always))
                 pipes = []
                 for sink in sinks:
                     pipes.append(pipe := Pipe(self._loop, sink))
@@ -176,12 +178,22 @@ def describe_exit(code: int) -> str:
     return f"exited with code 0x{code:08X}" if code >> 31 else f"exited with code {code}"
 
 
-def _enter(command: Command) -> str:
+def _enter(command: Command, until_started: ExitStack) -> str:
     """The working folder, with links resolved if it is confined."""
-    cwd = (os.path.realpath if command.cwd_within else os.path.abspath)(command.cwd or ".")
+    cwd = os.path.abspath(command.cwd or ".")
     if not os.path.isdir(cwd):
         raise JobError(f"cannot work in the folder {command.cwd}: there is no such folder")
-    root = command.cwd_within
-    if root and not (os.path.normcase(cwd) + os.sep).startswith(os.path.normcase(root).rstrip(os.sep) + os.sep):
-        raise JobError(f"this agent runs only scripts in {root}, not with {command.cwd} as their working folder")
+    if root := command.cwd_within:
+        # While it is open without FILE_SHARE_DELETE, neither it nor a folder above it can be replaced by a link.
+        sharing, as_folder = (
+            win32file.FILE_SHARE_READ | win32file.FILE_SHARE_WRITE,
+            win32file.FILE_FLAG_BACKUP_SEMANTICS,
+        )
+        held = win32file.CreateFile(
+            cwd, win32file.GENERIC_READ, sharing, None, win32file.OPEN_EXISTING, as_folder, None
+        )
+        until_started.callback(held.Close)
+        cwd = win32file.GetFinalPathNameByHandle(held, 0).replace("\\\\?\\UNC\\", "\\\\").removeprefix("\\\\?\\")
+        if not PureWindowsPath(cwd).is_relative_to(root):
+            raise JobError(f"this agent runs only scripts in {root}, not with {command.cwd} as their working folder")
     return cwd
