@@ -124,6 +124,18 @@ def test_a_batch_file_gets_its_arguments_as_text_and_a_shortcut_its_own(site):
     assert json.loads(site.finish(site.start("shortcut", script="short.lnk"))[1]) == ["a b"]
 
 
+def test_a_job_works_on_a_share_and_with_shipped_files(site):
+    (site.wine.drive / "../dosdevices/unc/host").mkdir(parents=True)
+    (site.wine.drive / "../dosdevices/unc/host/share").symlink_to(site.jobs)
+    share = r"\\host\share"
+    assert site.finish(site.start("listed", run=[PY, "show.py", "a"], cwd=share))[1] == '["a"]\n'
+    assert site.finish(site.start("text", run="type jobs.py", cwd=share))[1].startswith("import sys")
+    (site.jobs / "ship.yaml").write_text("tasks: {shipped: {queue: win, run: type show.py, ship: [show.py]}}")
+    site.cli("apply", "ship.yaml")
+    assert "json.dumps" in site.cli("run", "shipped", "--wait")
+    wait_until(lambda: not list((site.home / "state/work").iterdir()))
+
+
 def test_a_confined_working_folder_is_checked_as_it_is_entered(site):
     printed = site.wine.run("-c", CONFINED, cwd=site.jobs)
     assert re.fullmatch(r"C:.windows.system32\s+this agent runs only scripts in C:.windows, not with.*\s+", printed)

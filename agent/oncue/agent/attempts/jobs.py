@@ -32,7 +32,7 @@ class Prepared:
         self.params = dict(job.params.items())
         self.user = job.user
         self.cwd = cwd = job.cwd
-        if cwd and cwd.split("/")[0] == "~":
+        if cwd and cwd.replace(os.sep, "/").split("/")[0] == "~":
             self.cwd = os.path.expanduser(f"~{job.user}{cwd[1:]}")
         elif cwd:
             self.cwd = os.path.expanduser(cwd)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from oncue.client.version import how_to_install
+
 MAX_REPLY = 16 << 20
 
 
@@ -24,4 +26,4 @@ def extra(name: str, purpose: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise SourceError(f"{purpose} needs an extra on the agent: pip install 'oncue[{name}]'") from error
+        raise SourceError(f"{purpose} needs an extra on the agent: {how_to_install(name)}") from error

@@ -24,7 +24,8 @@ class _Folder:
 
     def look(self) -> set[str]:
         names = self.names
-        if len(names) > _LIST_ABOVE:
+        # On Windows a name may be written in another letter case than the listing has.
+        if len(names) > _LIST_ABOVE and os.name != "nt":
             try:
                 names = names.intersection(["", ".", "..", *os.listdir(self.path or ".")])
             except PermissionError:
@@ -128,5 +129,5 @@ async def _look_at(folders: list[_Folder]) -> dict[_Folder, set[str]]:
 
 
 def _split(path: str) -> tuple[str, str]:
-    parent, slash, name = path.rpartition("/")
-    return parent + slash, name
+    name = os.path.basename(path)
+    return path.removesuffix(name), name

@@ -4,6 +4,7 @@ import asyncio
 import importlib
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Self
 from urllib.parse import quote, quote_plus
 
@@ -11,7 +12,7 @@ from google.protobuf.duration_pb2 import Duration
 
 from oncue.agent.attempts.masking import Secrets
 from oncue.agent.connections.deadline import Deadline
-from oncue.agent.connections.errors import MAX_REPLY, SourceError, too_large
+from oncue.agent.connections.errors import MAX_REPLY, SourceError, extra, too_large
 from oncue.agent.threads import in_thread
 from oncue.agent.watching.sources import MODULES
 from oncue.agent.watching.sources.files.hashing import Hashes
@@ -112,7 +113,9 @@ class Reader:
                 raise SourceError("this agent does not know the watch's kind of source: upgrade it")
             values = Values(self._job.watch.timezone, self._job.watch.format)
             poll = Poll(self._connection, deadline, values, self._memory, loop)
-            reading: Reading = importlib.import_module(MODULES[self._kind]).read(self._settings, poll)
+            with extra("sql", "reading a database") if self._kind == "sql" else nullcontext():
+                source = importlib.import_module(MODULES[self._kind])
+            reading: Reading = source.read(self._settings, poll)
             if reading.ByteSize() > MAX_REPLY:
                 raise too_large("the list of files")
             if reading.doubt:
