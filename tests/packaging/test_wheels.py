@@ -1,5 +1,6 @@
 """Wheels are built from their sdists, as an installer would build them, with no network."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -102,15 +103,26 @@ def test_the_agents_wheel_works_with_only_its_own_dependencies(tmp_path, empty_c
     (cluster.work / "tasks.yaml").write_text(
         "connections: {db: {url: 'sqlite:///a.db'}}\n"
         "tasks:\n"
-        "  hello: {call: 'jobs:hello', triggers: [schedule: {at: '02:30', dates: [2999-01-01]}]}\n"
+        "  hello: {call: 'jobs:hello', triggers: [schedule: {at: '02:30'}]}\n"
         "  rows: {run: date, triggers: [watch: {sql: {connection: db, query: select 1}}]}\n"
     )
     assert "service" in oncue("--help") and "0." in oncue("--version")
     assert "install `oncue` in place of `oncue-agent`" in oncue("check", "tasks.yaml")
-    assert "2999-01-01 02:30:00 UTC" in oncue("apply", "tasks.yaml") + oncue("next", "hello")
+    assert " 02:30:00 UTC" in oncue("apply", "tasks.yaml") + oncue("next", "hello")
     with subprocess.Popen([*command, "agent", "--app", "jobs"], env=env | {"PATH": "/bin"}, cwd=cluster.work) as agent:
         try:
             assert "hello\n" in oncue("run", "hello", "--wait", "--due", "2027-01-01")
             assert wait_until(lambda: "pip install 'oncue-agent[sql]'" in oncue("probe", "rows"))
         finally:
             agent.terminate()
+
+
+def test_the_agents_distribution_names_every_library_that_its_code_imports():
+    project = tomllib.loads((ROOT / "agent/pyproject.toml").read_text())["project"]
+    named = [*project["dependencies"], *(each for extra in project["optional-dependencies"].values() for each in extra)]
+    declared = {Requirement(each).name.lower() for each in named} | {"cryptography"}  # which msal brings
+    code = "".join(path.read_text() for top in ("agent", "client") for path in (ROOT / top / "oncue").rglob("*.py"))
+    owners = metadata.packages_distributions()
+    imported = set(re.findall(r"^ *(?:import (?=[\w.]+(?: as \w+)?$)|from (?=[\w.]+ import))(\w+)", code, re.M))
+    for module in imported & owners.keys() - {"oncue"}:
+        assert declared & {name.lower().replace("_", "-") for name in owners[module]}, module

@@ -128,7 +128,8 @@ def test_a_job_works_on_a_share_and_with_shipped_files(site):
     (site.wine.drive / "../dosdevices/unc/host").mkdir(parents=True)
     (site.wine.drive / "../dosdevices/unc/host/share").symlink_to(site.jobs)
     share = r"\\host\share"
-    assert site.finish(site.start("listed", run=[PY, "show.py", "a"], cwd=share))[1] == '["a"]\n'
+    listed = site.start("listed", run=[PY, share + "\\show.py", "a"], trigger_path=share + "\\show.py")
+    assert site.finish(listed)[1] == '["a"]\n'
     assert site.finish(site.start("text", run="type jobs.py", cwd=share))[1].startswith("import sys")
     (site.jobs / "ship.yaml").write_text("tasks: {shipped: {queue: win, run: type show.py, ship: [show.py]}}")
     site.cli("apply", "ship.yaml")
