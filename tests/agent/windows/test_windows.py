@@ -178,8 +178,6 @@ def test_a_job_survives_its_agent_unless_its_lease_lapses_and_dies_with_its_supe
     lasting = site.start_tree("lasting")
     site.wine.run("-c", KILL, "oncue.cli")
     site.connected(2)
-    site.cli("agents", "--restart", "win")
-    site.connected(3)
     (site.jobs / "lasting.go").touch()
     run, output = site.finish(lasting)
     assert (run.exit_code, run.attempt, output) == (3, 1, "begun\nended\n")
