@@ -2,11 +2,20 @@
 
 import itertools
 import random
+import re
+import signal
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import NamedTuple
+
+import psutil
+
+from tests.support.supervisors import supervisors_in
+from tests.support.waiting import wait_until
 
 
 @contextmanager
@@ -22,6 +31,31 @@ def stop(site, part):
     part.process.wait(180)
     yield
     part.start(wait=False)
+
+
+@contextmanager
+def reload(site, part):
+    # Before it has set its handlers, a SIGHUP would end it.
+    wait_until(lambda: not part.alive or _handles_sighup(part.pid), 180)
+    part.process.send_signal(signal.SIGHUP)
+    yield
+
+
+def _handles_sighup(pid):
+    caught = re.search(r"SigCgt:\s*(\w+)", Path(f"/proc/{pid}/status").read_text())[1]
+    return int(caught, 16) & 1
+
+
+@contextmanager
+def kill_supervisor(site, part):
+    wait_until(lambda: not part.alive or _handles_sighup(part.pid), 180)
+    killed = supervisors_in(part.folder)
+    for supervisor in killed:
+        with suppress(psutil.NoSuchProcess):
+            supervisor.kill()
+    yield
+    # If the agent were struck too before it has noticed, nothing would be left to stop the jobs.
+    wait_until(lambda: not part.alive or set(supervisors_in(part.folder)) - set(killed), 180)
 
 
 @contextmanager
@@ -92,6 +126,8 @@ DECK = [
     ("database", full_disk, 2, 6),
     ("agent", kill, 0, 2),
     ("agent", kill, 5, 13),
+    ("agent", reload, 0, 2),
+    ("agent", kill_supervisor, 0, 1),
     ("agent", freeze, 1, 6),
     ("agent", freeze, 11, 17),
     ("agent", drop_link, 1, 6),
@@ -115,6 +151,15 @@ class Fault(NamedTuple):
     @property
     def kind(self):
         return f"{self.target} {self.strike.__name__.replace('_', ' ')}"
+
+
+class Struck(NamedTuple):
+    """A fault as it happened."""
+
+    kind: str
+    name: str
+    began: datetime
+    ended: datetime
 
 
 def plan(seed, count, seconds, agents, *, disks):
@@ -145,6 +190,8 @@ def inflict(site, lane, began, say):
         time.sleep(max(0, began + fault.at - time.monotonic()))
         with site.take(fault.target) as part:
             time.sleep(SETTLING if fault.target == "leader" else 0)
-            say(f"{fault.kind} for {fault.seconds:.1f} s: {getattr(part, 'name', 'PostgreSQL')}")
+            name, began_at = getattr(part, "name", "PostgreSQL"), datetime.now(UTC)
+            say(f"{fault.kind} for {fault.seconds:.1f} s: {name}")
             with fault.strike(site, part):
                 time.sleep(fault.seconds)
+            site.struck.append(Struck(fault.kind, name, began_at, datetime.now(UTC)))

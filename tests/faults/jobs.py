@@ -10,7 +10,7 @@ from oncue.client import UnavailableError
 QUEUES = ("wide", "brisk", "slow")
 
 FUNCTIONS = """
-import os
+import os, time
 from oncue.agent.capture import variables
 
 journal = os.open("journal", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
@@ -20,9 +20,24 @@ def note(N):
     for mark in ("begin", "end"):
         os.write(journal, f"{mark} function {run['ONCUE_RUN_ID']} {run['ONCUE_ATTEMPT']} {N}\\n".encode())
     return N
+
+def saga():
+    run = variables()
+    line = f"saga {run['ONCUE_RUN_ID']} {run['ONCUE_ATTEMPT']} {run['ONCUE_DUE_AT']}\\n"
+    os.write(journal, f"begin {line}".encode())
+    for page in range(60):
+        print(*range(page * 500 + 1, page * 500 + 501), sep="\\n")
+        time.sleep(0.25)
+    os.write(journal, f"end {line}".encode())
 """
 NOTE = 'note() { echo "$1 $ONCUE_TASK $ONCUE_RUN_ID $ONCUE_ATTEMPT ${N:-$ONCUE_DUE_AT}" >> journal; }'
 TALK = "".join(f"{number}\n" for number in range(1, 3001)).encode()
+# A command and a function that print for 15 s, so that most faults strike in the middle of one.
+STORY = "for page in $(seq 0 59); do seq $((page * 500 + 1)) $((page * 500 + 500)); sleep 0.25; done"
+TOLD = "".join(f"{number}\n" for number in range(1, 30001)).encode()
+PRINTS = {"talk": TALK, "story": TOLD, "saga": TOLD}
+# These have no retry and a lease that outlasts every fault.
+ONE_CHANCE = ("once", "story", "saga")
 # It outlasts its lease, so only being stopped in time keeps it from meeting the next.
 LINGER = "echo $AGENT > holder; n=0; while [ $((n += 1)) -le 60 ] && [ ! -e calm ]; do sleep 0.5; note alive; done"
 
@@ -38,6 +53,7 @@ def _shell(work=":", *, lock=None, **keys):
 
 def task_file():
     asked = {"params": {"N": ""}}
+    long_and_regular = {"retries": 0, "lease": "10m", "triggers": [{"schedule": {"every": "4s"}}]}
     tasks = {
         "function": {"call": "functions:note", "queue": "wide", **asked},
         "shell": _shell(**asked),
@@ -50,6 +66,8 @@ def task_file():
             LINGER, lock="slow", retries=1, overlap="skip", triggers=[{"schedule": {"continuously": True}}]
         ),
         "rival": _shell(lock="slow", overlap="skip", triggers=[{"schedule": {"every": "3s"}}]),
+        "story": _shell(STORY, **long_and_regular),
+        "saga": {"call": "functions:saga", "queue": "wide", **long_and_regular},
         "tick": _shell(triggers=[{"schedule": {"every": "1s"}}]),
         "tick-all": _shell(triggers=[{"schedule": {"every": "1s", "missed": "all"}}]),
     }
@@ -58,7 +76,7 @@ def task_file():
     return json.dumps({"queues": queues, "defaults": defaults, "tasks": tasks})
 
 
-SCHEDULED = ("linger", "rival", "tick", "tick-all")
+SCHEDULED = ("linger", "rival", "story", "saga", "tick", "tick-all")
 
 
 class Line(NamedTuple):

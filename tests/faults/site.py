@@ -21,7 +21,7 @@ class Site(ExitStack):
     def __init__(self, folder, agents):
         super().__init__()
         self.links, self.disks = {}, {}
-        self.unexcused = []
+        self.unexcused, self.struck = [], []
         self._folder, self._agents = folder, agents
         self._taken, self._strikes, self._excuses = set(), Counter(), Counter()
         self._choosing = threading.Lock()
@@ -55,7 +55,7 @@ class Site(ExitStack):
             self._give_disk(f"agent-{number}", self._folder / f"agent-{number}", 32)
             addresses = ",".join(f"127.0.0.1:{link.port}" for link in links)
             options = {"queues": QUEUES, "server": addresses, "env": {"AGENT": f"agent-{number}"}, "wait": False}
-            agent = cluster.add_agent("--app", "functions", "--slots", 8, **options)
+            agent = cluster.add_agent("--app", "functions", "--slots", 12, **options)
             self.links[agent] = links
 
     def _give_disk(self, owner, folder, megabytes):

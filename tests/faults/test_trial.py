@@ -1,12 +1,13 @@
 """The short fault run, and proof that its verdict can fail. `python -m tests.faults` is the long one."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
 from tests.faults import faults
 from tests.faults.trial import trial
-from tests.faults.verdict import Evidence, violations
+from tests.faults.verdict import violations
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -22,7 +23,7 @@ def test_through_every_kind_of_fault_nothing_is_lost_doubled_overlapped_or_stuck
 def spoilt(evidence, spoil):
     fields = ("id", "task", "status", "reason", "attempt", "finished", "ok", "params", "result", "due_at", "parent_id")
     runs = {run.id: SimpleNamespace(**{name: getattr(run, name) for name in fields}) for run in evidence.runs.values()}
-    copy = Evidence(evidence.acknowledged, runs, list(evidence.journal), dict(evidence.outputs), evidence.decisions)
+    copy = replace(evidence, runs=runs, journal=list(evidence.journal), outputs=dict(evidence.outputs))
     spoil(copy)
     return copy
 
@@ -32,15 +33,16 @@ def first(evidence, task):
 
 
 SPOILERS = [
-    ("lost", lambda seen: seen.runs.pop(first(seen, "shell").id)),
+    ("lost", lambda seen: setattr(first(seen, "shell"), "params", {})),
     ("doubled", lambda seen: seen.journal.append(seen.journal[0]._replace(run=0))),
     ("started twice", lambda seen: seen.journal.append(seen.journal[0])),
     ("overlapping", lambda seen: seen.journal.append(seen.journal[0]._replace(mark="clash"))),
     ("overlapping", lambda seen: seen.journal.insert(0, seen.journal[0]._replace(attempt=99))),
     ("misreported", lambda seen: seen.journal.clear()),
-    ("misreported", lambda seen: seen.outputs.update({0: b""})),
+    ("output missing", lambda seen: seen.outputs.update({first(seen, "story").id: b"2\n"})),
+    ("killed needlessly", lambda seen: setattr(seen, "struck", [])),
     ("instants", lambda seen: seen.runs.update({0: first(seen, "tick")})),
-    ("chains", lambda seen: seen.runs.pop(first(seen, "tail").id)),
+    ("chains", lambda seen: setattr(first(seen, "tail"), "parent_id", 0)),
     ("stuck", lambda seen: setattr(first(seen, "serial"), "finished", False)),
 ]
 

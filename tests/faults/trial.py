@@ -58,7 +58,7 @@ def put_through(site, lanes, *, runs, seconds):
         finally:
             given_up.set()
         acknowledged = {number: run for caller in callers for number, run in caller.result().items()}
-        evidence = _gather(cluster, acknowledged)
+        evidence = _gather(cluster, acknowledged, site.struck)
         found = violations(evidence) + site.unexcused + list(_unwell(cluster, callers_done=len(acknowledged) >= runs))
     return Outcome(evidence, Counter(fault.kind for lane in lanes for fault in lane), found)
 
@@ -87,12 +87,15 @@ def _ticking(client):
     return all(run.created_at > max(decided, default=run.due_at) for run in client.runs(task="tick", limit=1))
 
 
-def _gather(cluster, acknowledged):
+def _gather(cluster, acknowledged, struck):
     client = cluster.client
     runs = {run.id: run for run in client.runs(limit=None)}
-    talkers = [run for run in runs.values() if run.task == "talk" and run.ok]
-    outputs = {run.id: client.output(run.id, attempt=run.attempt) for run in talkers}
-    return Evidence(acknowledged, runs, jobs.read_journal(cluster.work), outputs, client.decisions("tick", limit=None))
+    printers = [run for run in runs.values() if run.task in jobs.PRINTS and run.attempt]
+    outputs = {run.id: client.output(run.id, attempt=run.attempt) for run in printers}
+    troubled = [client.get_run(run.id) for run in runs.values() if run.attempt > 1 or run.status == "lost"]
+    cut_short = [(run.id, attempt) for run in troubled for attempt in run.attempts]
+    journal, decisions = jobs.read_journal(cluster.work), client.decisions("tick", limit=None)
+    return Evidence(acknowledged, runs, journal, outputs, decisions, cut_short, struck)
 
 
 def _unwell(cluster, *, callers_done):

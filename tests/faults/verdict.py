@@ -2,9 +2,12 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from datetime import timedelta
 
-from tests.faults.jobs import TALK
+from tests.faults.jobs import ONE_CHANCE, PRINTS
 from tests.support.ticks import unaccounted
+
+AFTERMATH = timedelta(seconds=25)
 
 
 @dataclass
@@ -12,12 +15,25 @@ class Evidence:
     acknowledged: dict  # the id that each of the callers' numbers was answered with
     runs: dict  # by id, as the server has them at the end
     journal: list
-    outputs: dict  # of the `talk` runs
+    outputs: dict  # of the runs that print
     decisions: list  # of `tick`, among them the instants that the server says it dropped
+    cut_short: list  # each attempt that was retried or lost, with its run's id
+    struck: list  # the faults
 
 
 def violations(evidence):
-    checks = (lost, doubled, started_twice, overlapping, misreported, instants, chains, stuck)
+    checks = (
+        lost,
+        doubled,
+        started_twice,
+        overlapping,
+        misreported,
+        output_missing,
+        killed_needlessly,
+        instants,
+        chains,
+        stuck,
+    )
     return [f"{check.__name__.replace('_', ' ')}: {found}" for check in checks for found in check(evidence)]
 
 
@@ -27,9 +43,8 @@ def lost(evidence):
         if run is None or run.params.get("N") != number:
             yield f"{number} was acknowledged as run {run_id}, which is {run}"
     for run in evidence.runs.values():
-        # These two may run out of retries: `once` only when its agent is killed, and `linger` by a lease too.
-        spent = run.task == "once" and "restarted without it" in run.reason
-        spent |= run.task == "linger" and run.attempt == 2
+        # These may run out of retries. `killed_needlessly` asks why.
+        spent = run.task in ONE_CHANCE or (run.task == "linger" and run.attempt == 2)
         if run.finished and not run.ok and not (spent and run.status == "lost"):
             yield f"run {run.id} of {run.task} ended {run.status}: {run.reason}"
 
@@ -69,9 +84,33 @@ def misreported(evidence):
             yield f"run {run.id} of {run.task} completed, but attempt {run.attempt} never reached its end"
         if run.ok and run.task == "function" and run.result != run.params["N"]:
             yield f"run {run.id} has the result {run.result!r}"
+
+
+def output_missing(evidence):
     for run_id, output in evidence.outputs.items():
-        if output != TALK:
-            yield f"run {run_id} printed {len(TALK)} bytes, and has {len(output)}"
+        run = evidence.runs[run_id]
+        printed = PRINTS[run.task]
+        if output != printed if run.ok else not printed.startswith(output):
+            yield f"run {run_id} of {run.task} printed {len(printed)} bytes, and has {len(output)}"
+
+
+def killed_needlessly(evidence):
+    """Only the death of its supervisor may end an attempt early, or else a short lease while contact was broken."""
+    for run_id, attempt in evidence.cut_short:
+        # A fault's effect outlasts it by a failover, or by the time that it takes to notice a silent link.
+        near = [
+            fault
+            for fault in evidence.struck
+            if fault.began < attempt.finished_at
+            and fault.ended > attempt.started_at - AFTERMATH
+            and (fault.name == attempt.agent or not fault.kind.startswith("agent"))
+        ]
+        if "lease" in attempt.reason:
+            needed = near and evidence.runs[run_id].task not in ONE_CHANCE
+        else:
+            needed = attempt.status == "lost" and any(fault.kind == "agent kill supervisor" for fault in near)
+        if not needed:
+            yield f"attempt {attempt.number} of run {run_id} on {attempt.agent} was {attempt.status}: {attempt.reason}"
 
 
 def instants(evidence):

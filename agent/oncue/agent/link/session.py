@@ -53,6 +53,7 @@ class Session:
         self._refusing = asyncio.Event()
         self._heard = asyncio.Event()
         self._beat_wanted = self._said_draining = False
+        self._incarnation = self._supervisor.incarnation
         self._last_beat = self._unanswered_since = 0
         self._sequence = self._stored = 0
 
@@ -171,6 +172,9 @@ class Session:
             if not reports.ready and not paths.changes:
                 await self._wake.wait()
             self._wake.clear()
+            if self._supervisor.incarnation != self._incarnation:
+                # Until the server knows, it would take leases that a broken link swallows for lost.
+                raise ConnectionError("this agent has a new supervisor, and must say hello again")
             message = pb.AgentMessage()
             count = len(reports.ready)
             if count and paths.folders:
