@@ -180,7 +180,7 @@ _SCALARS = {
 }
 
 # These name something, so a space round them is never meant.
-_NAME_KEYS = {"project", "projects", "timezone", "queue", "run_as", "needs"}
+_NAME_KEYS = {"project", "projects", "timezone", "queue", "run_as", "needs", "renamed_from"}
 _NAME_KEYS |= {"calendar", "country", "region", "market", "connection"}
 _NAME = Form(lambda node: read_text(node).strip(), str, SCALAR)
 _UPSTREAM = Form(_read_upstream, str, SCALAR)

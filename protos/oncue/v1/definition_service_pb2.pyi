@@ -162,7 +162,7 @@ class Change(_message.Message):
     name: _builtins.str
     """Its name."""
     action: _builtins.str
-    """added, changed, deleted, suspended, resumed, kept (see keep_edits), or missing: absent from the definitions."""
+    """added, changed, renamed, deleted, suspended, resumed, kept (see keep_edits), or missing: absent from the definitions."""
     timezone: _builtins.str
     """The zone in which to show them."""
     @_builtins.property

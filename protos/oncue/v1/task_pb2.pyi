@@ -174,6 +174,7 @@ class Task(_message.Message):
     EACH_FIELD_NUMBER: _builtins.int
     PARAM_RULES_FIELD_NUMBER: _builtins.int
     SHIP_FIELD_NUMBER: _builtins.int
+    RENAMED_FROM_FIELD_NUMBER: _builtins.int
     SHELL_FIELD_NUMBER: _builtins.int
     FROM_APP_FIELD_NUMBER: _builtins.int
     MAY_START_FIELD_NUMBER: _builtins.int
@@ -207,6 +208,8 @@ class Task(_message.Message):
     """Default: true."""
     timezone: _builtins.str
     """The zone of its schedules and day filters. Default: the file's, else the server's."""
+    renamed_from: _builtins.str
+    """Its former name. If the project has that task, it becomes this one, with its history, state and waiting runs."""
     from_app: _builtins.bool
     """Set by `--app` on the tasks of a Python app. A file's `--prune` leaves these alone."""
     @_builtins.property
@@ -330,13 +333,14 @@ class Task(_message.Message):
         each: Global___Each | None = ...,
         param_rules: _abc.Mapping[_builtins.str, Global___ParamRules] | None = ...,
         ship: Global___Ship | None = ...,
+        renamed_from: _builtins.str = ...,
         shell: _values_pb2.Words | None = ...,
         from_app: _builtins.bool = ...,
         may_start: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "approval", b"approval", "args", b"args", "call", b"call", "each", b"each", "enabled", b"enabled", "expect", b"expect", "lease", b"lease", "priority", b"priority", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "script", b"script", "shell", b"shell", "ship", b"ship", "start_within", b"start_within", "timeout", b"timeout", "update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "approval", b"approval", "args", b"args", "call", b"call", "cwd", b"cwd", "description", b"description", "each", b"each", "enabled", b"enabled", "env", b"env", "expect", b"expect", "from_app", b"from_app", "inputs", b"inputs", "lease", b"lease", "may_start", b"may_start", "name", b"name", "needs", b"needs", "notify", b"notify", "ok_exit_codes", b"ok_exit_codes", "overlap", b"overlap", "param_rules", b"param_rules", "params", b"params", "priority", b"priority", "queue", b"queue", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "run_as", b"run_as", "script", b"script", "shell", b"shell", "ship", b"ship", "start_within", b"start_within", "timeout", b"timeout", "timezone", b"timezone", "title", b"title", "trigger_path", b"trigger_path", "triggers", b"triggers", "update", b"update", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "approval", b"approval", "args", b"args", "call", b"call", "cwd", b"cwd", "description", b"description", "each", b"each", "enabled", b"enabled", "env", b"env", "expect", b"expect", "from_app", b"from_app", "inputs", b"inputs", "lease", b"lease", "may_start", b"may_start", "name", b"name", "needs", b"needs", "notify", b"notify", "ok_exit_codes", b"ok_exit_codes", "overlap", b"overlap", "param_rules", b"param_rules", "params", b"params", "priority", b"priority", "queue", b"queue", "renamed_from", b"renamed_from", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "run_as", b"run_as", "script", b"script", "shell", b"shell", "ship", b"ship", "start_within", b"start_within", "timeout", b"timeout", "timezone", b"timezone", "title", b"title", "trigger_path", b"trigger_path", "triggers", b"triggers", "update", b"update", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__enabled: _TypeAlias = _typing.Literal["enabled"]  # noqa: Y015
     _WhichOneofArgType__enabled: _TypeAlias = _typing.Literal["_enabled", b"_enabled"]  # noqa: Y015

@@ -19,7 +19,7 @@ from oncue.server.api.http import listener, routes
 from oncue.server.api.rpc.server import RpcServer
 from oncue.server.errors import Outage, StartError, Unavailable
 from oncue.server.notify import notifier
-from oncue.server.runtime import conditions, memory, open_files, param_index, pruner
+from oncue.server.runtime import conditions, memory, open_files, param_index, pruner, renames
 from oncue.server.runtime.core import Core
 from oncue.server.runtime.data_folder import DataFolder
 from oncue.server.runtime.node import Node
@@ -192,6 +192,7 @@ class Server(Node):
 
         core = await self._load()
         core.on_commit += [self.metrics.observe, partial(conditions.start_checks, core)]
+        core.start_background(renames.finish(core))
         try:
             chores = (
                 pruner.prune_for_ever(core, self.settings.audit_keep_seconds * SECOND),

@@ -10,7 +10,16 @@ from oncue.client.results import Applied, Change
 from oncue.taskfile import TaskFile
 from oncue.v1.values_pb2 import Problem
 
-_MARKS = {"added": "+", "resumed": "+", "changed": "~", "deleted": "-", "suspended": "-", "missing": "?", "kept": "="}
+_MARKS = {
+    "added": "+",
+    "resumed": "+",
+    "changed": "~",
+    "renamed": "~",
+    "deleted": "-",
+    "suspended": "-",
+    "missing": "?",
+    "kept": "=",
+}
 _MAX_SHOWN = 100  # of one action; a dry run and --json give them all
 
 

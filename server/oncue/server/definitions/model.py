@@ -255,6 +255,13 @@ class Options:
 
 
 @dataclass(slots=True)
+class Rename:
+    old: str  # full names
+    new: str
+    shift: int  # added to its revisions' numbers, so that they follow those of a deleted task that had the new name
+
+
+@dataclass(slots=True)
 class Plan:
     """What an apply comes to. If it has failed, only its problems count."""
 
@@ -266,6 +273,7 @@ class Plan:
     unlisted: int = 0  # missing, beyond those in `changes`
     writes: list[Stored] = field(default_factory=list)
     deletes: list[Stored] = field(default_factory=list)
+    renames: list[Rename] = field(default_factory=list)  # each of these tasks is among the writes too
     secrets: dict[str, str] = field(default_factory=dict, repr=False)  # to set in the project: values by name
     spent_secrets: list[tuple[str, str]] = field(default_factory=list)  # to delete: projects and names
 

@@ -163,10 +163,11 @@ class Core:
             self._stopped.set_exception(error)
             self._stopped.exception()  # or asyncio logs it as a fault, if the term has already ended another way
 
-    def start_background(self, work: Any) -> None:
+    def start_background(self, work: Any) -> asyncio.Task[Any]:
         task = self._loop.create_task(work)
         self._background.add(task)
         task.add_done_callback(self._background.discard)
+        return task
 
     def _has_work(self) -> bool:
         state = self.state

@@ -21,7 +21,8 @@ def resolve_dependent(proposal: Proposal, row: Stored, draft: Draft | None = Non
     who = f"the {kind} {quote(proposal.shown(row))}" if visible else f"a {kind} of another project"
     if gone := [cause for cause in causes if cause in scope.doomed]:
         for gone_kind, gone_name in gone:
-            proposal.report((), f"the {gone_kind} {quote(bare_name(gone_name))} cannot be deleted: {who} refers to it")
+            fate = "renamed" if (gone_kind, gone_name) in scope.renamed else "deleted"
+            proposal.report((), f"the {gone_kind} {quote(bare_name(gone_name))} cannot be {fate}: {who} refers to it")
         return False
 
     row = proposal.new.stored[kind][name] = replace(row)

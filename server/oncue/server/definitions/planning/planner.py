@@ -15,6 +15,7 @@ from oncue.server.definitions.planning.drafts import Draft, TooLarge
 from oncue.server.definitions.planning.missing import delete, handle_missing
 from oncue.server.definitions.planning.orphans import delete_orphans
 from oncue.server.definitions.planning.proposal import Proposal
+from oncue.server.definitions.planning.renames import rename_tasks
 from oncue.server.definitions.planning.staging import stage
 from oncue.server.definitions.planning.trigger_counts import triggers_of_each_task
 from oncue.server.definitions.validation.names import name_fault, quote
@@ -70,7 +71,7 @@ def _in_slices(proposal: Proposal, steps: Iterator[None]) -> Planning:
             proposal.effort = 0
             yield
     if proposal.plan.failed:
-        return Plan(proposal.project, Revision(proposal.old), proposal.plan.problems)
+        return Plan(proposal.project, Revision(proposal.stored_now), proposal.plan.problems)
     proposal.plan.revision.tasks = [proposal.new.tasks[name] for name in proposal.touched]
     return proposal.plan
 
@@ -83,6 +84,7 @@ def _apply(proposal: Proposal, definitions: Definitions) -> Iterator[None]:
     definitions = with_missing_queues(proposal.old, definitions)
     try:
         yield from _count_triggers(proposal, definitions)
+        yield from rename_tasks(proposal, definitions)
         yield from stage(proposal, definitions)
         if not proposal.options.partial:
             yield from handle_missing(proposal)
@@ -164,7 +166,12 @@ def _resolve_edited(proposal: Proposal, row: Stored, draft: Draft) -> None:
         notes.append(f"moved from the project {old.project}")
     if old.edited and not row.edited:
         notes.append(f"overwrites the edit that {old.applied_by} made in the console")
-    proposal.note(row, "resumed" if old.suspended else "changed", notes)
+    if name not in proposal.stored_now.stored[row.kind]:
+        proposal.note(
+            row, "renamed", [f"was {old.message().name}", *(n for n in notes if n not in ("name", "renamed_from"))]
+        )
+    else:
+        proposal.note(row, "resumed" if old.suspended else "changed", notes)
 
 
 def _resolve_unchanged(proposal: Proposal, row: Stored, draft: Draft) -> None:

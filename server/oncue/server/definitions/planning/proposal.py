@@ -22,6 +22,7 @@ BATCH = 1000
 class Proposal:
     def __init__(self, catalog: Catalog, project: str, options: Options) -> None:
         self.old, self.new = catalog, catalog.copy()
+        self.stored_now = catalog  # the same as `old`, except that there renamed tasks already have their new names
         self.project, self.options, self.author = project, options, options.author
         self.plan = Plan(project, Revision(self.new))
         self.scope = Scope(self.new, options)

@@ -21,7 +21,7 @@ def stage(proposal: Proposal, definitions: Definitions) -> Iterator[None]:
         proposal.report(*scope.findings[-1])
         timezone = ""
     size = 0
-    for draft in drafts(definitions, timezone, ForeignNames(proposal.old, definitions, proposal.options)):
+    for draft in drafts(definitions, timezone, ForeignNames(proposal.stored_now, definitions, proposal.options)):
         size += len(draft.body) + sum(map(len, (draft.secrets or {}).values()))
         if size > MAX_FOLDED_BYTES:
             raise TooLarge(

@@ -42,6 +42,7 @@ class Scope:
         self.made_secrets: set[str] = set()
         self._secret_sizes: dict[str, int | None] = {}
         self.doomed: set[Reference] = set()
+        self.renamed: dict[Reference, str] = {}  # the new names of those among them that live on
         self.resolved: dict[tuple[Any, ...], Any] = {}  # what several tasks can share
         self._suggestions_left = MAX_SUGGESTIONS
         self._use_lists: dict[tuple[Reference, ...], tuple[Reference, ...]] = {}
@@ -111,7 +112,9 @@ class Scope:
         found = self.catalog.stored[kind].get(key)
         if found and (found.project == self.project or self.author.views(found.project)):
             return found
-        if (kind, key) in self.doomed:
+        if new_name := self.renamed.get((kind, key)):
+            self.error(path, f"the {kind} {quote(name)} is renamed to {quote(new_name)}")
+        elif (kind, key) in self.doomed:
             self.error(path, f"the {kind} {quote(name)} is not in this file, so pruning would delete it")
         else:
             self.error(path, self._not_found(kind, name))

@@ -16,11 +16,12 @@ from oncue.server.definitions.model import KINDS, Kind
 from oncue.server.definitions.planning.planner import Planning
 from oncue.server.definitions.validation.names import quote, suggestion
 from oncue.server.engine import apply as installing
+from oncue.server.engine import renaming
 from oncue.server.engine.state import State
 from oncue.server.errors import Invalid, NotFound, OverLimit, WrongState
 from oncue.server.names import bare_name
 from oncue.server.notify import notifier
-from oncue.server.runtime import memory
+from oncue.server.runtime import memory, renames
 from oncue.server.runtime.core import Core
 from oncue.taskfile.repository.manifests import MAX_APPLY_BYTES
 from oncue.v1 import definition_service_pb2 as pb
@@ -88,6 +89,7 @@ async def apply_definitions(
     project, label = request.definitions.project or "default", inputs.line(request.label, "a label", 500)
     may_edit = caller.may(EDITOR, project)
     fingerprint = await last_applied.fingerprint(request) if request.owner and may_edit and not partial else ""
+    moving = None
     async with core.definitions_lock:
         keeping = request.keep_edits and await last_applied.matches(core, request.owner, fingerprint)
         deleted_revisions = await revisions.of_deleted_tasks(core, request.definitions)
@@ -122,6 +124,7 @@ async def apply_definitions(
             await shipping.store(core, plan.project, content)
         with core.command() as state:
             installing.check_removal(state, plan.revision)
+            renaming.check(state, plan.renames)
             if not request.dry_run and not plan.failed:
                 revisions.record(core, plan, caller.user, label)
                 _install(core, plan)
@@ -131,9 +134,13 @@ async def apply_definitions(
                     core.audit(caller, plan.project, "apply", f"{summary} [{label}]" if label else summary)
                 if also:
                     also()
+                if plan.renames:
+                    moving = core.start_background(renames.finish(core))  # it goes on if the caller does not wait
     while state.unsaved:
         await core.commit()
     await core.commit()
+    if moving:
+        await asyncio.wait([moving])
     return plan
 
 
@@ -264,6 +271,7 @@ def _install(core: Core, plan: Plan) -> None:
     if not plan.writes and not plan.deletes:
         return
     state, changes = core.state, core.changes
+    renames.begin(core, plan.renames)
     for row in plan.deletes:
         changes.delete("definitions", (row.kind, row.name))
     for row in plan.writes:

@@ -32,10 +32,11 @@ def record(core: Core, plan: Plan, user: str, label: str) -> None:
     for row in plan.deletes:
         if row.kind == "task":
             put(row, row.version + 1, "deleted", b"")
+    renamed = {each.new for each in plan.renames}
     for row in plan.writes:
         old = stored.get(row.name)
         if row.kind == "task" and not (old and old.version == row.version):
-            put(row, row.version, _action(old, row), row.body)
+            put(row, row.version, "renamed" if row.name in renamed else _action(old, row), row.body)
 
 
 def _action(old: Stored | None, new: Stored) -> str:
