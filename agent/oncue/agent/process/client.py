@@ -13,7 +13,7 @@ from typing import Any, ClassVar, cast
 from oncue.agent import clock
 from oncue.agent.process import protocol
 from oncue.agent.process.environment import inherited
-from oncue.agent.process.launcher import Launcher, kill_if_frozen, kill_trees
+from oncue.agent.process.launcher import Launcher, kill_trees
 from oncue.agent.process.protocol import GRACE, Command, Decoder, Exit, Message, encode
 from oncue.agent.threads import in_thread
 
@@ -189,7 +189,7 @@ class Supervisor(asyncio.Protocol):
 
     async def kill_unstopped(self, handles: list[Handle]) -> None:
         """For leases that are about to lapse although the supervisor should have acted: it may be frozen."""
-        await in_thread(partial(kill_if_frozen, self._record.pid))
+        self._launcher.kill(only_if_frozen=True)
         await in_thread(partial(kill_trees, [protocol.mark_of(self._record.generation, each.key) for each in handles]))
 
     def send(self, message: Message) -> None:
@@ -268,10 +268,11 @@ class Supervisor(asyncio.Protocol):
     async def _quit(self) -> None:
         self.send(("quit",))
         self.flush()
-        self._transport = None  # What is asked from now on waits for the next supervisor.
+        transport, self._transport = self._transport, None  # What is asked from now on waits for the next supervisor.
+        if transport:
+            transport.close()
+            await self._lost.wait()
         await in_thread(partial(self._launcher.wait_until_gone, GRACE))
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._lost.wait(), 1)
 
     async def _recover(self) -> None:
         log.warning("The supervisor died; killing its %d jobs and starting another", len(self._running))
@@ -280,6 +281,7 @@ class Supervisor(asyncio.Protocol):
         self._running.clear()
         self._unreleased.clear()
         self._messages.clear()
+        self._launcher.kill()  # Only the connection may have broken, and its jobs must not run on unknown.
         self._outdated, self.incarnation = False, self._new_incarnation()
         await self._connect(_ignore, [protocol.mark_of(self._record.generation, each.key) for each in orphans])
         await asyncio.gather(*(in_thread(partial(_clean_up, each.cleanup)) for each in orphans if each.cleanup))

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -26,12 +27,13 @@ _WARN_AFTER = 5 * clock.SECOND
 
 
 class Launcher:
-    """Its methods block."""
+    """`connect` and `wait_until_gone` block."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         with_room(lambda: folder.mkdir(mode=0o700, exist_ok=True))
         self._lock = with_room(lambda: os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600))
+        self._connected_to: psutil.Process | None = None
         self._child: subprocess.Popen[bytes] | None = None
 
     def connect(
@@ -55,11 +57,18 @@ class Launcher:
                 self._start()
                 starting = True
             elif (record := Record.read(self._lock)) and (connection := _dial(record)):
+                with suppress(psutil.Error):
+                    self._connected_to = psutil.Process(record.pid)
                 return connection, record
             if not warned and clock.now() > began + _WARN_AFTER:
                 warned = True
                 log.warning("Waiting for the supervisor of %s to answer", self._folder.parent)
             time.sleep(0.005)
+
+    def kill(self, *, only_if_frozen: bool = False) -> None:
+        with suppress(psutil.Error):
+            if (process := self._connected_to) and (not only_if_frozen or process.status() == psutil.STATUS_STOPPED):
+                process.kill()
 
     def wait_until_gone(self, seconds: float) -> None:
         give_up = time.monotonic() + seconds
@@ -105,14 +114,6 @@ def kill_trees(marks: Collection[int]) -> None:
         system.survey([each.tree for each in left])
         left = [each for each in left if not each.step(clock.now())]
         time.sleep(0.01)
-
-
-def kill_if_frozen(pid: int) -> None:
-    try:
-        if (process := psutil.Process(pid)).status() == psutil.STATUS_STOPPED:
-            process.kill()
-    except psutil.Error:
-        pass
 
 
 def _dial(record: Record) -> socket.socket | None:

@@ -217,8 +217,11 @@ class Service:
     def on_release(self, keys: list[int]) -> None:
         jobs = self._context.jobs
         for key in keys:
-            if job := jobs.get(key):
+            if (job := jobs.get(key)) and (job.exit or isinstance(job, InAgent)):
                 job.discard()
+            elif job:  # A fault in the agent has given it up.
+                job.note = None
+                job.stop(0, protocol.ORPHANED)
 
     def on_quit(self) -> None:
         self._ends_with_agent = True
