@@ -16,6 +16,7 @@ from oncue.agent.errors import AgentError
 from oncue.agent.executors.base import Executor
 from oncue.agent.executors.python.modules import list_async_functions
 from oncue.agent.executors.runner import Runner
+from oncue.agent.link.authority import PinnedAuthority
 from oncue.agent.link.failover import Failover
 from oncue.agent.link.session import Session
 from oncue.agent.outbox.reports import Reports
@@ -59,6 +60,7 @@ class Agent:
         self._find_servers = find_servers
         self._policy = policy
         self._state = state
+        self._authority = PinnedAuthority(state)
         self._supervisor = supervisor
         self._wake = asyncio.Event()
         self._spool = spool
@@ -157,7 +159,7 @@ class Agent:
         while True:
             servers = self._find_servers()
             for address in failover.round(servers.addresses, clock.now()):
-                why = await self._try(servers, address)
+                why = await self._try(self._authority.apply(servers), address)
                 if channel.WRITE_FAILED not in why:  # The next try shows the cause, if it lasts.
                     self._log_failure(why)
                 failover.failed(address, why, clock.now())
@@ -190,6 +192,7 @@ class Agent:
             self._session = Session(
                 connection, servers.metadata, self._runner, self._policy, self._watches, self._wake, self.restart
             )
+            self._session.on_new_authority = self._authority.follow
             try:
                 await self._session.run(self._make_hello(), opened)
             finally:

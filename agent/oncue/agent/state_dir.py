@@ -51,6 +51,12 @@ class StateDir:
         self.id = secrets.token_hex(16)
         _write(self.folder / "id", self.id)
 
+    def read_note(self, name: str) -> str:
+        return _text_of(str(self.folder / name))
+
+    def write_note(self, name: str, text: str) -> None:
+        _write(self.folder / name, text)
+
     def clear_work(self, keep: Collection[str] = ()) -> None:
         with suppress(FileNotFoundError):
             for path in self.work.iterdir():

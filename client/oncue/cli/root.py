@@ -29,7 +29,7 @@ _SECTIONS = {
         "status.tasks": "tasks task trigger why probe",
         "status.queues": "queues queue scripts agents",
     },
-    "Access": {"admin.access": "secret user token ca audit console"},
+    "Access": {"admin.access": "secret user token audit console", "admin.keys": "key ca"},
     "Upkeep": {"admin.backup": "backup restore move-store", "admin.completion": "completion"},
 }
 _MODULES = {

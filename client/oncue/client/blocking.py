@@ -142,5 +142,7 @@ class Client:
     delete_secret = _call(Calls.delete_secret)
     audit = _call(Calls.audit)
     server = _call(Calls.server)
+    rotate_key = _call(Calls.rotate_key)
+    rotate_ca = _call(Calls.rotate_ca)
     sign_in_link = _call(Calls.sign_in_link)
     backup = _stream(Calls.backup)

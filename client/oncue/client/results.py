@@ -236,6 +236,9 @@ class Agent(View[queues.AgentInfo], of=queues.AgentInfo):
 class User(View[access.User], of=access.User):
     name: str
     roles: dict[str, str]
+    issuer: str
+    subject: str
+    groups: list[str]
     sees: dict[str, list[str]] = derived(
         lambda m: {label: list(grant.values) for label, grant in sorted(m.sees.items())}
     )
@@ -247,6 +250,8 @@ class Token(View[access.Token], of=access.Token):
     user: str
     queues: list[str]
     created_at: datetime | None
+    expires_at: datetime | None
+    last_used_at: datetime | None
 
 
 class NewToken(View[access.CreateTokenResponse], of=access.CreateTokenResponse):

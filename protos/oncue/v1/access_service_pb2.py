@@ -22,10 +22,11 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1doncue/v1/access_service.proto\x12\x08oncue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe2\x01\n\x04User\x12\x0c\n\x04name\x18\x01 \x01(\t\x12(\n\x05roles\x18\x02 \x03(\x0b\x32\x19.oncue.v1.User.RolesEntry\x12&\n\x04sees\x18\x03 \x03(\x0b\x32\x18.oncue.v1.User.SeesEntry\x1a<\n\nRolesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1d\n\x05value\x18\x02 \x01(\x0e\x32\x0e.oncue.v1.Role:\x02\x38\x01\x1a<\n\tSeesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1e\n\x05value\x18\x02 \x01(\x0b\x32\x0f.oncue.v1.Grant:\x02\x38\x01\"\x17\n\x05Grant\x12\x0e\n\x06values\x18\x01 \x03(\t\"\x80\x02\n\x0eSetUserRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x32\n\x05roles\x18\x02 \x03(\x0b\x32#.oncue.v1.SetUserRequest.RolesEntry\x12\x30\n\x04sees\x18\x03 \x03(\x0b\x32\".oncue.v1.SetUserRequest.SeesEntry\x1a<\n\nRolesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1d\n\x05value\x18\x02 \x01(\x0e\x32\x0e.oncue.v1.Role:\x02\x38\x01\x1a<\n\tSeesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1e\n\x05value\x18\x02 \x01(\x0b\x32\x0f.oncue.v1.Grant:\x02\x38\x01\"\x12\n\x10ListUsersRequest\"2\n\x11ListUsersResponse\x12\x1d\n\x05users\x18\x01 \x03(\x0b\x32\x0e.oncue.v1.User\"\x1b\n\x0bNameRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x06\n\x04\x44one\"o\n\x05Token\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04user\x18\x03 \x01(\t\x12\x0e\n\x06queues\x18\x04 \x03(\t\x12.\n\ncreated_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"@\n\x12\x43reateTokenRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\x0e\n\x06queues\x18\x03 \x03(\t\"C\n\x13\x43reateTokenResponse\x12\x1e\n\x05token\x18\x01 \x01(\x0b\x32\x0f.oncue.v1.Token\x12\x0c\n\x04text\x18\x02 \x01(\t\"\x13\n\x11ListTokensRequest\"5\n\x12ListTokensResponse\x12\x1f\n\x06tokens\x18\x01 \x03(\x0b\x32\x0f.oncue.v1.Token\"@\n\x10SetSecretRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05value\x18\x03 \x01(\t\"$\n\x11SetSecretResponse\x12\x0f\n\x07warning\x18\x01 \x01(\t\"%\n\x12ListSecretsRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\"<\n\x13ListSecretsResponse\x12%\n\x07secrets\x18\x01 \x03(\x0b\x32\x14.oncue.v1.SecretInfo\"W\n\nSecretInfo\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12*\n\x06set_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"4\n\x13\x44\x65leteSecretRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"9\n\x10ListAuditRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"S\n\x11ListAuditResponse\x12%\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x14.oncue.v1.AuditEntry\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"t\n\nAuditEntry\x12&\n\x02\x61t\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\x0f\n\x07project\x18\x03 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x04 \x01(\t\x12\x0f\n\x07subject\x18\x05 \x01(\t\"\x0f\n\rWhoAmIRequest*a\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROLE_VIEWER\x10\x01\x12\x11\n\rROLE_OPERATOR\x10\x02\x12\x0f\n\x0bROLE_EDITOR\x10\x03\x12\x0e\n\nROLE_ADMIN\x10\x04\x32\xd4\x05\n\rAccessService\x12\x33\n\x07SetUser\x12\x18.oncue.v1.SetUserRequest\x1a\x0e.oncue.v1.User\x12\x44\n\tListUsers\x12\x1a.oncue.v1.ListUsersRequest\x1a\x1b.oncue.v1.ListUsersResponse\x12\x33\n\nDeleteUser\x12\x15.oncue.v1.NameRequest\x1a\x0e.oncue.v1.Done\x12J\n\x0b\x43reateToken\x12\x1c.oncue.v1.CreateTokenRequest\x1a\x1d.oncue.v1.CreateTokenResponse\x12G\n\nListTokens\x12\x1b.oncue.v1.ListTokensRequest\x1a\x1c.oncue.v1.ListTokensResponse\x12\x34\n\x0bRevokeToken\x12\x15.oncue.v1.NameRequest\x1a\x0e.oncue.v1.Done\x12\x44\n\tSetSecret\x12\x1a.oncue.v1.SetSecretRequest\x1a\x1b.oncue.v1.SetSecretResponse\x12J\n\x0bListSecrets\x12\x1c.oncue.v1.ListSecretsRequest\x1a\x1d.oncue.v1.ListSecretsResponse\x12=\n\x0c\x44\x65leteSecret\x12\x1d.oncue.v1.DeleteSecretRequest\x1a\x0e.oncue.v1.Done\x12\x44\n\tListAudit\x12\x1a.oncue.v1.ListAuditRequest\x1a\x1b.oncue.v1.ListAuditResponse\x12\x31\n\x06WhoAmI\x12\x17.oncue.v1.WhoAmIRequest\x1a\x0e.oncue.v1.Userb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1doncue/v1/access_service.proto\x12\x08oncue.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc5\x02\n\x04User\x12\x0c\n\x04name\x18\x01 \x01(\t\x12(\n\x05roles\x18\x02 \x03(\x0b\x32\x19.oncue.v1.User.RolesEntry\x12&\n\x04sees\x18\x03 \x03(\x0b\x32\x18.oncue.v1.User.SeesEntry\x12\x0e\n\x06issuer\x18\x04 \x01(\t\x12\x0f\n\x07subject\x18\x05 \x01(\t\x12\x0e\n\x06groups\x18\x06 \x03(\t\x12\x30\n\x0c\x63onfirmed_at\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x1a<\n\nRolesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1d\n\x05value\x18\x02 \x01(\x0e\x32\x0e.oncue.v1.Role:\x02\x38\x01\x1a<\n\tSeesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1e\n\x05value\x18\x02 \x01(\x0b\x32\x0f.oncue.v1.Grant:\x02\x38\x01\"\x17\n\x05Grant\x12\x0e\n\x06values\x18\x01 \x03(\t\"\x80\x02\n\x0eSetUserRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x32\n\x05roles\x18\x02 \x03(\x0b\x32#.oncue.v1.SetUserRequest.RolesEntry\x12\x30\n\x04sees\x18\x03 \x03(\x0b\x32\".oncue.v1.SetUserRequest.SeesEntry\x1a<\n\nRolesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1d\n\x05value\x18\x02 \x01(\x0e\x32\x0e.oncue.v1.Role:\x02\x38\x01\x1a<\n\tSeesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1e\n\x05value\x18\x02 \x01(\x0b\x32\x0f.oncue.v1.Grant:\x02\x38\x01\"\x12\n\x10ListUsersRequest\"2\n\x11ListUsersResponse\x12\x1d\n\x05users\x18\x01 \x03(\x0b\x32\x0e.oncue.v1.User\"\x1b\n\x0bNameRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x06\n\x04\x44one\"\xe2\x01\n\x05Token\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04user\x18\x03 \x01(\t\x12\x0e\n\x06queues\x18\x04 \x03(\t\x12.\n\ncreated_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nexpires_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x30\n\x0clast_used_at\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07session\x18\x08 \x01(\x08\"o\n\x12\x43reateTokenRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\x0e\n\x06queues\x18\x03 \x03(\t\x12-\n\nexpires_in\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\"C\n\x13\x43reateTokenResponse\x12\x1e\n\x05token\x18\x01 \x01(\x0b\x32\x0f.oncue.v1.Token\x12\x0c\n\x04text\x18\x02 \x01(\t\"\x13\n\x11ListTokensRequest\"5\n\x12ListTokensResponse\x12\x1f\n\x06tokens\x18\x01 \x03(\x0b\x32\x0f.oncue.v1.Token\"@\n\x10SetSecretRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05value\x18\x03 \x01(\t\"$\n\x11SetSecretResponse\x12\x0f\n\x07warning\x18\x01 \x01(\t\"%\n\x12ListSecretsRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\"<\n\x13ListSecretsResponse\x12%\n\x07secrets\x18\x01 \x03(\x0b\x32\x14.oncue.v1.SecretInfo\"W\n\nSecretInfo\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12*\n\x06set_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"4\n\x13\x44\x65leteSecretRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"9\n\x10ListAuditRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"S\n\x11ListAuditResponse\x12%\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x14.oncue.v1.AuditEntry\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"t\n\nAuditEntry\x12&\n\x02\x61t\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\x0f\n\x07project\x18\x03 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x04 \x01(\t\x12\x0f\n\x07subject\x18\x05 \x01(\t\"\x0f\n\rWhoAmIRequest*a\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROLE_VIEWER\x10\x01\x12\x11\n\rROLE_OPERATOR\x10\x02\x12\x0f\n\x0bROLE_EDITOR\x10\x03\x12\x0e\n\nROLE_ADMIN\x10\x04\x32\xd4\x05\n\rAccessService\x12\x33\n\x07SetUser\x12\x18.oncue.v1.SetUserRequest\x1a\x0e.oncue.v1.User\x12\x44\n\tListUsers\x12\x1a.oncue.v1.ListUsersRequest\x1a\x1b.oncue.v1.ListUsersResponse\x12\x33\n\nDeleteUser\x12\x15.oncue.v1.NameRequest\x1a\x0e.oncue.v1.Done\x12J\n\x0b\x43reateToken\x12\x1c.oncue.v1.CreateTokenRequest\x1a\x1d.oncue.v1.CreateTokenResponse\x12G\n\nListTokens\x12\x1b.oncue.v1.ListTokensRequest\x1a\x1c.oncue.v1.ListTokensResponse\x12\x34\n\x0bRevokeToken\x12\x15.oncue.v1.NameRequest\x1a\x0e.oncue.v1.Done\x12\x44\n\tSetSecret\x12\x1a.oncue.v1.SetSecretRequest\x1a\x1b.oncue.v1.SetSecretResponse\x12J\n\x0bListSecrets\x12\x1c.oncue.v1.ListSecretsRequest\x1a\x1d.oncue.v1.ListSecretsResponse\x12=\n\x0c\x44\x65leteSecret\x12\x1d.oncue.v1.DeleteSecretRequest\x1a\x0e.oncue.v1.Done\x12\x44\n\tListAudit\x12\x1a.oncue.v1.ListAuditRequest\x1a\x1b.oncue.v1.ListAuditResponse\x12\x31\n\x06WhoAmI\x12\x17.oncue.v1.WhoAmIRequest\x1a\x0e.oncue.v1.Userb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,60 +41,60 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SETUSERREQUEST_ROLESENTRY']._serialized_options = b'8\001'
   _globals['_SETUSERREQUEST_SEESENTRY']._loaded_options = None
   _globals['_SETUSERREQUEST_SEESENTRY']._serialized_options = b'8\001'
-  _globals['_ROLE']._serialized_start=1649
-  _globals['_ROLE']._serialized_end=1746
-  _globals['_USER']._serialized_start=77
-  _globals['_USER']._serialized_end=303
-  _globals['_USER_ROLESENTRY']._serialized_start=181
-  _globals['_USER_ROLESENTRY']._serialized_end=241
-  _globals['_USER_SEESENTRY']._serialized_start=243
-  _globals['_USER_SEESENTRY']._serialized_end=303
-  _globals['_GRANT']._serialized_start=305
-  _globals['_GRANT']._serialized_end=328
-  _globals['_SETUSERREQUEST']._serialized_start=331
-  _globals['_SETUSERREQUEST']._serialized_end=587
-  _globals['_SETUSERREQUEST_ROLESENTRY']._serialized_start=181
-  _globals['_SETUSERREQUEST_ROLESENTRY']._serialized_end=241
-  _globals['_SETUSERREQUEST_SEESENTRY']._serialized_start=243
-  _globals['_SETUSERREQUEST_SEESENTRY']._serialized_end=303
-  _globals['_LISTUSERSREQUEST']._serialized_start=589
-  _globals['_LISTUSERSREQUEST']._serialized_end=607
-  _globals['_LISTUSERSRESPONSE']._serialized_start=609
-  _globals['_LISTUSERSRESPONSE']._serialized_end=659
-  _globals['_NAMEREQUEST']._serialized_start=661
-  _globals['_NAMEREQUEST']._serialized_end=688
-  _globals['_DONE']._serialized_start=690
-  _globals['_DONE']._serialized_end=696
-  _globals['_TOKEN']._serialized_start=698
-  _globals['_TOKEN']._serialized_end=809
-  _globals['_CREATETOKENREQUEST']._serialized_start=811
-  _globals['_CREATETOKENREQUEST']._serialized_end=875
-  _globals['_CREATETOKENRESPONSE']._serialized_start=877
-  _globals['_CREATETOKENRESPONSE']._serialized_end=944
-  _globals['_LISTTOKENSREQUEST']._serialized_start=946
-  _globals['_LISTTOKENSREQUEST']._serialized_end=965
-  _globals['_LISTTOKENSRESPONSE']._serialized_start=967
-  _globals['_LISTTOKENSRESPONSE']._serialized_end=1020
-  _globals['_SETSECRETREQUEST']._serialized_start=1022
-  _globals['_SETSECRETREQUEST']._serialized_end=1086
-  _globals['_SETSECRETRESPONSE']._serialized_start=1088
-  _globals['_SETSECRETRESPONSE']._serialized_end=1124
-  _globals['_LISTSECRETSREQUEST']._serialized_start=1126
-  _globals['_LISTSECRETSREQUEST']._serialized_end=1163
-  _globals['_LISTSECRETSRESPONSE']._serialized_start=1165
-  _globals['_LISTSECRETSRESPONSE']._serialized_end=1225
-  _globals['_SECRETINFO']._serialized_start=1227
-  _globals['_SECRETINFO']._serialized_end=1314
-  _globals['_DELETESECRETREQUEST']._serialized_start=1316
-  _globals['_DELETESECRETREQUEST']._serialized_end=1368
-  _globals['_LISTAUDITREQUEST']._serialized_start=1370
-  _globals['_LISTAUDITREQUEST']._serialized_end=1427
-  _globals['_LISTAUDITRESPONSE']._serialized_start=1429
-  _globals['_LISTAUDITRESPONSE']._serialized_end=1512
-  _globals['_AUDITENTRY']._serialized_start=1514
-  _globals['_AUDITENTRY']._serialized_end=1630
-  _globals['_WHOAMIREQUEST']._serialized_start=1632
-  _globals['_WHOAMIREQUEST']._serialized_end=1647
-  _globals['_ACCESSSERVICE']._serialized_start=1749
-  _globals['_ACCESSSERVICE']._serialized_end=2473
+  _globals['_ROLE']._serialized_start=1943
+  _globals['_ROLE']._serialized_end=2040
+  _globals['_USER']._serialized_start=109
+  _globals['_USER']._serialized_end=434
+  _globals['_USER_ROLESENTRY']._serialized_start=312
+  _globals['_USER_ROLESENTRY']._serialized_end=372
+  _globals['_USER_SEESENTRY']._serialized_start=374
+  _globals['_USER_SEESENTRY']._serialized_end=434
+  _globals['_GRANT']._serialized_start=436
+  _globals['_GRANT']._serialized_end=459
+  _globals['_SETUSERREQUEST']._serialized_start=462
+  _globals['_SETUSERREQUEST']._serialized_end=718
+  _globals['_SETUSERREQUEST_ROLESENTRY']._serialized_start=312
+  _globals['_SETUSERREQUEST_ROLESENTRY']._serialized_end=372
+  _globals['_SETUSERREQUEST_SEESENTRY']._serialized_start=374
+  _globals['_SETUSERREQUEST_SEESENTRY']._serialized_end=434
+  _globals['_LISTUSERSREQUEST']._serialized_start=720
+  _globals['_LISTUSERSREQUEST']._serialized_end=738
+  _globals['_LISTUSERSRESPONSE']._serialized_start=740
+  _globals['_LISTUSERSRESPONSE']._serialized_end=790
+  _globals['_NAMEREQUEST']._serialized_start=792
+  _globals['_NAMEREQUEST']._serialized_end=819
+  _globals['_DONE']._serialized_start=821
+  _globals['_DONE']._serialized_end=827
+  _globals['_TOKEN']._serialized_start=830
+  _globals['_TOKEN']._serialized_end=1056
+  _globals['_CREATETOKENREQUEST']._serialized_start=1058
+  _globals['_CREATETOKENREQUEST']._serialized_end=1169
+  _globals['_CREATETOKENRESPONSE']._serialized_start=1171
+  _globals['_CREATETOKENRESPONSE']._serialized_end=1238
+  _globals['_LISTTOKENSREQUEST']._serialized_start=1240
+  _globals['_LISTTOKENSREQUEST']._serialized_end=1259
+  _globals['_LISTTOKENSRESPONSE']._serialized_start=1261
+  _globals['_LISTTOKENSRESPONSE']._serialized_end=1314
+  _globals['_SETSECRETREQUEST']._serialized_start=1316
+  _globals['_SETSECRETREQUEST']._serialized_end=1380
+  _globals['_SETSECRETRESPONSE']._serialized_start=1382
+  _globals['_SETSECRETRESPONSE']._serialized_end=1418
+  _globals['_LISTSECRETSREQUEST']._serialized_start=1420
+  _globals['_LISTSECRETSREQUEST']._serialized_end=1457
+  _globals['_LISTSECRETSRESPONSE']._serialized_start=1459
+  _globals['_LISTSECRETSRESPONSE']._serialized_end=1519
+  _globals['_SECRETINFO']._serialized_start=1521
+  _globals['_SECRETINFO']._serialized_end=1608
+  _globals['_DELETESECRETREQUEST']._serialized_start=1610
+  _globals['_DELETESECRETREQUEST']._serialized_end=1662
+  _globals['_LISTAUDITREQUEST']._serialized_start=1664
+  _globals['_LISTAUDITREQUEST']._serialized_end=1721
+  _globals['_LISTAUDITRESPONSE']._serialized_start=1723
+  _globals['_LISTAUDITRESPONSE']._serialized_end=1806
+  _globals['_AUDITENTRY']._serialized_start=1808
+  _globals['_AUDITENTRY']._serialized_end=1924
+  _globals['_WHOAMIREQUEST']._serialized_start=1926
+  _globals['_WHOAMIREQUEST']._serialized_end=1941
+  _globals['_ACCESSSERVICE']._serialized_start=2043
+  _globals['_ACCESSSERVICE']._serialized_end=2767
 # @@protoc_insertion_point(module_scope)

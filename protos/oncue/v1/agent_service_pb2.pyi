@@ -362,12 +362,15 @@ class ServerMessage(_message.Message):
     QUESTIONS_FIELD_NUMBER: _builtins.int
     RESTART_FIELD_NUMBER: _builtins.int
     READ_WATCHES_FIELD_NUMBER: _builtins.int
+    CA_FINGERPRINT_FIELD_NUMBER: _builtins.int
     heard: _builtins.int
     """A `beat`. Leases now last from the moment at which the agent sent it."""
     stored: _builtins.int
     """Reports up to this `sequence` are committed."""
     restart: _builtins.bool
     """Restart in place, with jobs running. Sent only to an agent with the capability "restart"."""
+    ca_fingerprint: _builtins.str
+    """The SHA-256 of the server's own certificate authority, to pin from now on."""
     @_builtins.property
     def forget_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Trigger paths to stop watching."""
@@ -414,10 +417,11 @@ class ServerMessage(_message.Message):
         questions: _abc.Iterable[Global___Question] | None = ...,
         restart: _builtins.bool = ...,
         read_watches: _abc.Iterable[_builtins.str] | None = ...,
+        ca_fingerprint: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aborts", b"aborts", "forget_paths", b"forget_paths", "forget_watches", b"forget_watches", "heard", b"heard", "leases", b"leases", "questions", b"questions", "read_watches", b"read_watches", "restart", b"restart", "stored", b"stored", "watch_paths", b"watch_paths", "watches", b"watches"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aborts", b"aborts", "ca_fingerprint", b"ca_fingerprint", "forget_paths", b"forget_paths", "forget_watches", b"forget_watches", "heard", b"heard", "leases", b"leases", "questions", b"questions", "read_watches", b"read_watches", "restart", b"restart", "stored", b"stored", "watch_paths", b"watch_paths", "watches", b"watches"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1doncue/v1/server_service.proto\x12\x08oncue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n\x10GetServerRequest\"p\n\nServerInfo\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x10\n\x08timezone\x18\x02 \x01(\t\x12\'\n\x03now\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x16\n\x0e\x63\x61_certificate\x18\x04 \x01(\t\"\x0f\n\rBackupRequest\"\x1a\n\nBackupPart\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"\x19\n\x17\x43reateSignInLinkRequest\"\x19\n\nSignInLink\x12\x0b\n\x03url\x18\x01 \x01(\t2\xd6\x01\n\rServerService\x12=\n\tGetServer\x12\x1a.oncue.v1.GetServerRequest\x1a\x14.oncue.v1.ServerInfo\x12\x39\n\x06\x42\x61\x63kup\x12\x17.oncue.v1.BackupRequest\x1a\x14.oncue.v1.BackupPart0\x01\x12K\n\x10\x43reateSignInLink\x12!.oncue.v1.CreateSignInLinkRequest\x1a\x14.oncue.v1.SignInLinkb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1doncue/v1/server_service.proto\x12\x08oncue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n\x10GetServerRequest\"p\n\nServerInfo\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x10\n\x08timezone\x18\x02 \x01(\t\x12\'\n\x03now\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x16\n\x0e\x63\x61_certificate\x18\x04 \x01(\t\"\x0f\n\rBackupRequest\"\x1a\n\nBackupPart\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"\x19\n\x17\x43reateSignInLinkRequest\"\x19\n\nSignInLink\x12\x0b\n\x03url\x18\x01 \x01(\t\"\x12\n\x10RotateKeyRequest\"6\n\x11RotateKeyResponse\x12\x0f\n\x07secrets\x18\x01 \x01(\x05\x12\x10\n\x08key_file\x18\x02 \x01(\t\"\x11\n\x0fRotateCaRequest\"\'\n\x10RotateCaResponse\x12\x13\n\x0b\x66ingerprint\x18\x01 \x01(\t2\xdf\x02\n\rServerService\x12=\n\tGetServer\x12\x1a.oncue.v1.GetServerRequest\x1a\x14.oncue.v1.ServerInfo\x12\x39\n\x06\x42\x61\x63kup\x12\x17.oncue.v1.BackupRequest\x1a\x14.oncue.v1.BackupPart0\x01\x12K\n\x10\x43reateSignInLink\x12!.oncue.v1.CreateSignInLinkRequest\x1a\x14.oncue.v1.SignInLink\x12\x44\n\tRotateKey\x12\x1a.oncue.v1.RotateKeyRequest\x1a\x1b.oncue.v1.RotateKeyResponse\x12\x41\n\x08RotateCa\x12\x19.oncue.v1.RotateCaRequest\x1a\x1a.oncue.v1.RotateCaResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -44,6 +44,14 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CREATESIGNINLINKREQUEST']._serialized_end=280
   _globals['_SIGNINLINK']._serialized_start=282
   _globals['_SIGNINLINK']._serialized_end=307
-  _globals['_SERVERSERVICE']._serialized_start=310
-  _globals['_SERVERSERVICE']._serialized_end=524
+  _globals['_ROTATEKEYREQUEST']._serialized_start=309
+  _globals['_ROTATEKEYREQUEST']._serialized_end=327
+  _globals['_ROTATEKEYRESPONSE']._serialized_start=329
+  _globals['_ROTATEKEYRESPONSE']._serialized_end=383
+  _globals['_ROTATECAREQUEST']._serialized_start=385
+  _globals['_ROTATECAREQUEST']._serialized_end=402
+  _globals['_ROTATECARESPONSE']._serialized_start=404
+  _globals['_ROTATECARESPONSE']._serialized_end=443
+  _globals['_SERVERSERVICE']._serialized_start=446
+  _globals['_SERVERSERVICE']._serialized_end=797
 # @@protoc_insertion_point(module_scope)

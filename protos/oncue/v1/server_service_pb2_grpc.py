@@ -50,6 +50,16 @@ class ServerServiceStub:
                 request_serializer=oncue_dot_v1_dot_server__service__pb2.CreateSignInLinkRequest.SerializeToString,
                 response_deserializer=oncue_dot_v1_dot_server__service__pb2.SignInLink.FromString,
                 _registered_method=True)
+        self.RotateKey = channel.unary_unary(
+                '/oncue.v1.ServerService/RotateKey',
+                request_serializer=oncue_dot_v1_dot_server__service__pb2.RotateKeyRequest.SerializeToString,
+                response_deserializer=oncue_dot_v1_dot_server__service__pb2.RotateKeyResponse.FromString,
+                _registered_method=True)
+        self.RotateCa = channel.unary_unary(
+                '/oncue.v1.ServerService/RotateCa',
+                request_serializer=oncue_dot_v1_dot_server__service__pb2.RotateCaRequest.SerializeToString,
+                response_deserializer=oncue_dot_v1_dot_server__service__pb2.RotateCaResponse.FromString,
+                _registered_method=True)
 
 
 class ServerServiceServicer:
@@ -77,6 +87,20 @@ class ServerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def RotateKey(self, request, context):
+        """Seals the store's secrets with a new key, which is added to the key file. Needs the admin role.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RotateCa(self, request, context):
+        """Replaces the server's own certificate authority. Needs the admin role.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ServerServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -94,6 +118,16 @@ def add_ServerServiceServicer_to_server(servicer, server):
                     servicer.CreateSignInLink,
                     request_deserializer=oncue_dot_v1_dot_server__service__pb2.CreateSignInLinkRequest.FromString,
                     response_serializer=oncue_dot_v1_dot_server__service__pb2.SignInLink.SerializeToString,
+            ),
+            'RotateKey': grpc.unary_unary_rpc_method_handler(
+                    servicer.RotateKey,
+                    request_deserializer=oncue_dot_v1_dot_server__service__pb2.RotateKeyRequest.FromString,
+                    response_serializer=oncue_dot_v1_dot_server__service__pb2.RotateKeyResponse.SerializeToString,
+            ),
+            'RotateCa': grpc.unary_unary_rpc_method_handler(
+                    servicer.RotateCa,
+                    request_deserializer=oncue_dot_v1_dot_server__service__pb2.RotateCaRequest.FromString,
+                    response_serializer=oncue_dot_v1_dot_server__service__pb2.RotateCaResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -178,6 +212,60 @@ class ServerService:
             '/oncue.v1.ServerService/CreateSignInLink',
             oncue_dot_v1_dot_server__service__pb2.CreateSignInLinkRequest.SerializeToString,
             oncue_dot_v1_dot_server__service__pb2.SignInLink.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RotateKey(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/oncue.v1.ServerService/RotateKey',
+            oncue_dot_v1_dot_server__service__pb2.RotateKeyRequest.SerializeToString,
+            oncue_dot_v1_dot_server__service__pb2.RotateKeyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RotateCa(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/oncue.v1.ServerService/RotateCa',
+            oncue_dot_v1_dot_server__service__pb2.RotateCaRequest.SerializeToString,
+            oncue_dot_v1_dot_server__service__pb2.RotateCaResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -39,6 +39,10 @@ class ServerServiceStub:
     """Streams a copy of the store, without the key file, while serving goes on. Needs the admin role."""
     CreateSignInLink: _grpc.UnaryUnaryMultiCallable[_server_service_pb2.CreateSignInLinkRequest, _server_service_pb2.SignInLink]
     """Makes a link that signs in to the console once, as the caller. Needs the viewer role."""
+    RotateKey: _grpc.UnaryUnaryMultiCallable[_server_service_pb2.RotateKeyRequest, _server_service_pb2.RotateKeyResponse]
+    """Seals the store's secrets with a new key, which is added to the key file. Needs the admin role."""
+    RotateCa: _grpc.UnaryUnaryMultiCallable[_server_service_pb2.RotateCaRequest, _server_service_pb2.RotateCaResponse]
+    """Replaces the server's own certificate authority. Needs the admin role."""
 
 @_typing.type_check_only
 class ServerServiceAsyncStub(ServerServiceStub):
@@ -51,6 +55,10 @@ class ServerServiceAsyncStub(ServerServiceStub):
     """Streams a copy of the store, without the key file, while serving goes on. Needs the admin role."""
     CreateSignInLink: _aio.UnaryUnaryMultiCallable[_server_service_pb2.CreateSignInLinkRequest, _server_service_pb2.SignInLink]  # type: ignore[assignment]
     """Makes a link that signs in to the console once, as the caller. Needs the viewer role."""
+    RotateKey: _aio.UnaryUnaryMultiCallable[_server_service_pb2.RotateKeyRequest, _server_service_pb2.RotateKeyResponse]  # type: ignore[assignment]
+    """Seals the store's secrets with a new key, which is added to the key file. Needs the admin role."""
+    RotateCa: _aio.UnaryUnaryMultiCallable[_server_service_pb2.RotateCaRequest, _server_service_pb2.RotateCaResponse]  # type: ignore[assignment]
+    """Replaces the server's own certificate authority. Needs the admin role."""
 
 class ServerServiceServicer(metaclass=_abc_1.ABCMeta):
     """The server as a whole."""
@@ -78,5 +86,21 @@ class ServerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_server_service_pb2.SignInLink, _abc.Awaitable[_server_service_pb2.SignInLink]]:
         """Makes a link that signs in to the console once, as the caller. Needs the viewer role."""
+
+    @_abc_1.abstractmethod
+    def RotateKey(
+        self,
+        request: _server_service_pb2.RotateKeyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_server_service_pb2.RotateKeyResponse, _abc.Awaitable[_server_service_pb2.RotateKeyResponse]]:
+        """Seals the store's secrets with a new key, which is added to the key file. Needs the admin role."""
+
+    @_abc_1.abstractmethod
+    def RotateCa(
+        self,
+        request: _server_service_pb2.RotateCaRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_server_service_pb2.RotateCaResponse, _abc.Awaitable[_server_service_pb2.RotateCaResponse]]:
+        """Replaces the server's own certificate authority. Needs the admin role."""
 
 def add_ServerServiceServicer_to_server(servicer: ServerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -6,20 +6,22 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Coroutine
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import Any, TypeVar
 
 from oncue.client import logs
 from oncue.server.access import Keyring, open_keyring
+from oncue.server.access.crypto.key import read_keys
 from oncue.server.access.crypto.keyring import admin_token_id
 from oncue.server.access.crypto.tls import Transport, choose_transport, http_context
+from oncue.server.access.oidc.provider import Provider
 from oncue.server.api.console import Console
 from oncue.server.api.http import listener, routes
 from oncue.server.api.rpc.server import RpcServer
 from oncue.server.errors import Outage, StartError, Unavailable
 from oncue.server.notify import notifier
-from oncue.server.runtime import conditions, memory, open_files, param_index, pruner, renames
+from oncue.server.runtime import access_checks, conditions, memory, open_files, param_index, pruner, renames
 from oncue.server.runtime.core import Core
 from oncue.server.runtime.data_folder import DataFolder
 from oncue.server.runtime.node import Node
@@ -97,6 +99,10 @@ async def _race(*tasks: "asyncio.Future[None]") -> None:
             raise end
 
 
+class MissingKey(Exception):
+    """The store's key has been rotated, and this server's key file does not have the new one yet."""
+
+
 class Server(Node):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -115,6 +121,7 @@ class Server(Node):
         host, _ = split_address(settings.listen)
         split_address(settings.http)
         transport = choose_transport(settings)
+        self._provider = Provider(settings.oidc) if settings.oidc else None
         self.store = await self._retry_in_outage(lambda: Store(settings))
         stack.push_async_callback(asyncio.to_thread, self.store.close)
         self._folder = await self._retry_in_outage(lambda: DataFolder(settings.data_dir))
@@ -123,7 +130,7 @@ class Server(Node):
         self._rpc = RpcServer(self, transport)
         await self._rpc.start()
         stack.push_async_callback(self._rpc.stop)
-        tls = await self._retry_in_outage(lambda: http_context(settings, self.keyring.authority))
+        tls = await self._retry_in_outage(lambda: http_context(settings, lambda: self.keyring.authority))
         application = routes.application(self, self.metrics, Console(self))
         self.http_url = await stack.enter_async_context(listener.listening(application, settings.http, tls))
         self.address = f"{host}:{self._rpc.port}"
@@ -159,6 +166,7 @@ class Server(Node):
         while True:
             deposed, began = asyncio.Event(), time.monotonic()
             try:
+                await asyncio.to_thread(self._follow_rotations)
                 if await asyncio.to_thread(self.store.lead, partial(loop.call_soon_threadsafe, deposed.set)):
                     self._last_logged = ""
                     await self._lead(deposed)
@@ -167,6 +175,8 @@ class Server(Node):
                 log.warning("no longer the leader: %s", error)
             except (StoreError, Unavailable) as error:
                 await self._wait(logging.WARNING, f"waiting for the store: {error}")
+            except MissingKey as error:
+                await self._wait(logging.ERROR, f"cannot take over: {error}")
             except StartError:
                 raise
             except Exception:
@@ -176,6 +186,17 @@ class Server(Node):
                 self.metrics.faults += 1
                 log.exception("the engine failed, and starts again from the store in %.1f s", fault_pause)
                 await asyncio.sleep(fault_pause)
+
+    def _follow_rotations(self) -> None:
+        """A server must not win a term that it lacks the key for."""
+        first_key = ""
+        with suppress(StartError):  # the file may be half copied, and is needed only after a rotation
+            first_key = read_keys(self.settings.key_path, create=False)[0].check
+        self.store.announce_standby(first_key)
+        try:
+            self.store.read(self.keyring.refresh)
+        except StartError as error:
+            raise MissingKey(str(error)) from None
 
     async def _wait(self, level: int, why: str) -> None:
         if why != self._last_logged:
@@ -197,6 +218,8 @@ class Server(Node):
             chores = (
                 pruner.prune_for_ever(core, self.settings.audit_keep_seconds * SECOND),
                 notifier.notify_for_ever(core),
+                access_checks.check_for_ever(core),
+                access_checks.recheck_for_ever(core),
                 param_index.index_for_ever(core),
             )
             work = (core.run(), *chores, until_deposed(), self._offer(core))
@@ -220,6 +243,8 @@ class Server(Node):
 
     async def _load(self) -> Core:
         with memory.new_term():
+            await asyncio.to_thread(self.store.read, self.keyring.refresh)
             core = Core(self.store, await self.load_access())
+            core.access.provider = self._provider
             await core.load()
             return core

@@ -9,6 +9,17 @@ from oncue.server.errors import StartError
 
 
 @dataclass(frozen=True, slots=True)
+class OidcSettings:
+    issuer: str
+    client_id: str
+    client_secret: str = field(default="", repr=False)
+    roles: tuple[tuple[str, str, str], ...] = ()  # group, project and role
+    groups_claim: str = "groups"
+    scopes: str = ""  # "" asks for the usual ones that the provider offers
+    recheck_seconds: int = 3600
+
+
+@dataclass(frozen=True, slots=True)
 class Settings:
     data_dir: Path
     database: str = field(default="", repr=False)  # a URL; "" is a SQLite file in the data folder
@@ -21,6 +32,7 @@ class Settings:
     key_file: Path | None = None
     timezone: str = ""  # "" keeps the store's, which at first start is the machine's
     audit_keep_seconds: int = 0  # 0 is for ever
+    oidc: OidcSettings | None = None
     log_format: Literal["text", "json"] = "text"
     log_level: str = "info"
 

@@ -90,6 +90,8 @@ PROBES = {
     "RevokeToken": ONLY_FOR_SERVER_ADMINS,
     "ForgetAgent": ONLY_FOR_SERVER_ADMINS,
     "Backup": ONLY_FOR_SERVER_ADMINS,
+    "RotateKey": ONLY_FOR_SERVER_ADMINS,
+    "RotateCa": ONLY_FOR_SERVER_ADMINS,
     "SetSecret": lambda x: [{"project": x.project, "name": x.secret, "value": "long enough"}],
     "ListSecrets": lambda x: [{}, {"project": x.project}],
     "DeleteSecret": lambda x: [{"project": project, "name": x.secret} for project in (x.project, "mine")],

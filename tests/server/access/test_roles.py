@@ -145,6 +145,8 @@ RULES = {
     "Purge": Rule("editor", lambda world: {"ids": [world.finished()]}),
     "GetServer": Rule("viewer", filtered=True),
     "Backup": Rule("root"),
+    "RotateKey": Rule("root"),
+    "RotateCa": Rule("root"),
     "CreateSignInLink": Rule("viewer", filtered=True),
     "ListTasks": Rule("viewer", filtered=True),
     "GetTask": Rule("viewer", task),

@@ -47,6 +47,7 @@ class Session:
         self._watches = watches
         self._wake = wake
         self._restart = restart
+        self.on_new_authority: Callable[[str], None] = lambda _: None
         self._paths = Paths(wake.set)
         self._questions = Questions(policy, watches, partial(self._deliver, self._stub.SendAnswer))
         self._refused_watches = pb.SendReadingsRequest()
@@ -161,6 +162,8 @@ class Session:
             self._watches.read_now(message.read_watches)
         for question in message.questions:
             self._questions.ask(question)
+        if message.ca_fingerprint:
+            self.on_new_authority(message.ca_fingerprint)
         if message.restart:
             self._restart()
         self._supervisor.flush()  # gRPC would use the loop's next turn first.

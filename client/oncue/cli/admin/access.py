@@ -1,10 +1,11 @@
-"""Commands about secrets, users, tokens, the CA, the audit trail and signing in."""
+"""Commands about secrets, users, tokens, the audit trail and signing in."""
 
 import sys
+from datetime import UTC, datetime, timedelta
 
 import click
 
-from oncue.cli.arguments import Parsed, split_list, split_pair
+from oncue.cli.arguments import LENGTH, Parsed, split_list, split_pair
 from oncue.cli.command import command, connect, group, json_option
 from oncue.cli.output import cell, note, print_json, print_table, report
 from oncue.client.results import User
@@ -107,7 +108,7 @@ def list_users(as_json: bool) -> None:
     if as_json:
         print_json(found)
     else:
-        print_table("USER ROLES SEES", ((u.name, u.roles, u.sees) for u in found), empty="No users.")
+        print_table("USER ROLES SEES GROUPS", ((u.name, u.roles, u.sees, u.groups) for u in found), empty="No users.")
 
 
 @user.command("delete", examples=["oncue user delete ana"])
@@ -132,16 +133,20 @@ def token() -> None:
     """Create, list or revoke tokens."""
 
 
-@token.command("create", examples=["oncue token create --user ana --name laptop", "oncue token create --queue etl,web"])
+@token.command(
+    "create",
+    examples=["oncue token create --user ana --name laptop --expires 30d", "oncue token create --queue etl,web"],
+)
 @click.option("--user", "user_name", default="", help="The user as whom it acts.")
 @click.option("--queue", "queues", multiple=True, help="A queue that an agent may serve with it. Repeatable.")
 @click.option("--name", default="", help="A label.")
+@click.option("--expires", type=LENGTH, help="It stops working after this long, such as 30d. Default: never.")
 @json_option
-def create_token(user_name: str, queues: tuple[str, ...], name: str, as_json: bool) -> None:
+def create_token(user_name: str, queues: tuple[str, ...], name: str, expires: timedelta | None, as_json: bool) -> None:
     """Make a token for a user or an agent. It is printed only this once."""
     if bool(user_name) == bool(queues):
         raise click.UsageError("Give either --user or --queue")
-    made = connect().create_token(user=user_name, queues=split_list(queues), name=name)
+    made = connect().create_token(user=user_name, queues=split_list(queues), name=name, expires=expires)
     report({**made.token.to_dict(), "text": made.text}, made.text, as_json)
 
 
@@ -153,8 +158,8 @@ def list_tokens(as_json: bool) -> None:
     if as_json:
         print_json(found)
     else:
-        rows = ((t.id, t.name, t.created_at, t.user, t.queues) for t in found)
-        print_table("ID NAME CREATED USER QUEUES", rows, empty="No tokens.")
+        rows = ((t.id, t.name, t.created_at, t.last_used_at, _expiry(t.expires_at), t.user, t.queues) for t in found)
+        print_table("ID NAME CREATED LAST-USED EXPIRES USER QUEUES", rows, empty="No tokens.")
 
 
 @token.command("revoke", examples=["oncue token revoke 3f9a1c0e"])
@@ -164,24 +169,6 @@ def revoke_token(id: str, as_json: bool) -> None:
     """Revoke a token and end its open streams."""
     connect().revoke_token(id)
     report({"revoked": id}, "Revoked the token.", as_json)
-
-
-@group("ca", "oncue ca export > ca.pem")
-def ca() -> None:
-    """Export the server's own certificate authority."""
-
-
-@ca.command("export", examples=["oncue ca export > ca.pem"])
-@json_option
-def export_ca(as_json: bool) -> None:
-    """Print its certificate as PEM, for callers that have no token to pin it with."""
-    certificate = connect().server().ca_certificate
-    if not certificate:
-        raise click.ClickException("this server uses no CA of its own: it has your certificate, or no TLS")
-    if as_json:
-        print_json({"certificate": certificate})
-    else:
-        click.echo(certificate.strip())
 
 
 @command("audit", "oncue audit --limit 200")
@@ -203,6 +190,10 @@ def console(as_json: bool) -> None:
     """Print a link that signs you in to the web console, once."""
     url = connect().sign_in_link()
     report({"url": url}, url, as_json)
+
+
+def _expiry(moment: datetime | None) -> datetime | str | None:
+    return "expired" if moment and moment <= datetime.now(UTC) else moment
 
 
 def _describe(one: User) -> str:

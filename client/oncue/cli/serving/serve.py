@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 
 import click
 
-from oncue.cli.arguments import split_list
+from oncue.cli.arguments import LENGTH, split_list
 from oncue.cli.command import command, connection_options
+from oncue.cli.serving.oidc_options import GroupRole, oidc_settings
 from oncue.client.settings import data_dir
 
 F = TypeVar("F", bound=Callable[..., None])
@@ -51,6 +52,19 @@ server_options = _together(
     click.option("--plaintext", is_flag=True, help="Use no TLS beyond loopback either; for a service mesh."),
     _setting("--timezone", "For definitions that name none. Default: this machine's, at first start.", metavar="ZONE"),
     _setting("--audit-keep", "Delete audit entries older than this, such as 365d. Default: never.", metavar="LENGTH"),
+    _setting("--oidc-issuer", "Sign in to the console through this OpenID Connect provider.", metavar="URL"),
+    _setting("--oidc-client-id", "The id under which the provider knows this server.", metavar="ID"),
+    _setting("--oidc-client-secret", "Prefer the variable: other users can see arguments.", metavar="SECRET"),
+    _setting(
+        "--oidc-role",
+        "A role for a group's members. Repeatable; in the variable, put a comma or a line break between them.",
+        metavar="GROUP:PROJECT=ROLE",
+        multiple=True,
+        type=GroupRole(),
+    ),
+    _setting("--oidc-groups-claim", "The claim that lists a person's groups. Default: groups.", metavar="NAME"),
+    _setting("--oidc-scopes", "With spaces. Default: openid, and the usual ones that are offered.", metavar="SCOPES"),
+    _setting("--oidc-recheck", "How often to ask the provider about each person. Default: 1h.", type=LENGTH),
 )
 work_options = _together(
     click.option(
@@ -75,6 +89,7 @@ def server_settings(options: dict[str, Any]) -> Any:
     from oncue.server.settings import Settings
 
     given = {name: value for name, value in options.items() if value is not None}
+    given["oidc"] = oidc_settings({name[5:]: given.pop(name) for name in list(given) if name.startswith("oidc_")})
     if keep := given.pop("audit_keep", ""):
         from oncue.taskfile.values import parse_duration
 

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
+from datetime import timedelta
 
 from oncue.client.calls.base import Base, enum_value, text_list
 from oncue.client.results import AuditEntry, NewToken, Secret, Server, Token, User
@@ -41,9 +42,13 @@ class AccessCalls(Base):
         """Delete a user and revoke their tokens."""
         await self._call("AccessService/DeleteUser", pb.NameRequest(name=name), pb.Done)
 
-    async def create_token(self, *, user: str = "", queues: Sequence[str] = (), name: str = "") -> NewToken:
+    async def create_token(
+        self, *, user: str = "", queues: Sequence[str] = (), name: str = "", expires: timedelta | None = None
+    ) -> NewToken:
         """Make a token for a user, or for an agent of these queues. Its `.text` cannot be had again."""
         request = pb.CreateTokenRequest(name=name, user=user, queues=text_list(queues))
+        if expires is not None:
+            request.expires_in.FromTimedelta(expires)
         return NewToken(await self._call("AccessService/CreateToken", request, pb.CreateTokenResponse))
 
     async def tokens(self) -> list[Token]:
@@ -80,6 +85,16 @@ class AccessCalls(Base):
     async def server(self) -> Server:
         """The server's release, zone, clock and CA."""
         return Server(await self._call("ServerService/GetServer", server.GetServerRequest(), server.ServerInfo))
+
+    async def rotate_key(self) -> str:
+        """Seal the store's secrets with a new key. Returns the path of the leader's key file, which now has it."""
+        answer = await self._call("ServerService/RotateKey", server.RotateKeyRequest(), server.RotateKeyResponse)
+        return answer.key_file
+
+    async def rotate_ca(self) -> str:
+        """Replace the server's own CA. Returns the new one's fingerprint."""
+        answer = await self._call("ServerService/RotateCa", server.RotateCaRequest(), server.RotateCaResponse)
+        return answer.fingerprint
 
     async def sign_in_link(self) -> str:
         """A link that signs in to the console once, as the caller."""

@@ -36,6 +36,9 @@ class OpenCalls:
     def guard(self, caller: Caller) -> Guard:
         return Guard(self._open, caller)
 
+    def token_ids(self) -> set[str]:
+        return {guard.caller.token_id for guard in self._open}
+
     def end(self, chosen: Callable[[Caller], bool], kind: type[Refusal], message: str) -> list["asyncio.Task[Any]"]:
         """Interrupts the chosen callers' calls, except the one that asks, and returns their tasks."""
         asking = asyncio.current_task()

@@ -32,6 +32,14 @@ class Secrets:
         del self._sealed[project, name], self.set_at[project, name]
         changes.delete("secrets", (project, name))
 
+    def reseal(self, changes: Changes, key: Key) -> int:
+        """Seals every secret with another key, and counts them."""
+        values = {place: self._key.unseal(sealed, "secret", *place).decode() for place, sealed in self._sealed.items()}
+        self._key = key
+        for (project, name), value in values.items():
+            self.put_secret(changes, project, name, value, self.set_at[project, name])
+        return len(values)
+
     def password_matches(self, project: str, secret_name: str, given: str) -> bool:
         """An empty or missing secret matches nothing."""
         expected = self.secret(project, secret_name) or ""

@@ -13,7 +13,7 @@ from oncue.server.engine.changes import Changes
 from oncue.server.errors import StartError, file_error
 from oncue.server.schedules import ScheduleError, zone
 from oncue.server.settings import Settings
-from oncue.server.store import tables
+from oncue.server.store import standbys, tables
 from oncue.server.store.databases import urls
 from oncue.server.store.databases.database import Database, Statement, Writes
 from oncue.server.store.databases.leadership import LeasedLeader, SoleLeader
@@ -66,6 +66,10 @@ class Store:
             self.sequence, self._in_doubt = sequence, False
         self._settle_timezone()
         return True
+
+    def announce_standby(self, key_check: str) -> None:
+        """Tells the leader which key is first in this server's key file."""
+        self._leader.announce(standbys.connection_name(key_check))
 
     def _settle_timezone(self) -> None:
         query = select(tables.settings.c.value).where(tables.settings.c.name == "timezone")

@@ -19,6 +19,7 @@ class Key:
     def __init__(self, material: bytes) -> None:
         self._material = material
         self._cipher = AESGCM(self.derive("sealing"))
+        self.check = self.derive("check").hex()  # tells keys apart without giving anything away
 
     def derive(self, *purpose: str) -> bytes:
         return hmac.digest(self._material, _label(purpose), "sha256")
@@ -36,10 +37,11 @@ def _label(parts: tuple[str, ...]) -> bytes:
     return json.dumps(parts).encode()
 
 
-def read_key(path: Path, *, create: bool) -> Key:
+def read_keys(path: Path, *, create: bool) -> list[Key]:
+    """The file has a key on each line: the newest first, then those that older backups need."""
     try:
         if create and not path.exists():
-            write_private(path, os.urandom(KEY_BYTES).hex() + "\n", replace=False)
+            write_private(path, _new_line(), replace=False)
         mode = path.stat().st_mode
         text = path.read_bytes()
     except FileNotFoundError:
@@ -56,6 +58,22 @@ def read_key(path: Path, *, create: bool) -> Key:
         material = bytes.fromhex(text.decode())
     except ValueError:
         material = b""
-    if len(material) != KEY_BYTES:
-        raise StartError(f"{path} is not a key file: it must hold {2 * KEY_BYTES} hexadecimal digits")
-    return Key(material)
+    if not material or len(material) % KEY_BYTES:
+        raise StartError(f"{path} is not a key file: each line must hold {2 * KEY_BYTES} hexadecimal digits")
+    return [Key(material[start : start + KEY_BYTES]) for start in range(0, len(material), KEY_BYTES)]
+
+
+def add_key(path: Path) -> Key:
+    """Puts a new key at the top of the file, durably."""
+    try:
+        write_private(path.resolve(), _new_line() + path.read_text("ascii"), replace=True)
+    except OSError as error:
+        raise StartError(
+            f"cannot add a key to {path}: {error.strerror}. Put a line from `openssl rand -hex 32` at the top of "
+            "every server's key file yourself, keeping the other lines, then rotate again"
+        ) from None
+    return read_keys(path, create=False)[0]
+
+
+def _new_line() -> str:
+    return os.urandom(KEY_BYTES).hex() + "\n"

@@ -4,7 +4,10 @@ import enum
 import socket
 import ssl
 import tempfile
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from oncue.client.settings import is_loopback
 from oncue.server.access.crypto.authority import Authority
@@ -72,12 +75,27 @@ def own_pair(settings: Settings, authority: Authority) -> Pair:
         raise StartError(f"cannot put the server's names into a certificate: {error}") from None
 
 
-def http_context(settings: Settings, authority: Authority) -> ssl.SSLContext | None:
+def http_context(settings: Settings, current: Callable[[], Authority]) -> ssl.SSLContext | None:
     """The console's TLS. It has none on loopback, where a browser would refuse a certificate for another name."""
     if on_loopback(settings.http) or settings.plaintext:
         return None
     if settings.tls_cert:
         return _context(settings.tls_cert, settings.tls_key)
+    authority = current()
+    first = newest = _own_context(settings, authority)
+
+    def follow_rotation(connection: Any, *_: object) -> None:
+        nonlocal authority, newest
+        if (rotated := current()) is not authority:
+            with suppress(StartError):  # on a full disk the old certificate goes on
+                newest, authority = _own_context(settings, rotated), rotated
+        connection.context = newest
+
+    first.sni_callback = follow_rotation  # called for each handshake, with or without a name
+    return first
+
+
+def _own_context(settings: Settings, authority: Authority) -> ssl.SSLContext:
     # The ssl module reads keys only from files.
     try:
         with tempfile.TemporaryDirectory(dir=settings.data_dir) as folder:

@@ -11,11 +11,12 @@ from cryptography.exceptions import InvalidTag
 from starlette.requests import Request
 from starlette.responses import Response
 
-from oncue.server.access import sign_ins
-from oncue.server.access.crypto.key import Key
+from oncue.server.access import Keyring, sign_ins
+from oncue.server.api.http import web
 from oncue.server.times import SECOND
 
 NOTICE_SECONDS = 30
+FLOW_SECONDS = 900
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,10 +29,13 @@ class Session:
 
 
 class Cookies:
-    def __init__(self, key: Key) -> None:
-        self._key = key
+    def __init__(self, keyring: Keyring) -> None:
+        self._keyring = keyring
+
+    @property
+    def _prefix(self) -> str:
         # Browsers share cookies among a host's ports, and two servers on one machine must not sign each other out.
-        self._prefix = f"oncue-{key.derive('cookie name')[:4].hex()}"
+        return f"oncue-{self._keyring.key.derive('cookie name')[:4].hex()}"
 
     def session(self, request: Request) -> Session | None:
         fields = self._read(request, "session")
@@ -54,15 +58,25 @@ class Cookies:
     def drop_notice(self, response: Response) -> None:
         response.delete_cookie(f"{self._prefix}-notice")
 
+    def leave_flow(self, request: Request, response: Response, flow: dict[str, Any]) -> None:
+        """What ties the provider's answer to the browser that went there."""
+        self._write(request, response, "flow", flow, FLOW_SECONDS)
+
+    def flow(self, request: Request) -> dict[str, Any] | None:
+        return self._read(request, "flow") or None
+
+    def drop_flow(self, response: Response) -> None:
+        response.delete_cookie(f"{self._prefix}-flow")
+
     def _write(self, request: Request, response: Response, name: str, value: object, seconds: int) -> None:
-        sealed = self._key.seal(json.dumps(value, ensure_ascii=False).encode(), "cookie", name)
-        secure = "https" in (request.scope["scheme"], request.headers.get("x-forwarded-proto"))
+        sealed = self._keyring.key.seal(json.dumps(value, ensure_ascii=False).encode(), "cookie", name)
+        secure = web.is_secure(request)
         text = base64.urlsafe_b64encode(sealed).decode().rstrip("=")
         response.set_cookie(f"{self._prefix}-{name}", text, seconds, secure=secure, httponly=True, samesite="lax")
 
     def _read(self, request: Request, name: str) -> Any:
         text = request.cookies.get(f"{self._prefix}-{name}", "")
         try:
-            return json.loads(self._key.unseal(base64.urlsafe_b64decode(text + "=="), "cookie", name))
+            return json.loads(self._keyring.key.unseal(base64.urlsafe_b64decode(text + "=="), "cookie", name))
         except (ValueError, InvalidTag):
             return None

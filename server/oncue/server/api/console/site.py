@@ -46,7 +46,7 @@ HEADINGS = {403: "Not allowed", 404: "Not found", 413: "Too large", 500: "Someth
 class Site:
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._cookies = Cookies(node.keyring.key)
+        self._cookies = Cookies(node.keyring)
         self._repeats = Repeats()
         settings = node.settings
         names = ("localhost", socket.gethostname(), split_address(settings.http)[0], *settings.tls_names)

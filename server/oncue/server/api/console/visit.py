@@ -15,6 +15,7 @@ from oncue.server.api.console import rendering
 from oncue.server.api.console.forms.form import Form
 from oncue.server.api.console.sessions import Cookies, Session
 from oncue.server.api.operations.lookups import may_use
+from oncue.server.errors import Unauthenticated
 from oncue.server.names import relative_name
 from oncue.server.runtime.core import Core
 
@@ -66,9 +67,12 @@ class Visit:
         """With the rights that the session's token has at this moment."""
         access, session = self.core.access, self.cookies.session(self.request)
         token_id = access.sign_ins.token_of(session.sign_in_id, time.time_ns() // 1000) if session else ""
-        if token_id not in access.credentials:
+        try:
+            caller = access.caller_for_token(token_id)
+        except Unauthenticated:
             return None
-        return replace(access.caller_for_token(token_id), prefers_default=True)
+        # Someone whom the provider has not confirmed lately has no roles, and gets them back by signing in.
+        return None if caller.in_person and not caller.roles else replace(caller, prefers_default=True)
 
     @property
     def projects(self) -> list[str]:

@@ -33,6 +33,11 @@ def status_of(refusal: Refusal) -> int:
     return STATUSES.get(refusal.code, 500)
 
 
+def is_secure(request: Request) -> bool:
+    """Whether the browser uses HTTPS, perhaps to a proxy."""
+    return "https" in (request.scope["scheme"], request.headers.get("x-forwarded-proto"))
+
+
 def refuse_other_sites(request: Request) -> None:
     """Browsers say which site's page made a request, and a page cannot forge that. Other programs say nothing."""
     site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")

@@ -46,7 +46,7 @@ class RpcServer:
             if transport is Transport.PLAINTEXT:
                 self.port = self._server.add_insecure_port(settings.listen)
             else:
-                credentials = server_credentials(settings, transport, node.keyring.authority)
+                credentials = server_credentials(settings, node.keyring)
                 self.port = self._server.add_secure_port(settings.listen, credentials)
         except RuntimeError:
             raise StartError(

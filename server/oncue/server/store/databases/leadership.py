@@ -29,6 +29,7 @@ CLAIM = text(
 )
 RENEW = text(f"UPDATE leadership SET lease_ends_at = {EXPIRY} WHERE term = :term")
 RESIGN = text("UPDATE leadership SET lease_ends_at = 0 WHERE term = :term")
+ANNOUNCE = text("SELECT set_config('application_name', :name, false)")
 BEGIN_TERM = text("UPDATE commits SET term = :term WHERE term < :term RETURNING sequence")
 # A frozen leader, or a connection that was cut on the way, may have left a commit open.
 END_WRITERS = text(
@@ -53,6 +54,9 @@ class SoleLeader:
             self.term, sequence = connection.execute(text("SELECT term, sequence FROM commits")).one()
         self.trusted_until = math.inf
         return int(sequence)
+
+    def announce(self, name: str) -> None:
+        """Names this server's connection, for the others to see."""
 
     def end_writers(self) -> None:
         """Ends commits that were left open."""
@@ -95,6 +99,7 @@ class LeasedLeader(SoleLeader):
             if term is None:
                 return None
             self.term = term
+            connection.execute(ANNOUNCE, {"name": "oncue leader"})
             connection.execute(END_WRITERS, {"term": term})
             sequence: int | None = connection.scalar(BEGIN_TERM, {"term": term})
         if sequence is not None:
@@ -129,6 +134,10 @@ class LeasedLeader(SoleLeader):
         self._term_over.set()
         with self._in_use:
             self.trusted_until = 0.0
+
+    def announce(self, name: str) -> None:
+        with self._connected() as connection:
+            connection.execute(ANNOUNCE, {"name": name})
 
     def end_writers(self) -> None:
         with self._connected() as connection:

@@ -9,8 +9,21 @@ from oncue.server.api.console.pages import (
     runs,
     server,
     signing_in,
+    single_sign_on,
     tasks,
     triggers,
 )
 
-__all__ = ["editing", "failures", "live", "overview", "queues", "runs", "server", "signing_in", "tasks", "triggers"]
+__all__ = [
+    "editing",
+    "failures",
+    "live",
+    "overview",
+    "queues",
+    "runs",
+    "server",
+    "signing_in",
+    "single_sign_on",
+    "tasks",
+    "triggers",
+]

@@ -27,22 +27,32 @@ async def sign_in(visit: Visit) -> Response:
             return visit.done(f"You are still signed in as before: {refusal}", tone="warning")
         visit.form.faults.append(str(refusal))
         return visit.page("server/sign_in.html", status=web.status_of(refusal))
+    return await begin_session(visit, caller.token_id, visit.came_from)
+
+
+async def begin_session(visit: Visit, token_id: str, to: str) -> Response:
     with visit.core.command() as state:
         # The browser loses its present cookie, and could never sign that one out.
-        if earlier := visit.cookies.session(visit.request):
-            access.sign_ins.end(state.changes, earlier.sign_in_id)
-        sign_in_id = access.sign_ins.begin(state.changes, caller.token_id, state.now)
+        _end_session(visit, keep=token_id)
+        sign_in_id = visit.core.access.sign_ins.begin(state.changes, token_id, state.now)
     await visit.core.commit()
-    response = visit.done("")
+    response = visit.done("", to)
     visit.cookies.leave_session(visit.request, response, sign_in_id)
     return response
 
 
+def _end_session(visit: Visit, keep: str = "") -> None:
+    access, changes, caller = visit.core.access, visit.core.changes, visit.signed_in_as()
+    if session := visit.cookies.session(visit.request):
+        access.sign_ins.end(changes, session.sign_in_id)
+    if caller and caller.in_person and caller.token_id != keep:
+        access.revoke_token(changes, caller.token_id)
+
+
 @page("/sign-out", "POST")
 async def sign_out(visit: Visit) -> Response:
-    assert visit.session
-    with visit.core.command() as state:
-        visit.core.access.sign_ins.end(state.changes, visit.session.sign_in_id)
+    with visit.core.command():
+        _end_session(visit)
     await visit.core.commit()
     response = visit.done("You are signed out", "/sign-in")
     visit.cookies.drop_session(response)

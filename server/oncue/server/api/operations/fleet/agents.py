@@ -67,6 +67,8 @@ def _open(core: Core, caller: Caller, hello: pb.Hello) -> Session:
     with core.command(new_work=False) as state:
         agent = agents.connect(state, hello, wanted)
         opened = core.sessions.open[agent] = Session(agent, caller)
+    if fingerprint := core.access.keyring.fingerprint:
+        opened.send(pb.ServerMessage(ca_fingerprint=fingerprint))
     log.info("agent %s connected", agent.name)
     return opened
 
