@@ -12,6 +12,7 @@ import pytest
 
 from tests.support.cluster import Cluster
 from tests.support.manual import ROOT
+from tests.support.patched_servers import WITH_TLS, patched
 from tests.support.stores import on_postgres, on_sqlite
 from tests.support.waiting import wait_until
 from tests.support.web import Web
@@ -190,3 +191,19 @@ def test_a_long_upgrade_shows_its_progress(empty_cluster, old):
         "step 1 of" in each for each in said
     )
     assert cluster.client.runs(task="hr/payroll", limit=1)[0].id == 30_000_000
+
+
+@on_sqlite
+def test_its_key_and_authority_are_rotated_and_its_agent_and_commands_still_connect(empty_cluster, old):
+    cluster = empty_cluster
+    server = cluster.add_server(env=old)
+    cluster.client.set_secret("key", "hush-hush")
+    server.stop()
+    server.env = patched(cluster, WITH_TLS % server.http_port)
+    server.start()
+    pinning = {"ONCUE_TOKEN": cluster.token}
+    cluster.apply("tasks: {t: {run: 'test $KEY = hush-hush', env: {KEY: {secret: key}}}}")
+    cluster.client.rotate_key()
+    assert cluster.client.rotate_ca() not in pinning["ONCUE_TOKEN"]
+    cluster.add_agent(env=old | pinning)
+    cluster.cli("run", "t", "--wait", env=old | pinning, check=True)

@@ -13,6 +13,7 @@ import pytest
 
 from oncue.client import OncueError
 from oncue.server.access.crypto.tls import http_context
+from tests.support.patched_servers import WITH_TLS, add_tls_server, patched
 from tests.support.stores import on_both, on_postgres, on_sqlite
 from tests.support.waiting import wait_until
 
@@ -24,11 +25,6 @@ tasks:
     params: {N: ""}
     overlap: allow
     triggers: [{event: {password: open-sesame}}]
-"""
-# Tests stay on loopback, where a server would use no TLS.
-WITH_TLS = """
-from oncue.server.access.crypto import tls
-tls.on_loopback = lambda address: address.endswith(":%s")  # only the console's port
 """
 KILL = """
 import os, signal
@@ -54,20 +50,6 @@ def at_commit(name, after):
     Store.commit = committing
 
 """
-
-
-def patched(cluster, code):
-    """The environment of a server that runs this code first."""
-    folder = cluster.folder / f"patch-{len(list(cluster.folder.glob('patch-*')))}"
-    folder.mkdir()
-    (folder / "sitecustomize.py").write_text(code)
-    return {"PYTHONPATH": str(folder)}
-
-
-def add_tls_server(cluster, *arguments):
-    server = cluster.add_server(*arguments, start=False)
-    server.env = patched(cluster, WITH_TLS % server.http_port)
-    return server.start()
 
 
 def set_up(cluster):
