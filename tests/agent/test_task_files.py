@@ -1,6 +1,9 @@
 """Shipped files and secrets from files, from a task file to a job."""
 
+import hashlib
 import os
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -114,3 +117,30 @@ def test_an_agent_that_runs_only_its_own_scripts_refuses_both(cluster, ship, tmp
     cluster.add_agent("--only-scripts-in", str(tmp_path), queues=["strict"])
     assert output(cluster, "shipped").endswith("not shipped files")
     assert output(cluster, "reads").endswith("not with secrets from files")
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_postgresql_stores_shipped_files_whole(empty_cluster, tmp_path):
+    empty_cluster.add_server()
+    empty_cluster.add_agent()
+    (tmp_path / "empty").touch()
+    (tmp_path / "data").write_bytes(data := os.urandom(1_200_000))
+    for paths in ("data", "[data, empty]"):
+        (tmp_path / "tasks.yaml").write_text(f"tasks: {{t: {{run: sha256sum data, ship: {paths}}}}}")
+        empty_cluster.client.apply(taskfile.read(tmp_path / "tasks.yaml").definitions)
+        assert output(empty_cluster, "t").split()[0] == hashlib.sha256(data).hexdigest()
+
+
+@needs_root
+def test_an_agent_that_is_not_root_can_remove_a_read_only_copy():
+    with tempfile.TemporaryDirectory(dir="/tmp") as parent:
+        work = Path(parent, "attempt")
+        (work / "shipped/inner").mkdir(parents=True)
+        (work / "shipped/inner/file").touch(0o444)
+        for path in (Path(parent), work, *work.rglob("*")):
+            os.chown(path, 65534, 65534)
+        for path in (work / "shipped/inner", work / "shipped"):
+            path.chmod(0o555)
+        program = "import os, sys; from oncue.agent.attempts.folders import WorkFolder as W; os.setuid(65534); "
+        subprocess.run([sys.executable, "-c", program + "W.remove_path(sys.argv[1])", work], check=True)
+        assert not work.exists()

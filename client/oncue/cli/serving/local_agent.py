@@ -46,7 +46,7 @@ class LocalAgent:
                     with suppress(OSError):  # The terminal may have closed.
                         await screen.say(f"Giving runs {_DRAIN_SECONDS} s to finish. Ctrl-C aborts them now.", err=True)
                     await _exited(process, _DRAIN_SECONDS)
-            # Another signal than the first, since two of one kind count once if both are pending.
+            # A different signal from the first, because two pending signals of one kind are delivered as one.
             process.send_signal(signal.SIGINT)
             await _exited(process, _ABORT_SECONDS)
         finally:

@@ -9,8 +9,8 @@ from oncue.taskfile.wall_time.units import DAY_SECONDS, LAST_MOMENT, Month, lowe
 
 _CYCLE_MONTHS = 400 * 12  # after which the Gregorian calendar repeats itself
 _SHAPES_MONTHS = 28 * 12  # in which each month has begun on each weekday, in common and in leap years
-_FARTHEST_MOVE_MONTHS = 12
-_NEVER_HOLDS_DAYS = 50 * 366  # for how long a search that found nothing is not repeated
+_MAX_MOVE_MONTHS = 12
+_NONE_VALID_FOR_DAYS = 50 * 366  # for how long a search that found nothing is not repeated
 _LAST_MONTH = month_of(LAST_MOMENT // DAY_SECONDS).serial
 
 
@@ -30,7 +30,7 @@ class Days:
         return bool(_mask(self, month.serial) >> day - month.first_day & 1)
 
     def first(self, day: int) -> int | None:
-        """The first one that is not before `day`, looking 400 years ahead."""
+        """The first firing day that is not before `day`, looking 400 years ahead."""
         if self.unrestricted:
             return day
         if not self._possible:
@@ -39,7 +39,7 @@ class Days:
         if rest := _mask(self, month.serial) >> day - month.first_day:
             return day + lowest(rest)
         asked, found = self._answer
-        if not (asked <= day and day <= (asked + _NEVER_HOLDS_DAYS if found is None else found)):
+        if not (asked <= day and day <= (asked + _NONE_VALID_FOR_DAYS if found is None else found)):
             found = self._search(month.serial + 1)
             self._answer = day, found
         return found
@@ -73,7 +73,7 @@ class Days:
 
     def _receives(self, month: Month, calendar: OpenDays) -> bool:
         """Whether firings of other months move into this one."""
-        for distance in range(1, _FARTHEST_MOVE_MONTHS + 1):
+        for distance in range(1, _MAX_MOVE_MONTHS + 1):
             other = month_at(month.serial - self._move * distance)
             if not calendar.knows(other):
                 break

@@ -1,5 +1,9 @@
 """`renamed_from`."""
 
+import json
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from oncue.client import NotFoundError
@@ -102,3 +106,15 @@ def test_with_nothing_to_rename_the_task_is_added_and_a_near_miss_is_pointed_out
     shelf = Shelf()
     assert actions(shelf.apply("tasks: {report: {run: x, renamed_from: gone}}")) == {"task report": "added"}
     assert "did you mean" in str(warnings(shelf.plan("tasks: {new: {run: x, renamed_from: reprot}}")))
+
+
+def test_a_server_that_was_stopped_midway_moves_the_rest_of_the_history_at_its_next_start(cluster):
+    cluster.apply("tasks: {old: {run: 'true'}}")
+    run = cluster.run("old")
+    cluster.apply("tasks: {new: {run: 'true', renamed_from: old}}")
+    cluster.server.stop()
+    with closing(sqlite3.connect(cluster.server.folder / "oncue.db")) as store, store:
+        store.execute("UPDATE runs SET task = 'old'")
+        store.execute("INSERT INTO settings VALUES ('renaming:1', ?)", [json.dumps(["old", "new", 0, run.id + 1, 9])])
+    cluster.server.start()
+    wait_until(lambda: cluster.client.get_run(run.id).task == "new")
