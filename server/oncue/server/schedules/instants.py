@@ -12,7 +12,7 @@ from oncue.taskfile.wall_time.zones import Stretch, Zone
 
 # Bounds the search for a time that the clocks skip every year. Each year takes about three tries.
 _WALL_TRIES = 300
-# Bounds the search for an interval that never falls in its window, as with every 24 h from 03:00 between 08:00 and 09:00.
+# Bounds the search for an interval that never meets its window, such as every 24 h from 03:00 between 08:00 and 09:00.
 _GRID_TRIES = 3000
 _GRID_HORIZON = 100 * 366 * DAY_SECONDS
 
