@@ -60,6 +60,7 @@ class Access(Secrets):
         super().__init__(connection, keyring.key)
         self.keyring = keyring
         self.provider: Provider | None = None
+        self._job_key: Key | None = None
         self.rotating = asyncio.Lock()
         self.calls = OpenCalls()
         self.sign_ins = SignIns(connection)
@@ -199,7 +200,7 @@ class Access(Secrets):
 
     def _admit_admin_token(self, token_id: str, used_at: str | None = None) -> None:
         self.admin_token_id = token_id
-        self._job_key: Key | None = None
+        self._job_key = None
         token = pb.Token(id=token_id, name=self.keyring.admin_token_path.name, user=ADMIN_USER)
         if used_at:
             token.last_used_at.FromMicroseconds(int(used_at))

@@ -8,7 +8,7 @@ from oncue.v1 import values_pb2
 
 
 def texts_in(message: Message) -> Iterator[values_pb2.Text]:
-    """Each can be changed in place."""
+    """Yields the messages themselves, so that a caller can fill in their secrets."""
     if isinstance(message, values_pb2.Text):
         yield message
     for field, value in message.ListFields():

@@ -16,7 +16,7 @@ MAX_WAITING = 128  # each holds its request in memory, so those beyond this wait
 PACE = 0.02  # seconds for each wrong guess from one address
 FREE_GUESSES = 10
 
-_address: ContextVar[int | None] = ContextVar("address", default=None)  # the slot of the present call's
+_address: ContextVar[int | None] = ContextVar("address", default=None)  # the slot of this call's address
 
 
 class Guesses:
@@ -24,7 +24,7 @@ class Guesses:
         self._slots = [(0.0, 0.0)] * SLOTS  # the last delay, and when it is forgotten
         self._waiting = 0
         self._open_at = [0.0] * SLOTS  # when each address may try again
-        self._lines: WeakValueDictionary[str | int, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[str | int, asyncio.Lock] = WeakValueDictionary()
 
     async def take_turn(self, address: str, port: object) -> None:
         """Comes just before a call's password is checked.
@@ -33,12 +33,12 @@ class Guesses:
         """
         slot = hash(address) % SLOTS
         _address.set(slot)
-        if self._open_at[slot] > time.monotonic() or slot in self._lines:
-            async with self._line(f"{address} {port}"), self._line(slot):
+        if self._open_at[slot] > time.monotonic() or slot in self._locks:
+            async with self._lock(f"{address} {port}"), self._lock(slot):
                 await asyncio.sleep(self._open_at[slot] - time.monotonic())
 
-    def _line(self, key: str | int) -> asyncio.Lock:
-        return self._lines.setdefault(key, asyncio.Lock())
+    def _lock(self, key: str | int) -> asyncio.Lock:
+        return self._locks.setdefault(key, asyncio.Lock())
 
     def next_delay(self, name: str, now: float) -> float:
         slot = hash(name) % SLOTS

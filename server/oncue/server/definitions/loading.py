@@ -23,7 +23,7 @@ def load(timezone: str, rows: Iterable[Stored]) -> Catalog:
         except (DecodeError, KeyError):
             log.error("The stored %s %s cannot be read, and is left out; apply it again", row.kind, row.name)
             continue
-        # A driver makes new strings for each row.
+        # The database driver makes new strings for each row. Sharing equal ones saves memory.
         row.kind = KINDS[KINDS.index(row.kind)]
         row.project = texts.setdefault(row.project, row.project)
         row.applied_by = texts.setdefault(row.applied_by, row.applied_by)

@@ -14,7 +14,7 @@ NOT_DATABASES = (*WEB, "ftp", "ftps", "sftp", "imap", "imaps")
 PASSWORD_IN_QUERY = re.compile(r"(?<=[?&])(?:password|passwd|pwd)=([^&]*)&?", re.IGNORECASE)
 CREDENTIAL_IN_QUERY = re.compile(
     r"(?:^|;) *(?:[\w.-]*(?:token|secret|password|passwd|signature|(?:api|app|auth|access|subscription)[_-]?key)=."
-    r"|(?:pwd|pass|sig|jwt)=.|(?:key|auth|code|appid)=.{16})",  # a short one of these last is rather a plain choice
+    r"|(?:pwd|pass|sig|jwt)=.|(?:key|auth|code|appid)=.{16})",  # a short value, such as code=US, is no credential
     re.IGNORECASE,
 )
 

@@ -73,5 +73,5 @@ def moment(written: values_pb2.DateTime, timezone: str, *, end_of_day: bool = Fa
         at = instant(written, timezone, end_of_day=end_of_day)
     except ScheduleError as error:
         raise Invalid(error.message) from None
-    # To the callers any moment beyond these is as good as another, and a Timestamp could not hold it.
+    # Clamped to what a Timestamp can hold. No caller cares how far outside that range a moment is.
     return min(max(at, 1), YEAR_9000 * SECOND)

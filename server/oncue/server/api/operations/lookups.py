@@ -121,7 +121,7 @@ def admits(caller: Caller, queue: Queue, project: str) -> bool:
 
 
 def find_queue(core: Core, caller: Caller, name: str, role: int) -> Queue:
-    """The caller has the role somewhere; in which project it must be is left to the operation."""
+    """Checks only that the caller has the role in some project. The operation must check in which."""
     caller.require_anywhere(role)
     queue = core.state.queues.get(name)
     if queue and may_use(caller, queue, VIEWER):
@@ -136,7 +136,7 @@ async def stored_rows(core: Core, ids: Sequence[int]) -> dict[int, RunRow]:
 
 
 async def describe_runs(core: Core, ids: Sequence[int]) -> dict[int, run_pb2.Run]:
-    """The runs that exist, as committed, whoever asks."""
+    """The committed state of those runs that exist. It does not check the caller's rights."""
     state = core.advance()
     found = {run_id: views.live_run(state, run) for run_id in ids if (run := state.runs.get(run_id))}
     if finished := [run_id for run_id in ids if run_id not in found]:

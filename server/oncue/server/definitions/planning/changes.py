@@ -74,7 +74,7 @@ def _at_once(old: TaskDef | None, new: TaskDef, now: int) -> Iterator[str]:
 
 
 def warn_of_new_triggers(scope: Scope, old: TaskDef | None, new: TaskDef) -> None:
-    """Points out a trigger that will not fire, or will fire at once. One that was there before has had its say."""
+    """Points out a trigger that will not fire, or will fire at once. Only new triggers are warned of."""
     if scope.faults:
         return
     known = {trigger.identity for trigger in with_members(old)}

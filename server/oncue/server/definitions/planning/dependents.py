@@ -30,7 +30,7 @@ def resolve_dependent(proposal: Proposal, row: Stored, draft: Draft | None = Non
     resolve(scope, row)
     if draft:
         proposal.report_findings(draft)
-    elif not row.suspended:  # what no longer runs stands in nobody's way
+    elif not row.suspended:  # a suspended task does not run, so it may be broken
         for _, message, warning in scope.findings:
             if not warning:
                 said = f"this would break {who}: {message}" if visible else f"this would break {who}"
@@ -52,7 +52,7 @@ def resolve_dependent(proposal: Proposal, row: Stored, draft: Draft | None = Non
 
 
 def _take_ownership(proposal: Proposal, row: Stored, causes: list[Reference]) -> None:
-    """Whoever changes which rows a task reads or writes must not have that done in another user's name."""
+    """The author becomes the task's user. Otherwise they could reach rows with another user's grants."""
     author, task = proposal.author, proposal.new.tasks[row.name]
     if task.run_as == author.user or author.administers(row.project):
         return

@@ -53,7 +53,7 @@ def delete(proposal: Proposal, row: Stored) -> None:
     proposal.plan.deletes.append(row)
     proposal.note(row, "deleted")
     if reference == ("queue", "default"):
-        # Only its settings go.
+        # The default queue always exists, so deleting it only resets its settings.
         revision.queues.append(proposal.new.queues["default"])
         return
     proposal.moved.add(reference)

@@ -1,4 +1,4 @@
-"""Deletes the secrets and connections that an apply made from literals, once their definition has let go of them."""
+"""Deletes the secrets and connections that an apply made from literals, once no definition uses them."""
 
 from collections.abc import Generator, Iterator
 

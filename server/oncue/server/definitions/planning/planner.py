@@ -89,7 +89,7 @@ def _apply(proposal: Proposal, definitions: Definitions) -> Iterator[None]:
         if not proposal.options.partial:
             yield from handle_missing(proposal)
         for _ in _resolve_all(proposal):
-            # Tasks that are still to come may give up triggers, but no more than the server has now.
+            # Fails early. Later tasks may still drop triggers, but at most as many as the server has now.
             _check_triggers(proposal.new.trigger_count - proposal.old.trigger_count)
             yield
         yield from refuse_loops(proposal)
@@ -122,7 +122,7 @@ def _delete(proposal: Proposal, rows: Iterable[Stored]) -> Iterator[None]:
 
 
 def _resolve_all(proposal: Proposal) -> Iterator[None]:
-    """Resolves the file's definitions, and whatever else refers to something that has moved."""
+    """Resolves the file's definitions, and whatever else refers to something that has changed."""
     moved = proposal.moved
     for kind in KINDS:
         rows, drafts = proposal.new.stored[kind], proposal.drafts[kind]
@@ -184,7 +184,7 @@ def _resolve_unchanged(proposal: Proposal, row: Stored, draft: Draft) -> None:
     resolve(scope, replace(row))
     proposal.report_findings(draft)
     proposal.plan.unchanged += 1
-    # The engine is not told, and keeps the object that it has.
+    # The engine is not sent unchanged definitions, so the catalog must keep the objects that it holds.
     if row.kind == "task":
         put_task(proposal.new, proposal.old.tasks[row.name])
     elif row.kind == "queue":

@@ -27,8 +27,8 @@ class Proposal:
         self.plan = Plan(project, Revision(self.new))
         self.scope = Scope(self.new, options)
         self.drafts: dict[Kind, dict[str, Draft]] = {kind: {} for kind in KINDS}  # by full name
-        self.moved: set[Reference] = set()  # what others may refer to, and is no longer as it was
-        self.touched: dict[str, None] = {}  # the tasks of which the engine must hear
+        self.moved: set[Reference] = set()  # changed or deleted definitions, whose users must be resolved again
+        self.touched: dict[str, None] = {}  # the tasks that the engine must install again
         # With no clock to read, work is counted in rough microseconds.
         self.effort = 0
         self._reported: set[tuple[Path, str]] = set()

@@ -39,7 +39,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 def nearest(name: str, known: Iterable[str]) -> str:
     names = list(known)
     if len(names) > MAX_COMPARED:
-        # One slip leaves half of a name intact, which is far cheaper to test than likeness.
+        # One typo leaves half of a name intact, which is far cheaper to test than similarity.
         head, tail = name[: len(name) // 2], name[len(name) // 2 :]
         names = list(islice((other for other in names if other.startswith(head) or other.endswith(tail)), MAX_COMPARED))
     by_lower_case = {other.lower(): other for other in names}

@@ -28,7 +28,7 @@ from oncue.v1 import schedule_pb2, values_pb2
 TRUSTED = Author()
 SHARED_KINDS = ("task", "calendar")  # what a definition may refer to in another project
 MAX_SPAN = 100 * 366 * DAY
-MAX_SUGGESTIONS = 50  # each looks at every name
+MAX_SUGGESTIONS = 50  # limited, because each suggestion scans every name
 
 Finding = tuple[Path, str, bool]  # where, what, and whether it is only a warning
 
@@ -49,7 +49,7 @@ class Scope:
         self.enter("default")
 
     def enter(self, project: str, author: Author | None = None) -> None:
-        """Begins a definition. One with no author was accepted earlier, so nobody's rights are in question."""
+        """Begins a definition. Without an author it was accepted earlier, and rights are not checked again."""
         self.project = project
         self.is_new = author is not None
         self.author = author or TRUSTED

@@ -134,7 +134,7 @@ def _schedule(scope: Scope, path: Path, trigger: trigger_pb2.Trigger, name: str,
     conditions = []
     for index, condition in enumerate(trigger.conditions):
         check_condition(scope, (*path, "if", index), condition)
-        # A part of a message would keep the whole task in memory.
+        # Copied, because a reference into the task's message would keep all of that in memory.
         conditions.append(dataset_pb2.Condition.FromString(condition.SerializeToString()))
     if not _calendar_is_sound(scope, where, schedule.calendar):
         return None

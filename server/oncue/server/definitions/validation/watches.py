@@ -156,7 +156,7 @@ def _check_address(scope: Scope, path: Path, kind: str, source: Any) -> None:
 
 
 def source_identity(scope: Scope, watch: WatchDef, *ignored: str) -> bytes:
-    """What is read, apart from how often, by whom and with which password."""
+    """Identifies the source. It ignores the interval, queue and password, so changing those keeps the state."""
     kind = watch.message.WhichOneof("source") or ""
     given = getattr(watch.message, kind)
     source = type(given)()

@@ -60,7 +60,7 @@ async def begin_fire(
     if earlier := await core.keys.earlier_answer(key):
         runs = [await repeated_run(core, run_id) for run_id in earlier["runs"]]
         return pb.FireResponse(runs=runs, no_runs=earlier["no_runs"])
-    # They may have changed during the look-up.
+    # An apply may have changed the triggers while the key was looked up.
     if key.text and not key.is_new and not (triggers := _opened(core, caller, request, headers)):
         raise Denied(REFUSED)
     if len(payload := request.payload) > MAX_PAYLOAD_BYTES:

@@ -69,7 +69,7 @@ async def _check_password(core: Core, caller: Caller, run_id: int, password: str
         row = (await lookups.stored_rows(core, [run_id])).get(run_id)
         project, details = (row.project, from_json(row.details)) if row else ("", Details())
     if "password" not in details and project and caller.may(VIEWER, project):
-        return  # the same call opened this one with its token
+        return  # the event fired this run by the caller's token, and not by the password
     if "password" not in details or not core.access.password_matches(project, details["password"], password):
         await core.access.slow_guess("")
         raise Denied("there is no such run, or that is not the password of its event")
@@ -100,7 +100,7 @@ async def read_output(core: Core, caller: Caller, request: pb.ReadOutputRequest)
     with core.feeds.one_run(request.id) as changed:
         while True:
             changed.clear()
-            # Read before the output, so that all output of what it shows as ended is there.
+            # The run is read first: if it has ended, all its output is in the store by now.
             run = await lookups.find_run(core, caller, request.id)
             while pieces := await core.read(
                 partial(history.output_from, run_id=run.id, attempt=attempt, offset=offset)

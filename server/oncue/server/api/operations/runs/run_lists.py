@@ -128,7 +128,7 @@ async def _newest(
 
 
 def _check_filters(core: Core, caller: Caller, request: pb.ListRunsRequest) -> None:
-    """A deleted task or queue keeps its history, so a name is in doubt only when nothing at all was found."""
+    """A deleted task or queue keeps its history, so an unknown name is an error only if it has no runs."""
     if request.task and not request.queue:
         lookups.find_task(core, caller, request.task, VIEWER)
     if request.queue and not request.task:

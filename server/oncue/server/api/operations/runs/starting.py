@@ -31,7 +31,7 @@ async def run_task(core: Core, caller: Caller, request: pb.RunTaskRequest) -> ru
 
 
 async def begin_run_task(core: Core, caller: Caller, request: pb.RunTaskRequest) -> run_pb2.Run:
-    """All but the commit, which a batch shares."""
+    """Does not commit, so that the calls of a batch can share one commit."""
     project = lookups.find_task(core, caller, request.task, OPERATOR).definition.project
     key = idempotency.key_of(request, f"run {project} {bare_name(request.task)}")
     if earlier := await core.keys.earlier_answer(key):

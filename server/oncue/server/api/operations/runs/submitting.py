@@ -35,7 +35,7 @@ async def submit(core: Core, caller: Caller, request: pb.SubmitRequest) -> pb.Su
 
 
 async def begin_submit(core: Core, caller: Caller, request: pb.SubmitRequest) -> pb.SubmitResponse:
-    """All but the commit, which a batch shares."""
+    """Does not commit, so that the calls of a batch can share one commit."""
     project = _project(core, caller, request)
     key = idempotency.key_of(request, f"submit {project}")
     if earlier := await core.keys.earlier_answer(key):

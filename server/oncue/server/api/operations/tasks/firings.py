@@ -1,4 +1,4 @@
-"""Coming firings, of stored tasks and of a schedule that is only being thought of."""
+"""Upcoming firings of stored tasks, and previews of a schedule that is not saved yet."""
 
 import asyncio
 import heapq
