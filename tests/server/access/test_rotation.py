@@ -174,6 +174,34 @@ def test_a_kill_at_any_step_leaves_a_store_that_opens_with_all_its_secrets(empty
     assert len(keys(cluster.key_file)) == 2  # each try took up the key that the first had added
 
 
+@on_postgres
+def test_a_standby_takes_over_from_a_leader_that_is_killed_in_a_rotation(empty_cluster, postgres):
+    cluster, steps = empty_cluster, STEPS[2:]
+    leader, standby = (cluster.add_server(start=False) for _ in range(2))
+    kills = [kill for _, kill, _ in steps] + ["", ""]
+
+    def start(server):
+        server.env = patched(cluster, WITH_TLS % server.http_port + KILL + kills.pop(0))
+        server.start()
+
+    start(leader)
+    start(standby)
+    set_up(cluster)
+    admin, done = cluster.client, 0
+    cluster.add_agent(token=admin.create_token(queues=["default"]).text)
+    with load(cluster) as some_more:
+        for call, _, takes_effect in steps:
+            with pytest.raises(OncueError):
+                getattr(cluster.connect(server=leader.address, retry_for=0), call)()
+            assert leader.process.wait(60) == -9
+            postgres.execute("UPDATE leadership SET lease_ends_at = 0", cluster.database.rpartition("/")[2])
+            leader, standby = cluster.leader([standby]), leader
+            start(standby)
+            some_more()
+            done += takes_effect
+            assert sum(entry.action.startswith("rotate") for entry in admin.audit(limit=None)) == done
+
+
 def _answers(client):
     try:
         return client.server()

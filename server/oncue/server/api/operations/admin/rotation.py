@@ -34,7 +34,7 @@ async def rotate_key(core: Core, caller: Caller, request: pb.RotateKeyRequest) -
         with core.command():
             count = access.reseal(core.changes, key)
             keyring.use_key(core.changes, key, access.admin_token_id)
-            core.audit(caller, "", "rotate key", f"{count:,} secrets")
+            core.audit(caller, "", "rotate key", f"secrets sealed again: {count:,}")
     await core.commit()
     return pb.RotateKeyResponse(secrets=count, key_file=str(keyring.key_path))
 
