@@ -13,7 +13,7 @@ from oncue.client.results import Fired
 from oncue.server.access import ANONYMOUS, Access, Caller
 from oncue.server.api.http import web
 from oncue.server.api.methods import REQUESTS
-from oncue.server.api.operations import web_hooks
+from oncue.server.api.operations.runs import web_hooks
 from oncue.server.api.operations.runs.events import MAX_PAYLOAD_BYTES, PAYLOAD_TOO_LARGE, fire
 from oncue.server.errors import Invalid, Refusal, Unauthenticated
 from oncue.server.runtime.node import Node

@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from oncue.server.api.console.forms.form import number
 from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
-from oncue.server.api.operations.failures import dismiss_runs, list_failures
+from oncue.server.api.operations.runs.failures import dismiss_runs, list_failures
 from oncue.v1.run_service_pb2 import DismissRunsRequest, ListFailuresRequest
 
 

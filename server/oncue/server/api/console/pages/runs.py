@@ -11,9 +11,8 @@ from oncue.server.api.console.forms.form import number
 from oncue.server.api.console.links import link
 from oncue.server.api.console.pages.tasks import default_params, find_task
 from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
-from oncue.server.api.operations import failures
 from oncue.server.api.operations.registry import OPERATIONS
-from oncue.server.api.operations.runs import control, purging, reading, run_lists, starting
+from oncue.server.api.operations.runs import control, failures, purging, reading, run_lists, starting
 from oncue.server.api.operations.tasks.why import why
 from oncue.server.engine.state import WORDS
 from oncue.server.errors import Invalid, NotFound, Stale

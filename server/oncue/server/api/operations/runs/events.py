@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterable, Mapping
 
 from oncue.server import views
 from oncue.server.access import OPERATOR, Caller
-from oncue.server.api.operations import inputs, lookups, web_hooks
+from oncue.server.api.operations import inputs, lookups
 from oncue.server.api.operations.registry import operation
+from oncue.server.api.operations.runs import web_hooks
 from oncue.server.api.operations.runs.reading import until_finished
 from oncue.server.api.operations.runs.starting import repeated_run
 from oncue.server.engine import loop
