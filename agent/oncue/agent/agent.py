@@ -66,6 +66,7 @@ class Agent:
         self._spool = spool
         uploads = Uploads(self._spool)
         self._host = Host(loop, supervisor, uploads, Reports(self._spool, uploads, self._wake.set), state.work)
+        self._host.delays.wake = self._wake.set
         self._host.reports.on_stored = self._host.release
         self._runner = Runner(self._host, policy, executors)
         self._watches = Watches(self._send_readings, hello.id)

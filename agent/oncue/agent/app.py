@@ -11,9 +11,11 @@ from pathlib import Path
 
 from oncue.agent import capabilities
 from oncue.agent.agent import Agent
+from oncue.agent.connections.errors import SourceError, extra
 from oncue.agent.errors import AgentError, JobError
 from oncue.agent.executors.base import Executor
 from oncue.agent.executors.command import CommandExecutor
+from oncue.agent.executors.container import ContainerExecutor
 from oncue.agent.executors.python.executor import PythonExecutor
 from oncue.agent.executors.update import UpdateExecutor
 from oncue.agent.outbox.spool import Spool
@@ -48,6 +50,11 @@ class Settings:
     """Whether all functions share one process, and so their modules' state."""
     allow_users: tuple[str, ...] = ()
     only_scripts_in: Path | None = None
+    containers: str | None = None
+    """podman, docker or kubernetes."""
+    allow_mounts: tuple[Path, ...] = ()
+    allow_host: bool = False
+    pod_template: Path | None = None
     state: Path | None = None
     """Default: agents/NAME in the data folder."""
     transient: bool = False
@@ -80,10 +87,40 @@ def _check(settings: Settings) -> Policy:
         raise AgentError(f"--only-scripts-in: {folder} is not a folder")
     if folder and settings.apps:
         raise AgentError("an agent with --only-scripts-in calls no functions, so it takes no --app")
-    policy = Policy(tuple(settings.allow_users), folder.absolute() if folder else None)
+    _check_containers(settings)
+    only_images = bool(settings.containers) and not settings.allow_host
+    mounts = tuple(path.absolute() for path in settings.allow_mounts)
+    policy = Policy(tuple(settings.allow_users), folder.absolute() if folder else None, only_images, mounts)
     for user in settings.allow_users:
         policy.account(user)
     return policy
+
+
+def _check_containers(settings: Settings) -> None:
+    runtime = settings.containers
+    if runtime and settings.only_scripts_in:
+        raise AgentError("an agent with --only-scripts-in runs no containers, so it takes no --containers")
+    if settings.allow_host and not runtime:
+        raise AgentError("--allow-host goes only with --containers; any other agent runs jobs on its machine already")
+    if settings.allow_mounts and runtime not in ("podman", "docker"):
+        raise AgentError("--allow-mount goes only with --containers podman or docker")
+    if settings.pod_template and runtime != "kubernetes":
+        raise AgentError("--pod-template goes only with --containers kubernetes")
+    if runtime and not settings.allow_host and (settings.apps or settings.allow_users):
+        raise AgentError(
+            "--app and --allow-user are for work on this machine, so with --containers they need --allow-host"
+        )
+
+
+def _image_executor(settings: Settings, agent_id: str) -> dict[str, Executor]:
+    if settings.containers != "kubernetes":
+        return {"image": ContainerExecutor(settings.containers, agent_id)} if settings.containers else {}
+    try:
+        with extra("kubernetes", "--containers kubernetes"):
+            from oncue.agent.executors.kubernetes.executor import KubernetesExecutor
+    except SourceError as error:
+        raise AgentError(str(error)) from None
+    return {"image": KubernetesExecutor(settings.pod_template, agent_id)}
 
 
 def _serve(settings: Settings, policy: Policy) -> bool:
@@ -102,8 +139,10 @@ def _serve(settings: Settings, policy: Policy) -> bool:
         users=settings.allow_users,
         only_scripts=bool(settings.only_scripts_in),
         version=installed_version(),
-        capabilities=capabilities.ALWAYS,
+        capabilities=capabilities.ALWAYS
+        + capabilities.for_containers(settings.containers, allow_host=settings.allow_host),
     )
+    images = _image_executor(settings, state.id)
     find_servers = partial(
         resolve, settings.servers, token=settings.token, ca_file=settings.ca_file, plaintext=settings.plaintext
     )
@@ -123,12 +162,16 @@ def _serve(settings: Settings, policy: Policy) -> bool:
             "script": commands,
             "call": functions,
             "update": UpdateExecutor(),
+            **images,
         }
         agent = Agent(hello, find_servers, state, supervisor, spool, policy, executors)
         system.handle_signals(
             loop, agent.stop, lambda terminal_closed: (agent.drain if terminal_closed else agent.restart)()
         )
-        return await agent.run()
+        restart = await agent.run()
+        for executor in set(executors.values()):
+            await executor.close()
+        return restart
 
     gc.freeze()
     gc.set_threshold(10_000)  # One message may bring thousands of leases, none of them garbage.

@@ -3,4 +3,14 @@
 The names are those of `oncue.server.definitions.capabilities`. One that depends on an option is added in `app.py`.
 """
 
-ALWAYS: list[str] = ["env_files", "ship", "apps", "dataset_queries", "may_start", "restart", "shell"]
+ALWAYS: list[str] = ["bucket", "env_files", "ship", "apps", "dataset_queries", "may_start", "restart", "shell"]
+
+
+def for_containers(runtime: str | None, *, allow_host: bool) -> list[str]:
+    if not runtime:
+        return []
+    return [
+        "image",
+        "kubernetes" if runtime == "kubernetes" else "image_options",
+        "allow_host" if allow_host else "only_images",
+    ]

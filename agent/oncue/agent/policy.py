@@ -27,8 +27,28 @@ _RUNS_OTHER_CODE = re.compile(
 class Policy:
     allow_users: tuple[str, ...] = ()
     only_scripts_in: Path | None = None
+    only_images: bool = False
+    """Whether jobs are confined to containers, which means nothing if they can reach this machine in another way."""
+    allow_mounts: tuple[Path, ...] = ()
 
     def require_any_work(self, work: str) -> None:
+        self.require_beyond_scripts(work)
+        self.require_host(work)
+
+    def require_host(self, work: str) -> None:
+        if self.only_images:
+            raise JobError(f"this agent runs only containers, and needs --allow-host for {work.removeprefix('with ')}")
+
+    def mount(self, path: str) -> str:
+        """The path with its links resolved."""
+        real = os.path.realpath(path)
+        if not any(_inside(real, folder) for folder in self.allow_mounts):
+            raise JobError(f"cannot mount {path}: it is not under any --allow-mount of this agent")
+        if not os.path.exists(real) or ":" in real:
+            raise JobError(f"cannot mount {path}: it does not exist, or leads to a path with a colon")
+        return real
+
+    def require_beyond_scripts(self, work: str) -> None:
         if self.only_scripts_in:
             raise JobError(f"this agent runs only scripts in {self.only_scripts_in}, not {work}")
 
@@ -43,7 +63,7 @@ class Policy:
         for name in names:
             if not name or "=" in name:
                 raise JobError(f"{name!r} cannot be the name of an environment variable")
-            if self.only_scripts_in and _is_unsafe(name):
+            if self.only_scripts_in and could_run_other_code(name):
                 self.require_any_work(f"with {name} set, which could make a script run other code")
 
     def check_named(self, script: str, names: Iterable[str]) -> None:
@@ -55,6 +75,7 @@ class Policy:
                 self.require_any_work(f"with {name} set, which the script's text does not name (a comment will do)")
 
     def task_folder(self, folder: str) -> Path:
+        self.require_host("scripts")
         path = Path(folder or self.only_scripts_in or ".").absolute()
         if self.only_scripts_in and not _inside(path, self.only_scripts_in):
             self.require_any_work(f"those in {folder}")
@@ -82,7 +103,7 @@ class Policy:
             raise JobError(f"cannot list the task folder {root}: {error.strerror}") from None
 
 
-def _is_unsafe(name: str) -> bool:
+def could_run_other_code(name: str) -> bool:
     return not name.isidentifier() or name in os.environ or bool(_RUNS_OTHER_CODE.fullmatch(name))
 
 

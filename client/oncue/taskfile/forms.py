@@ -263,5 +263,7 @@ BARE = {
     "FolderSource": "path",
     "HttpSource": "url",
     "FeedSource": "url",
+    "BucketSource": "url",
+    "Image": "name",
     "ScriptInput": "dataset",
 }

@@ -201,7 +201,9 @@ class Listing(_message.Message):
 
     @_builtins.property
     def changed_micros(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """For local files: the ctime of each of `files` in the order of their paths, in microseconds since 1970 UTC."""
+        """When each of `files` came, in the order of their paths: a local file's ctime, or a remote one's mtime. In
+        microseconds since 1970 UTC, with 0 for unknown.
+        """
 
     def __init__(
         self,

@@ -26,7 +26,7 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from oncue.v1 import values_pb2 as oncue_dot_v1_dot_values__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15oncue/v1/source.proto\x12\x08oncue.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15oncue/v1/values.proto\"\xd1\x06\n\x05Watch\x12$\n\x04\x66ile\x18\x01 \x01(\x0b\x32\x14.oncue.v1.FileSourceH\x00\x12(\n\x06\x66older\x18\x02 \x01(\x0b\x32\x16.oncue.v1.FolderSourceH\x00\x12\"\n\x07program\x18\x03 \x01(\x0b\x32\x0f.oncue.v1.WordsH\x00\x12\"\n\x03sql\x18\x04 \x01(\x0b\x32\x13.oncue.v1.SqlSourceH\x00\x12$\n\x04http\x18\x05 \x01(\x0b\x32\x14.oncue.v1.HttpSourceH\x00\x12(\n\x04json\x18\x06 \x01(\x0b\x32\x18.oncue.v1.DocumentSourceH\x00\x12\'\n\x03xml\x18\x07 \x01(\x0b\x32\x18.oncue.v1.DocumentSourceH\x00\x12$\n\x04\x66\x65\x65\x64\x18\x08 \x01(\x0b\x32\x14.oncue.v1.FeedSourceH\x00\x12&\n\x05odata\x18\t \x01(\x0b\x32\x15.oncue.v1.ODataSourceH\x00\x12,\n\x08\x64ynamics\x18\n \x01(\x0b\x32\x18.oncue.v1.DynamicsSourceH\x00\x12\x30\n\nsharepoint\x18\x0b \x01(\x0b\x32\x1a.oncue.v1.SharePointSourceH\x00\x12*\n\x07mailbox\x18\x0c \x01(\x0b\x32\x17.oncue.v1.MailboxSourceH\x00\x12+\n\x03\x66tp\x18\r \x01(\x0b\x32\x1c.oncue.v1.RemoteFolderSourceH\x00\x12,\n\x04sftp\x18\x0e \x01(\x0b\x32\x1c.oncue.v1.RemoteFolderSourceH\x00\x12(\n\x05\x65very\x18\x32 \x01(\x0b\x32\x19.google.protobuf.Duration\x12*\n\x07timeout\x18\x33 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\r\n\x05queue\x18\x34 \x01(\t\x12(\n\x07initial\x18\x35 \x01(\x0e\x32\x17.oncue.v1.Watch.Initial\x12\x10\n\x08timezone\x18\x36 \x01(\t\x12\x0e\n\x06\x66ormat\x18\x37 \x01(\t\"G\n\x07Initial\x12\x17\n\x13INITIAL_UNSPECIFIED\x10\x00\x12\x11\n\rINITIAL_STORE\x10\x01\x12\x10\n\x0cINITIAL_FIRE\x10\x02\x42\x08\n\x06source\"E\n\nFileSource\x12\x0c\n\x04path\x18\x01 \x01(\t\x12)\n\x06settle\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\"}\n\x0c\x46olderSource\x12\x0c\n\x04path\x18\x01 \x01(\t\x12)\n\x06settle\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07pattern\x18\x03 \x03(\t\x12\x11\n\trecursive\x18\x04 \x01(\x08\x12\x10\n\x08removals\x18\x05 \x01(\x08\"\xb5\x01\n\x12RemoteFolderSource\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0c\n\x04path\x18\x03 \x01(\t\x12)\n\x06settle\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07pattern\x18\x05 \x03(\t\x12\x11\n\trecursive\x18\x06 \x01(\x08\x12\x10\n\x08removals\x18\x07 \x01(\x08\x12\x0f\n\x07\x63ontent\x18\x08 \x01(\x08\"Z\n\tSqlSource\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\r\n\x05query\x18\x03 \x01(\t\x12\r\n\x05table\x18\x04 \x01(\t\x12\x0e\n\x06\x63olumn\x18\x05 \x01(\t\"=\n\nHttpSource\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0e\n\x06header\x18\x03 \x01(\t\"\xb0\x01\n\x0e\x44ocumentSource\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0c\n\x04path\x18\x03 \x01(\t\x12<\n\nnamespaces\x18\x04 \x03(\x0b\x32(.oncue.v1.DocumentSource.NamespacesEntry\x1a\x31\n\x0fNamespacesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"-\n\nFeedSource\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\"M\n\x0bODataSource\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0e\n\x06\x65ntity\x18\x03 \x01(\t\x12\r\n\x05\x66ield\x18\x04 \x01(\t\"A\n\x0e\x44ynamicsSource\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0e\n\x06\x65ntity\x18\x03 \x01(\t\"A\n\x10SharePointSource\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0c\n\x04list\x18\x03 \x01(\t\"@\n\rMailboxSource\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15oncue/v1/source.proto\x12\x08oncue.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15oncue/v1/values.proto\"\xfb\x06\n\x05Watch\x12$\n\x04\x66ile\x18\x01 \x01(\x0b\x32\x14.oncue.v1.FileSourceH\x00\x12(\n\x06\x66older\x18\x02 \x01(\x0b\x32\x16.oncue.v1.FolderSourceH\x00\x12\"\n\x07program\x18\x03 \x01(\x0b\x32\x0f.oncue.v1.WordsH\x00\x12\"\n\x03sql\x18\x04 \x01(\x0b\x32\x13.oncue.v1.SqlSourceH\x00\x12$\n\x04http\x18\x05 \x01(\x0b\x32\x14.oncue.v1.HttpSourceH\x00\x12(\n\x04json\x18\x06 \x01(\x0b\x32\x18.oncue.v1.DocumentSourceH\x00\x12\'\n\x03xml\x18\x07 \x01(\x0b\x32\x18.oncue.v1.DocumentSourceH\x00\x12$\n\x04\x66\x65\x65\x64\x18\x08 \x01(\x0b\x32\x14.oncue.v1.FeedSourceH\x00\x12&\n\x05odata\x18\t \x01(\x0b\x32\x15.oncue.v1.ODataSourceH\x00\x12,\n\x08\x64ynamics\x18\n \x01(\x0b\x32\x18.oncue.v1.DynamicsSourceH\x00\x12\x30\n\nsharepoint\x18\x0b \x01(\x0b\x32\x1a.oncue.v1.SharePointSourceH\x00\x12*\n\x07mailbox\x18\x0c \x01(\x0b\x32\x17.oncue.v1.MailboxSourceH\x00\x12+\n\x03\x66tp\x18\r \x01(\x0b\x32\x1c.oncue.v1.RemoteFolderSourceH\x00\x12,\n\x04sftp\x18\x0e \x01(\x0b\x32\x1c.oncue.v1.RemoteFolderSourceH\x00\x12(\n\x06\x62ucket\x18\x0f \x01(\x0b\x32\x16.oncue.v1.BucketSourceH\x00\x12(\n\x05\x65very\x18\x32 \x01(\x0b\x32\x19.google.protobuf.Duration\x12*\n\x07timeout\x18\x33 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\r\n\x05queue\x18\x34 \x01(\t\x12(\n\x07initial\x18\x35 \x01(\x0e\x32\x17.oncue.v1.Watch.Initial\x12\x10\n\x08timezone\x18\x36 \x01(\t\x12\x0e\n\x06\x66ormat\x18\x37 \x01(\t\"G\n\x07Initial\x12\x17\n\x13INITIAL_UNSPECIFIED\x10\x00\x12\x11\n\rINITIAL_STORE\x10\x01\x12\x10\n\x0cINITIAL_FIRE\x10\x02\x42\x08\n\x06source\"E\n\nFileSource\x12\x0c\n\x04path\x18\x01 \x01(\t\x12)\n\x06settle\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\"}\n\x0c\x46olderSource\x12\x0c\n\x04path\x18\x01 \x01(\t\x12)\n\x06settle\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07pattern\x18\x03 \x03(\t\x12\x11\n\trecursive\x18\x04 \x01(\x08\x12\x10\n\x08removals\x18\x05 \x01(\x08\"\xb5\x01\n\x12RemoteFolderSource\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0c\n\x04path\x18\x03 \x01(\t\x12)\n\x06settle\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07pattern\x18\x05 \x03(\t\x12\x11\n\trecursive\x18\x06 \x01(\x08\x12\x10\n\x08removals\x18\x07 \x01(\x08\x12\x0f\n\x07\x63ontent\x18\x08 \x01(\x08\"\xa0\x01\n\x0c\x42ucketSource\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x12\n\nconnection\x18\x02 \x01(\t\x12\x0e\n\x06region\x18\x03 \x01(\t\x12)\n\x06settle\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07pattern\x18\x05 \x03(\t\x12\x11\n\trecursive\x18\x06 \x01(\x08\x12\x10\n\x08removals\x18\x07 \x01(\x08\"Z\n\tSqlSource\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\r\n\x05query\x18\x03 \x01(\t\x12\r\n\x05table\x18\x04 \x01(\t\x12\x0e\n\x06\x63olumn\x18\x05 \x01(\t\"=\n\nHttpSource\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0e\n\x06header\x18\x03 \x01(\t\"\xb0\x01\n\x0e\x44ocumentSource\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0c\n\x04path\x18\x03 \x01(\t\x12<\n\nnamespaces\x18\x04 \x03(\x0b\x32(.oncue.v1.DocumentSource.NamespacesEntry\x1a\x31\n\x0fNamespacesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"-\n\nFeedSource\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\"M\n\x0bODataSource\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0e\n\x06\x65ntity\x18\x03 \x01(\t\x12\r\n\x05\x66ield\x18\x04 \x01(\t\"A\n\x0e\x44ynamicsSource\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0e\n\x06\x65ntity\x18\x03 \x01(\t\"A\n\x10SharePointSource\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0c\n\x04list\x18\x03 \x01(\t\"@\n\rMailboxSource\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,31 +36,33 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DOCUMENTSOURCE_NAMESPACESENTRY']._loaded_options = None
   _globals['_DOCUMENTSOURCE_NAMESPACESENTRY']._serialized_options = b'8\001'
   _globals['_WATCH']._serialized_start=91
-  _globals['_WATCH']._serialized_end=940
-  _globals['_WATCH_INITIAL']._serialized_start=859
-  _globals['_WATCH_INITIAL']._serialized_end=930
-  _globals['_FILESOURCE']._serialized_start=942
-  _globals['_FILESOURCE']._serialized_end=1011
-  _globals['_FOLDERSOURCE']._serialized_start=1013
-  _globals['_FOLDERSOURCE']._serialized_end=1138
-  _globals['_REMOTEFOLDERSOURCE']._serialized_start=1141
-  _globals['_REMOTEFOLDERSOURCE']._serialized_end=1322
-  _globals['_SQLSOURCE']._serialized_start=1324
-  _globals['_SQLSOURCE']._serialized_end=1414
-  _globals['_HTTPSOURCE']._serialized_start=1416
-  _globals['_HTTPSOURCE']._serialized_end=1477
-  _globals['_DOCUMENTSOURCE']._serialized_start=1480
-  _globals['_DOCUMENTSOURCE']._serialized_end=1656
-  _globals['_DOCUMENTSOURCE_NAMESPACESENTRY']._serialized_start=1607
-  _globals['_DOCUMENTSOURCE_NAMESPACESENTRY']._serialized_end=1656
-  _globals['_FEEDSOURCE']._serialized_start=1658
-  _globals['_FEEDSOURCE']._serialized_end=1703
-  _globals['_ODATASOURCE']._serialized_start=1705
-  _globals['_ODATASOURCE']._serialized_end=1782
-  _globals['_DYNAMICSSOURCE']._serialized_start=1784
-  _globals['_DYNAMICSSOURCE']._serialized_end=1849
-  _globals['_SHAREPOINTSOURCE']._serialized_start=1851
-  _globals['_SHAREPOINTSOURCE']._serialized_end=1916
-  _globals['_MAILBOXSOURCE']._serialized_start=1918
-  _globals['_MAILBOXSOURCE']._serialized_end=1982
+  _globals['_WATCH']._serialized_end=982
+  _globals['_WATCH_INITIAL']._serialized_start=901
+  _globals['_WATCH_INITIAL']._serialized_end=972
+  _globals['_FILESOURCE']._serialized_start=984
+  _globals['_FILESOURCE']._serialized_end=1053
+  _globals['_FOLDERSOURCE']._serialized_start=1055
+  _globals['_FOLDERSOURCE']._serialized_end=1180
+  _globals['_REMOTEFOLDERSOURCE']._serialized_start=1183
+  _globals['_REMOTEFOLDERSOURCE']._serialized_end=1364
+  _globals['_BUCKETSOURCE']._serialized_start=1367
+  _globals['_BUCKETSOURCE']._serialized_end=1527
+  _globals['_SQLSOURCE']._serialized_start=1529
+  _globals['_SQLSOURCE']._serialized_end=1619
+  _globals['_HTTPSOURCE']._serialized_start=1621
+  _globals['_HTTPSOURCE']._serialized_end=1682
+  _globals['_DOCUMENTSOURCE']._serialized_start=1685
+  _globals['_DOCUMENTSOURCE']._serialized_end=1861
+  _globals['_DOCUMENTSOURCE_NAMESPACESENTRY']._serialized_start=1812
+  _globals['_DOCUMENTSOURCE_NAMESPACESENTRY']._serialized_end=1861
+  _globals['_FEEDSOURCE']._serialized_start=1863
+  _globals['_FEEDSOURCE']._serialized_end=1908
+  _globals['_ODATASOURCE']._serialized_start=1910
+  _globals['_ODATASOURCE']._serialized_end=1987
+  _globals['_DYNAMICSSOURCE']._serialized_start=1989
+  _globals['_DYNAMICSSOURCE']._serialized_end=2054
+  _globals['_SHAREPOINTSOURCE']._serialized_start=2056
+  _globals['_SHAREPOINTSOURCE']._serialized_end=2121
+  _globals['_MAILBOXSOURCE']._serialized_start=2123
+  _globals['_MAILBOXSOURCE']._serialized_end=2187
 # @@protoc_insertion_point(module_scope)

@@ -62,6 +62,7 @@ class Watch(_message.Message):
     MAILBOX_FIELD_NUMBER: _builtins.int
     FTP_FIELD_NUMBER: _builtins.int
     SFTP_FIELD_NUMBER: _builtins.int
+    BUCKET_FIELD_NUMBER: _builtins.int
     EVERY_FIELD_NUMBER: _builtins.int
     TIMEOUT_FIELD_NUMBER: _builtins.int
     QUEUE_FIELD_NUMBER: _builtins.int
@@ -133,6 +134,10 @@ class Watch(_message.Message):
         """A file or folder on an SFTP server."""
 
     @_builtins.property
+    def bucket(self) -> Global___BucketSource:
+        """The objects under a prefix of an S3 bucket."""
+
+    @_builtins.property
     def every(self) -> _duration_pb2.Duration:
         """The time between readings. Default: 1 s for file and folder, else 30 s."""
 
@@ -157,6 +162,7 @@ class Watch(_message.Message):
         mailbox: Global___MailboxSource | None = ...,
         ftp: Global___RemoteFolderSource | None = ...,
         sftp: Global___RemoteFolderSource | None = ...,
+        bucket: Global___BucketSource | None = ...,
         every: _duration_pb2.Duration | None = ...,
         timeout: _duration_pb2.Duration | None = ...,
         queue: _builtins.str = ...,
@@ -164,11 +170,11 @@ class Watch(_message.Message):
         timezone: _builtins.str = ...,
         format: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["dynamics", b"dynamics", "every", b"every", "feed", b"feed", "file", b"file", "folder", b"folder", "ftp", b"ftp", "http", b"http", "json", b"json", "mailbox", b"mailbox", "odata", b"odata", "program", b"program", "sftp", b"sftp", "sharepoint", b"sharepoint", "source", b"source", "sql", b"sql", "timeout", b"timeout", "xml", b"xml"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["bucket", b"bucket", "dynamics", b"dynamics", "every", b"every", "feed", b"feed", "file", b"file", "folder", b"folder", "ftp", b"ftp", "http", b"http", "json", b"json", "mailbox", b"mailbox", "odata", b"odata", "program", b"program", "sftp", b"sftp", "sharepoint", b"sharepoint", "source", b"source", "sql", b"sql", "timeout", b"timeout", "xml", b"xml"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dynamics", b"dynamics", "every", b"every", "feed", b"feed", "file", b"file", "folder", b"folder", "format", b"format", "ftp", b"ftp", "http", b"http", "initial", b"initial", "json", b"json", "mailbox", b"mailbox", "odata", b"odata", "program", b"program", "queue", b"queue", "sftp", b"sftp", "sharepoint", b"sharepoint", "source", b"source", "sql", b"sql", "timeout", b"timeout", "timezone", b"timezone", "xml", b"xml"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bucket", b"bucket", "dynamics", b"dynamics", "every", b"every", "feed", b"feed", "file", b"file", "folder", b"folder", "format", b"format", "ftp", b"ftp", "http", b"http", "initial", b"initial", "json", b"json", "mailbox", b"mailbox", "odata", b"odata", "program", b"program", "queue", b"queue", "sftp", b"sftp", "sharepoint", b"sharepoint", "source", b"source", "sql", b"sql", "timeout", b"timeout", "timezone", b"timezone", "xml", b"xml"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["file", "folder", "program", "sql", "http", "json", "xml", "feed", "odata", "dynamics", "sharepoint", "mailbox", "ftp", "sftp"]  # noqa: Y015
+    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["file", "folder", "program", "sql", "http", "json", "xml", "feed", "odata", "dynamics", "sharepoint", "mailbox", "ftp", "sftp", "bucket"]  # noqa: Y015
     _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_source) -> _WhichOneofReturnType_source | None: ...
 
@@ -297,6 +303,56 @@ class RemoteFolderSource(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RemoteFolderSource: _TypeAlias = RemoteFolderSource  # noqa: Y015
+
+@_typing.final
+class BucketSource(_message.Message):
+    """A folder of a bucket on S3, or on a service like it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    URL_FIELD_NUMBER: _builtins.int
+    CONNECTION_FIELD_NUMBER: _builtins.int
+    REGION_FIELD_NUMBER: _builtins.int
+    SETTLE_FIELD_NUMBER: _builtins.int
+    PATTERN_FIELD_NUMBER: _builtins.int
+    RECURSIVE_FIELD_NUMBER: _builtins.int
+    REMOVALS_FIELD_NUMBER: _builtins.int
+    url: _builtins.str
+    """The bucket and the folder in it, as s3://name/prefix."""
+    connection: _builtins.str
+    """The name of a connection with the endpoint and keys. Default: the agent's own."""
+    region: _builtins.str
+    """The bucket's region, where the endpoint does not tell it."""
+    recursive: _builtins.bool
+    """Look into the folders inside it too."""
+    removals: _builtins.bool
+    """Fire when an object goes, too."""
+    @_builtins.property
+    def settle(self) -> _duration_pb2.Duration:
+        """How long an object must stay unchanged before it counts. Default: 2 s."""
+
+    @_builtins.property
+    def pattern(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Shell patterns for the names that count. Default: all but temporary files."""
+
+    def __init__(
+        self,
+        *,
+        url: _builtins.str = ...,
+        connection: _builtins.str = ...,
+        region: _builtins.str = ...,
+        settle: _duration_pb2.Duration | None = ...,
+        pattern: _abc.Iterable[_builtins.str] | None = ...,
+        recursive: _builtins.bool = ...,
+        removals: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["settle", b"settle"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["connection", b"connection", "pattern", b"pattern", "recursive", b"recursive", "region", b"region", "removals", b"removals", "settle", b"settle", "url", b"url"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BucketSource: _TypeAlias = BucketSource  # noqa: Y015
 
 @_typing.final
 class SqlSource(_message.Message):

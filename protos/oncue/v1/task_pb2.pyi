@@ -10,6 +10,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from oncue.v1 import dataset_pb2 as _dataset_pb2
+from oncue.v1 import image_pb2 as _image_pb2
 from oncue.v1 import trigger_pb2 as _trigger_pb2
 from oncue.v1 import values_pb2 as _values_pb2
 import builtins as _builtins
@@ -176,6 +177,7 @@ class Task(_message.Message):
     SHIP_FIELD_NUMBER: _builtins.int
     RENAMED_FROM_FIELD_NUMBER: _builtins.int
     SHELL_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
     FROM_APP_FIELD_NUMBER: _builtins.int
     MAY_START_FIELD_NUMBER: _builtins.int
     name: _builtins.str
@@ -293,6 +295,10 @@ class Task(_message.Message):
         """What runs the text of `run`: sh, bash, pwsh, powershell, cmd, python, or a list that the text is added to."""
 
     @_builtins.property
+    def image(self) -> _image_pb2.Image:
+        """Runs `run` in a container of this image, on an agent that was started with --containers."""
+
+    @_builtins.property
     def may_start(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Tasks of its project that its job may start and wait for, with no token of its own."""
 
@@ -335,12 +341,13 @@ class Task(_message.Message):
         ship: Global___Ship | None = ...,
         renamed_from: _builtins.str = ...,
         shell: _values_pb2.Words | None = ...,
+        image: _image_pb2.Image | None = ...,
         from_app: _builtins.bool = ...,
         may_start: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "approval", b"approval", "args", b"args", "call", b"call", "each", b"each", "enabled", b"enabled", "expect", b"expect", "lease", b"lease", "priority", b"priority", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "script", b"script", "shell", b"shell", "ship", b"ship", "start_within", b"start_within", "timeout", b"timeout", "update", b"update"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "approval", b"approval", "args", b"args", "call", b"call", "each", b"each", "enabled", b"enabled", "expect", b"expect", "image", b"image", "lease", b"lease", "priority", b"priority", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "script", b"script", "shell", b"shell", "ship", b"ship", "start_within", b"start_within", "timeout", b"timeout", "update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "approval", b"approval", "args", b"args", "call", b"call", "cwd", b"cwd", "description", b"description", "each", b"each", "enabled", b"enabled", "env", b"env", "expect", b"expect", "from_app", b"from_app", "inputs", b"inputs", "lease", b"lease", "may_start", b"may_start", "name", b"name", "needs", b"needs", "notify", b"notify", "ok_exit_codes", b"ok_exit_codes", "overlap", b"overlap", "param_rules", b"param_rules", "params", b"params", "priority", b"priority", "queue", b"queue", "renamed_from", b"renamed_from", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "run_as", b"run_as", "script", b"script", "shell", b"shell", "ship", b"ship", "start_within", b"start_within", "timeout", b"timeout", "timezone", b"timezone", "title", b"title", "trigger_path", b"trigger_path", "triggers", b"triggers", "update", b"update", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "approval", b"approval", "args", b"args", "call", b"call", "cwd", b"cwd", "description", b"description", "each", b"each", "enabled", b"enabled", "env", b"env", "expect", b"expect", "from_app", b"from_app", "image", b"image", "inputs", b"inputs", "lease", b"lease", "may_start", b"may_start", "name", b"name", "needs", b"needs", "notify", b"notify", "ok_exit_codes", b"ok_exit_codes", "overlap", b"overlap", "param_rules", b"param_rules", "params", b"params", "priority", b"priority", "queue", b"queue", "renamed_from", b"renamed_from", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "run_as", b"run_as", "script", b"script", "shell", b"shell", "ship", b"ship", "start_within", b"start_within", "timeout", b"timeout", "timezone", b"timezone", "title", b"title", "trigger_path", b"trigger_path", "triggers", b"triggers", "update", b"update", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__enabled: _TypeAlias = _typing.Literal["enabled"]  # noqa: Y015
     _WhichOneofArgType__enabled: _TypeAlias = _typing.Literal["_enabled", b"_enabled"]  # noqa: Y015

@@ -1,120 +1,83 @@
-"""What holds for every kind of work that runs in a process. Each kind is given the same shell text to run."""
+"""What holds for commands, functions, containers and Kubernetes Jobs alike."""
 
-import fcntl
-import json
 import signal
-from itertools import count
 
 import pytest
 
 from tests.support.supervisors import supervisors_in
 from tests.support.waiting import wait_until
 
-APP = """
-import os, subprocess
-from oncue.agent.capture import variables
-
-def shell(TEXT):
-    subprocess.run(TEXT, shell=True, check=True, env=os.environ | variables() | {"ONCUE_RESULT": os.devnull})
-    return 7
-"""
-# The lock is held for as long as any of its processes lives, the one that has left its session too.
-HOLD = "exec 9> lock; flock 9; setsid sleep 600 > /dev/null 2>&1 & echo begun; sleep 600"
+SECRET = "first line of the key\nand its second line"
 
 
-class Kind:
-    """An agent of its own, and a way to make a task of shell text that works in `folder`."""
-
-    numbers = count()
-
-    def __init__(self, cluster, name, keys, *options, **settings):
-        self.cluster, self.client, self.queue, self._keys = cluster, cluster.client, name, keys
-        cluster.apply(json.dumps({"queues": {name: {"concurrency": "unlimited"}}}))
-        self.agent = cluster.add_agent(*options, queues=[name], **settings)
-
-    def start(self, text, **keys):
-        name = f"job-{next(self.numbers)}"
-        self.folder = self.cluster.work / name
-        self.folder.mkdir()
-        task = {"queue": self.queue, **self._keys(f"cd {self.folder}; {text}"), **keys}
-        self.cluster.apply(json.dumps({"tasks": {name: task}}))
-        return self.client.run(name).id
-
-    def begun(self, text, **keys):
-        run_id = self.start(text, **keys)
-        wait_until(lambda: self.client.output(run_id), message=lambda: self.client.get_run(run_id))
-        return run_id
-
-    def finish(self, run_id):
-        return self.client.wait(run_id, timeout=120), self.client.output(run_id)
-
-    def assert_nothing_is_left(self):
-        with (self.folder / "lock").open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+@pytest.fixture(params=["on_host", "in_function", "in_container", "in_pod"])
+def place(request):
+    place = request.getfixturevalue(request.param)
+    yield place
+    wait_until(lambda: not place.leftovers(), message=lambda: place.leftovers())
 
 
-@pytest.fixture(scope="module")
-def command(module_cluster):
-    return Kind(module_cluster, "command", lambda text: {"run": text})
+def test_a_job_gets_its_variables_secrets_and_files_and_gives_its_output_and_result(place):
+    place.client.set_secret("key", SECRET)
+    text = r"""printf '%s|' "$ODD" "$WHO" "$KEY" "${#KEY}" '$(WHO)$$'; cat "$ONCUE_PAYLOAD" """
+    text += '; echo [7] > "$ONCUE_RESULT"'
+    env = {"ODD": " a=\"b\" #ü 'c' ", "KEY": {"secret": "key"}}
+    task = place.task(text, env=env, params={"WHO": "me"}, triggers=[{"event": {}}])
+    [run] = place.client.fire(task, payload=b"\xff\r\nend", wait=90).runs
+    assert (run.status, run.result) == ("completed", [7]), run.reason
+    expected = f"{env['ODD']}|me|***|{len(SECRET)}|$(WHO)$$|".encode()
+    assert place.client.output(run.id) == expected + b"\xff\r\nend"
 
 
-@pytest.fixture(scope="module")
-def function(module_cluster):
-    (module_cluster.work / "app.py").write_text(APP)
-    return Kind(
-        module_cluster, "function", lambda text: {"call": "app:shell", "params": {"TEXT": text}}, "--app", "app"
-    )
+def test_a_job_that_fails_is_retried_by_oncue_alone(place):
+    counter = place.gate()[1]
+    run, output = place.run(f"echo $ONCUE_ATTEMPT >> {counter}; echo oops >&2; exit 3", retries=1, retry_delay="0s")
+    assert (run.status, counter.read_text().split()) == ("failed", ["1", "2"])
+    assert "3" in run.reason and output.startswith(b"oops\n")
 
 
-@pytest.fixture(params=["command", "function"])
-def kind(request):
-    return request.getfixturevalue(request.param)
+def test_an_abort_stops_all_of_it(place):
+    text, count = place.sleepers()
+    run = place.start(text)
+    wait_until(lambda: count() == 2)
+    place.client.abort(run.id)
+    assert (place.wait(run).status, count()) == ("aborted", 0)
+    assert place.client.output(run.id).startswith(b"started\n")
 
 
-def test_it_gets_variables_and_secrets_and_gives_masked_output_and_a_result(kind):
-    kind.client.set_secret("key", "hunter2-password")
-    text = 'echo "$ONCUE_ATTEMPT $WORD $KEY ${#KEY}"; echo 7 > "$ONCUE_RESULT"'
-    run, output = kind.finish(kind.start(text, env={"WORD": "a 'b'", "KEY": {"secret": "key"}}))
-    assert (run.status, run.result, output) == ("completed", 7, b"1 a 'b' *** 16\n")
+@pytest.mark.parametrize("has_agent", [True, False])
+def test_a_timeout_stops_all_of_it_even_with_no_agent(place, has_agent):
+    text, count = place.sleepers()
+    run = place.client.run(place.task(text, timeout="8s" if place.image else "4s"))
+    wait_until(count)
+    if not has_agent:
+        place.agent.kill()
+        wait_until(lambda: not count())
+        place.agent.start()
+    assert place.wait(run).reason.startswith("timed out after") and not count()
 
 
-def test_a_failure_fails_the_run_and_keeps_its_errors(kind):
-    run, output = kind.finish(kind.start("echo oops >&2; exit 3"))
-    assert run.status == "failed" and "3" in run.reason and output.startswith(b"oops\n")
+@pytest.mark.parametrize("place", ["on_host", "in_function", "in_container"], indirect=True)  # A pod has none.
+def test_it_is_dead_before_it_is_lost_with_its_supervisor(place):
+    text, count = place.sleepers()
+    run = place.start(text)
+    supervisors_in(place.agent.folder)[0].kill()
+    assert (place.wait(run).status, count()) == ("lost", 0)
 
 
-def test_an_abort_ends_all_of_it_first(kind):
-    kind.client.abort(run_id := kind.begun(HOLD))
-    assert kind.finish(run_id)[0].status == "aborted"
-    kind.assert_nothing_is_left()
-
-
-def test_a_timeout_ends_all_of_it_even_with_no_agent(kind):
-    run_id = kind.begun(HOLD, timeout="5s")
-    kind.agent.kill()
-    with (kind.folder / "lock").open() as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-    kind.agent.start()
-    assert kind.finish(run_id)[0].reason == "timed out after 5 s"
-
-
-def test_it_survives_a_reload_and_a_crash_of_its_agent(kind):
-    steps = "for step in reloaded away; do until [ -e $step ]; do sleep 0.05; done; echo $step; done"
-    run_id = kind.begun(f'echo begun; {steps}; echo 7 > "$ONCUE_RESULT"; touch ended')
-    connections = kind.agent.log.count("is connected")
-    kind.agent.process.send_signal(signal.SIGHUP)
-    kind.agent.wait_until(lambda: kind.agent.log.count("is connected") > connections)
-    (kind.folder / "reloaded").touch()
-    kind.agent.kill()
-    (kind.folder / "away").touch()
-    wait_until((kind.folder / "ended").exists)
-    kind.agent.start()
-    run, output = kind.finish(run_id)
-    assert (run.status, run.attempt, run.result, output) == ("completed", 1, 7, b"begun\nreloaded\naway\n")
-
-
-def test_it_is_dead_before_it_is_lost_with_its_supervisor(kind):
-    run_id = kind.begun(HOLD)
-    supervisors_in(kind.agent.folder)[0].kill()
-    assert kind.finish(run_id)[0].status == "lost"
-    kind.assert_nothing_is_left()
+def test_a_job_outlives_a_restart_and_a_kill_of_its_agent_with_all_its_output(place):
+    (first, go), (second, end) = place.gate(), place.gate()
+    done = end.with_suffix(".done")
+    run = place.start(f'echo one; {first}; echo two; {second}; echo three; echo 3 > "$ONCUE_RESULT"; touch {done}')
+    connected = place.agent.log.count("is connected")
+    place.agent.process.send_signal(signal.SIGHUP)
+    place.agent.wait_until(lambda: place.agent.log.count("is connected") > connected)
+    go.touch()
+    wait_until(lambda: place.client.output(run.id) == b"one\ntwo\n")
+    place.agent.kill()
+    end.touch()
+    wait_until(done.exists)
+    place.agent.start()
+    run = place.wait(run)
+    assert (run.status, run.attempt, run.result) == ("completed", 1, 3)
+    assert place.client.output(run.id) == b"one\ntwo\nthree\n"

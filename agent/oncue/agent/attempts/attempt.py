@@ -16,6 +16,7 @@ from oncue.agent.attempts.folders import WorkFolder
 from oncue.agent.attempts.jobs import Prepared
 from oncue.agent.attempts.output import Output
 from oncue.agent.errors import JobError
+from oncue.agent.outbox.delays import Delays
 from oncue.agent.outbox.reports import Ended, Reports
 from oncue.agent.outbox.uploads import Uploads
 from oncue.agent.process import protocol
@@ -55,6 +56,7 @@ class Host:
     live: dict[int, "Attempt"] = field(default_factory=dict)
     unreleased: dict[int, "Attempt"] = field(default_factory=dict)
     """Finished attempts that the supervisor still holds, in case this agent dies before the server has the report."""
+    delays: Delays = field(default_factory=Delays)
     servers: Settings | None = None
     """How this agent last reached its server."""
     refresh_watches: Callable[[Iterable[str]], Coroutine[Any, Any, None]] | None = None
@@ -73,7 +75,7 @@ class Attempt:
     """What `stop` stops: its executor, or a coroutine of the agent's."""
     handle: Handle | None = None
     supervised = False
-    """Whether the supervisor runs it, and so enforces its timeout and lease and keeps its output."""
+    """Whether the supervisor or a cluster runs it, and so enforces its limits and keeps its output."""
     exit: Exit | None = None
     state: Any = None
     """Plain data that its executor sets before `spawn` or `call`, and finds again in `attach`."""
@@ -172,7 +174,10 @@ class Attempt:
 
     def start_timer(self) -> None:
         if timeout := self.job.timeout:
-            self._timer = self.host.loop.call_later(timeout / clock.SECOND, self.stop, FAILED, self._timeout_reason())
+            self._timer = self.host.loop.call_later(timeout / clock.SECOND, self.time_out)
+
+    def time_out(self) -> None:
+        self.stop(FAILED, self._timeout_reason())
 
     async def register(self) -> None:
         """Returns once the next agent would know that it was started, and so would not start it again."""
@@ -199,7 +204,23 @@ class Attempt:
         lease = self.job.lease
         return self.host.supervisor.renewed_at + stop_after(lease) - clock.now() if lease else math.inf
 
+    # Work that runs elsewhere.
+
+    def open_output(self, offset: int) -> Output:
+        """Goes on from where an earlier agent got to."""
+        host = self.host
+        self._output = Output(host.loop, host.uploads, self.lease.run_id, self.token, self._needles(), offset)
+        return self._output
+
+    def tell_delay(self, text: str) -> None:
+        """Words that follow "waiting", for `why`; none once it no longer waits."""
+        self.host.delays.tell(self.token, "" if self.is_finished else self.job.secrets.mask(text)[:_MAX_REASON])
+
     # Any work.
+
+    @property
+    def is_finished(self) -> bool:
+        return self.host.live.get(self.token) is not self or self._refresh is not None
 
     def write(self, data: bytes) -> None:
         """Adds to the output. Any thread may, unless it is supervised."""
@@ -213,7 +234,7 @@ class Attempt:
                 if host.live.get(self.token) is not self:
                     return
                 self._output = self._output or Output(
-                    host.loop, host.uploads, self.lease.run_id, self.token, self.job.secrets
+                    host.loop, host.uploads, self.lease.run_id, self.token, self._needles()
                 )
             self._output.write(data)
 
@@ -247,7 +268,7 @@ class Attempt:
     ) -> None:
         """Reports it. Only the first call counts."""
         host, exit = self.host, self.exit
-        if host.live.get(self.token) is not self or self._refresh:
+        if self.is_finished:
             return
         self.work = None
         if self._timer:

@@ -27,7 +27,7 @@ class Prepared:
         self.job = job
         self.policy = policy
         self.action = job.WhichOneof("action")
-        self.kind = self.action or ""
+        self.kind = "image" if job.HasField("image") else self.action or ""
         """Chooses its executor."""
         self.params = dict(job.params.items())
         self.user = job.user

@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from functools import partial
+from typing import Any
 
 from oncue.agent.attempts.attempt import LOST, Attempt
 from oncue.agent.process import protocol
 from oncue.agent.process.protocol import Exit
+from oncue.v1.agent_service_pb2 import Lease
 
 
 class Executor(ABC):
@@ -22,6 +24,13 @@ class Executor(ABC):
     @abstractmethod
     def stop(self, attempt: Attempt) -> None:
         """Begins to end the work, for the reason in `attempt.ending`."""
+
+    async def survivors(self) -> list[tuple[Lease, Any]]:
+        """The lease and `state` of each attempt to `attach` that runs elsewhere than under the supervisor."""
+        return []
+
+    async def close(self) -> None:  # noqa: B027
+        """Called as the agent ends."""
 
     async def recover(self) -> None:  # noqa: B027
         """Called once, after every `attach` and before the agent takes work, to clear what dead agents left."""

@@ -1,6 +1,8 @@
 """Attempts that are a command or a script on the agent's own machine."""
 
 import os
+from collections.abc import Callable
+from functools import partial
 
 from oncue.agent.attempts import results
 from oncue.agent.attempts.attempt import COMPLETED, FAILED, Attempt
@@ -37,11 +39,18 @@ def finish_process(attempt: Attempt, code: int | None, *, owner: int | None = No
     """Finishes an attempt by its exit code and its result file, which must belong to `owner` if that is given."""
     if code is None:
         return attempt.finish(FAILED)
-    status, reason, result = (FAILED, describe_exit(code), "") if code else (COMPLETED, "", "")
-    if os.access(path := result_path(attempt), os.F_OK):
-        attempt.result_file = path
+    if not os.access(path := result_path(attempt), os.F_OK):
+        return finish_exit(attempt, code, None)
+    attempt.result_file = path
+    return finish_exit(attempt, code, partial(read_left, path, "ONCUE_RESULT", owner, results.LIMIT))
+
+
+def finish_exit(attempt: Attempt, code: int, read_result: Callable[[], bytes] | None, cause: str = "") -> None:
+    """`cause` tells more about a failure than its code does."""
+    status, reason, result = (FAILED, cause or describe_exit(code), "") if code else (COMPLETED, "", "")
+    if read_result:
         try:
-            result = results.from_file(read_left(path, "ONCUE_RESULT", owner, results.LIMIT), attempt.job.secrets)
+            result = results.from_file(read_result(), attempt.job.secrets)
         except JobError as error:
             if not code:
                 status, reason = FAILED, str(error)

@@ -79,6 +79,12 @@ class Runner:
             executor.attach(attempt)
         host.supervisor.resume()
         for executor in set(self._executors.values()):
+            for lease, state in await executor.survivors():
+                if lease.token not in host.reports.held:
+                    attempt = host.live[lease.token] = Attempt(host, lease, lease.token, self._prepare(lease.job))
+                    attempt.started, attempt.state, attempt.work = True, state, executor
+                    executor.attach(attempt)
+        for executor in set(self._executors.values()):
             await executor.recover()
         return paths
 
@@ -160,7 +166,7 @@ class Runner:
         """Gives the attempt a job of its own, with its secret files read and its shipped files in place."""
         job, policy = Job.FromString(attempt.lease.job), attempt.job.policy
         if job.ship:
-            policy.require_any_work("shipped files")
+            policy.require_beyond_scripts("shipped files")
             fetch = partial(link.attachment, AttemptId(run_id=attempt.lease.run_id, token=attempt.token))
             await self._shipped.fill_in(job, attempt.make_folder().path / SHIPPED, fetch)
         if job.env_files:
@@ -174,6 +180,8 @@ class Runner:
         attempt.started = True
         try:
             if not (executor := self._executors.get(attempt.job.kind)):
+                if attempt.job.kind == "image":
+                    raise JobError("this agent was not started with --containers")
                 raise JobError("this agent does not know that kind of work; it may need an upgrade")
             attempt.work = executor
             executor.start(attempt)

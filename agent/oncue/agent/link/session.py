@@ -66,6 +66,7 @@ class Session:
     async def run(self, hello: pb.Hello, on_open: Callable[[], None]) -> None:
         """Raises AioRpcError or ConnectionError when the session ends. Nothing of it is read after that."""
         self._reports.send_again()
+        self._runner.host.delays.send_again()
         self._refused_watches.agent_id = hello.id
         self._last_beat = self._unanswered_since = clock.now()
         stream = self._stub.Session(metadata=self._metadata)
@@ -112,6 +113,7 @@ class Session:
             await self._heard.wait()
 
     async def path_exists(self, path: str) -> bool:
+        self._policy.require_host("trigger paths")
         return await self._paths.exists(path)
 
     async def attachment(self, attempt: pb.AttemptId, name: str) -> AsyncIterator[bytes]:
@@ -144,7 +146,7 @@ class Session:
             self._reports.stored(message.stored)
         if message.forget_paths:
             self._paths.forget(message.forget_paths)
-        if message.watch_paths:
+        if message.watch_paths and not self._policy.only_images:
             self._paths.watch(message.watch_paths)
         self._runner.take(message.leases, self)
         if message.aborts:
@@ -185,6 +187,8 @@ class Session:
             if paths.changes:
                 message.paths.update(paths.take_changes())
                 count = 0 if paths.changes else count
+            if (delays := self._runner.host.delays).changes:
+                message.delays.update(delays.take_changes())
             if self._runner.draining and not self._said_draining:
                 message.draining = self._said_draining = True
             if count or message.draining:

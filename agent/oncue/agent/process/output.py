@@ -13,12 +13,16 @@ FLUSH_SECONDS = 0.05  # A run that ends within this of its first write needs no 
 class OutputBuffer:
     """Keeps the first HEAD and the last TAIL bytes of a stream, and hands them out as chunks."""
 
-    def __init__(self, needles: list[bytes]) -> None:
+    def __init__(self, needles: list[bytes], offset: int = 0) -> None:
         self._masker = Masker(needles) if needles else None
         self.pending = bytearray()
         self._tail = bytearray()
-        self._seen = 0
-        self._taken = 0
+        self._seen = self._taken = offset
+
+    @property
+    def whole_offset(self) -> int | None:
+        """The length of the stream, if all of it has been taken."""
+        return self._taken if self._taken == self._seen and not (self._masker and self._masker.holds_back) else None
 
     def write(self, data: bytes) -> None:
         self._keep(self._masker.feed(data) if self._masker else data)
@@ -55,6 +59,10 @@ class Masker:
         self._needles = needles
         self._held = b""
         self._covered = 0  # How much of what is held lies under a mask that has been given out.
+
+    @property
+    def holds_back(self) -> bool:
+        return bool(self._held)
 
     def feed(self, data: bytes, *, last: bool = False) -> bytes:
         """Returns what can be shown now, holding back an end that could be the beginning of a secret."""

@@ -139,6 +139,24 @@ def server(**options: Any) -> None:
     help="Take no work but this folder's scripts, whatever the server says.",
 )
 @click.option(
+    "--containers",
+    type=click.Choice(["podman", "docker", "kubernetes"]),
+    help="Run the tasks that have an image with this, and no others unless --allow-host is given.",
+)
+@click.option(
+    "--allow-mount",
+    "allow_mounts",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    help="Let containers mount this folder, and what is in it. Repeatable.",
+)
+@click.option("--allow-host", is_flag=True, help="With --containers: also run and read things on this machine itself.")
+@click.option(
+    "--pod-template",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="With --containers kubernetes: a Pod, in YAML, that each Job starts from. It names their namespace.",
+)
+@click.option(
     "--state-dir",
     "state",
     type=click.Path(file_okay=False, path_type=Path),

@@ -18,6 +18,8 @@ def fold_defaults(task: task_pb2.Task, defaults: task_pb2.Task) -> Container[Any
             own.add("args")
     if not (task if own.intersection(ACTIONS) else defaults).run.line:
         own.add("shell")
+    if not (task if own.intersection(ACTIONS) else defaults).HasField("run"):
+        own.add("image")
     taken = task_pb2.Task()
     taken.CopyFrom(defaults)
     inherited: set[Any] = set()

@@ -11,6 +11,9 @@ from typing import NamedTuple
 from oncue.v1.task_pb2 import Task
 
 UPGRADE = "upgrade an agent"
+# These two describe an agent, and no task needs them.
+ONLY_IMAGES = "only_images"  # it runs and reads nothing on its own machine
+KUBERNETES = "kubernetes"  # its containers run on other machines, and go on without it
 
 
 class Capability(NamedTuple):
@@ -19,12 +22,27 @@ class Capability(NamedTuple):
     how_to_get: str = UPGRADE
 
 
+def _reaches_host(task: Task) -> bool:
+    """Whether a task with an image also needs something of its agent's own machine."""
+    if not task.HasField("image"):
+        return False
+    has_secret_file = any(text.file for text in task.env.values())
+    return task.image.network not in ("", "none") or bool(task.trigger_path) or has_secret_file
+
+
 CAPABILITIES: dict[str, Capability] = {
     "env_files": Capability(lambda task: task.env and any(text.file for text in task.env.values())),
     "ship": Capability(lambda task: task.HasField("ship") and task.ship.digest),
     "shell": Capability(lambda task: task.HasField("shell")),
     "apps": Capability(lambda task: task.from_app),
     "may_start": Capability(lambda task: task.may_start),
+    "image": Capability(lambda task: task.HasField("image"), "start one with --containers"),
+    "image_options": Capability(
+        lambda task: task.image.mounts or task.image.network or (task.HasField("image") and task.HasField("ship")),
+        "`mounts`, `network` and `ship` need one with --containers podman or docker",
+    ),
+    "allow_host": Capability(_reaches_host, "start one with --allow-host beside --containers"),
+    "bucket": Capability(),
     "dataset_queries": Capability(),  # `any`, `all`, `due_within`, and updates through a query
 }
 

@@ -88,7 +88,7 @@ class WatchDef:
 
     @property
     def lists_files(self) -> bool:
-        return self.is_local or self.message.WhichOneof("source") in ("ftp", "sftp")
+        return self.is_local or self.message.WhichOneof("source") in ("ftp", "sftp", "bucket")
 
     requires: frozenset[str] = frozenset()  # capabilities of the agent that reads it
 

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from textwrap import shorten
+from typing import Any
 
 from oncue.server.definitions import urls
 from oncue.server.definitions.model import TriggerDef, WatchDef
@@ -42,6 +43,11 @@ def summarize_watch(watch: WatchDef, connection_url: str) -> str:
     return f"when {_change(watch, connection_url)} (read every {show_span(watch.message.every.ToMicroseconds())})"
 
 
+def _files(source: Any) -> str:
+    files = f"a file matching {' or '.join(source.pattern)}" if source.pattern else "a file"
+    return f"{files} {'appears, changes or goes' if source.removals else 'appears or changes'}"
+
+
 def _change(watch: WatchDef, connection_url: str) -> str:
     kind = watch.message.WhichOneof("source") or ""
     source = getattr(watch.message, kind)
@@ -55,9 +61,10 @@ def _change(watch: WatchDef, connection_url: str) -> str:
         case "file":
             return f"the file {source.path} appears or changes"
         case "folder" | "ftp" | "sftp":
-            files = f"a file matching {' or '.join(source.pattern)}" if source.pattern else "a file"
             folder = " on ".join(part for part in (source.path, place) if part)
-            return f"{files} {'appears, changes or goes' if source.removals else 'appears or changes'} in {folder}"
+            return f"{_files(source)} in {folder}"
+        case "bucket":
+            return f"{_files(source)} in {place}"
         case "program":
             return f"the value printed by `{shorten(as_line(source), 60)}` rises"
         case "sql" if source.table:

@@ -339,6 +339,7 @@ class Agent(Gate):
     apps: frozenset[str] = frozenset()
     users: frozenset[str] = frozenset()
     capabilities: frozenset[str] = frozenset()
+    delays: dict[int, str] = field(default_factory=dict)  # what its attempts say that they wait for, by token
     only_scripts: bool = False
     connected: bool = False
     draining: bool = False

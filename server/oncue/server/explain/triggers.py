@@ -81,6 +81,11 @@ def _watch(state: State, trigger: Trigger) -> str:
     assert watch
     value = watermarks.as_text(watermarks.stored(trigger))
     stored = f" The stored value is {value}." if value else ""
+    if watch.agent is None and any(agent.available for agent in state.queues[watch.definition.queue].agents):
+        return (
+            f"Nothing reads it yet. It waits for the agent that read it last, or for one of queue "
+            f"{watch.definition.queue} that knows this source and may read on its own machine.{stored}"
+        )
     if watch.agent is None:
         return f"Nothing reads it, because no agent of queue {watch.definition.queue} is available.{stored}"
     if watch.reading is None:

@@ -12,7 +12,9 @@ def waiting_for(state: State, run: Run) -> str:
         agent = state.agents[run.agent_id]
         if agent.silent or not agent.connected:
             return f"waiting to hear from agent {agent.name}, which is out of contact"
-        return f"stopping: {run.details['aborting']}" if "aborting" in run.details else ""
+        stopping = f"stopping: {run.details['aborting']}" if "aborting" in run.details else ""
+        delay = agent.delays.get(run.token)
+        return "; ".join(filter(None, [stopping, delay and f"waiting {delay}"]))
     if run.status == HELD and run_inputs.is_in_doubt(run):
         return (
             "held, because its change may have been dealt with after the backup that this store was restored from: "

@@ -77,7 +77,7 @@ def _one_off_action(job: str, edited_script: str) -> bytes:
 
 
 def _action(message: task_pb2.Task) -> job_pb2.Job:
-    names = (message.WhichOneof("action"), "args", "shell")
+    names = (message.WhichOneof("action"), "args", "shell", "image")
     return job_pb2.Job(**{field.name: value for field, value in message.ListFields() if field.name in names})
 
 

@@ -7,6 +7,6 @@ Timing, limits and the masking of errors are in `reader`.
 # The modules are imported when first used, since some need large or optional libraries.
 MODULES = {
     **{kind: f"{__name__}.{kind}" for kind in ("mailbox", "program", "sql")},
-    **{kind: f"{__name__}.files.{kind}" for kind in ("file", "folder", "ftp", "sftp")},
+    **{kind: f"{__name__}.files.{kind}" for kind in ("bucket", "file", "folder", "ftp", "sftp")},
     **{kind: f"{__name__}.web.{kind}" for kind in ("dynamics", "feed", "http", "json", "odata", "sharepoint", "xml")},
 }

@@ -9,6 +9,7 @@ from oncue.server.definitions import capabilities
 from oncue.server.definitions.model import Overlap, TaskDef
 from oncue.server.definitions.validation.commands import check_args, check_command, check_script, check_shell
 from oncue.server.definitions.validation.datasets import capabilities_for, check_update
+from oncue.server.definitions.validation.images import check_image
 from oncue.server.definitions.validation.names import quote
 from oncue.server.definitions.validation.params import resolve_param_rules
 from oncue.server.definitions.validation.scope import Scope
@@ -106,6 +107,8 @@ def _resolve_action(scope: Scope, task: task_pb2.Task, given: set[str], resolved
         resolved.requires |= capabilities_for(scope, [task.update])
     elif "notify" not in given:
         scope.error((), "a task needs one of `run`, `script`, `call` and `update`, or at least `notify`")
+    if "image" in given:
+        check_image(scope, task)
     if "shell" in given:
         check_shell(scope, task.shell, task.run)
     if task.from_app and "call" not in given:

@@ -30,7 +30,8 @@ CHOICE_OF_FILES = ("pattern", "recursive", "removals", "content")
 ONLINE_EWS = re.compile(r"https?://outlook\.office(365)?\.(com|us)(:\d+)?/.*\.asmx", re.IGNORECASE)
 # Any other source that has an address is on the web, or a database.
 SCHEMES = {"ftp": ("ftp", "ftps"), "sftp": ("sftp",), "mailbox": (*urls.WEB, "imap", "imaps")}
-SOURCE_FOR = {"ftp": "ftp", "ftps": "ftp", "sftp": "sftp", "http": "http", "https": "http"}
+BUCKET = re.compile(r"s3://[\w.-]+(/[^*]*)?", re.ASCII)
+SOURCE_FOR = {"s3": "bucket", "ftp": "ftp", "ftps": "ftp", "sftp": "sftp", "http": "http", "https": "http"}
 
 
 def resolve_watch(scope: Scope, path: Path, watch: source_pb2.Watch, *, queue: str, timezone: str) -> WatchDef | None:
@@ -55,19 +56,24 @@ def resolve_watch(scope: Scope, path: Path, watch: source_pb2.Watch, *, queue: s
     resolved.timeout.FromMicroseconds(scope.span(path, watch, "timeout", DEFAULT_TIMEOUT))
     resolved.timezone = watch.timezone or timezone
     connection = getattr(source, "connection", "")
-    return WatchDef(
-        "", scope.project, watch.queue or queue, resolved, connection and scope.key("connection", connection)
-    )
+    connection = connection and scope.key("connection", connection)
+    requires = frozenset(["bucket"] if kind == "bucket" else [])
+    return WatchDef("", scope.project, watch.queue or queue, resolved, connection, requires=requires)
 
 
 def _check_source(scope: Scope, path: Path, kind: str, source: Any) -> None:
     scope.require(path, f"`{kind}`", source, *REQUIRED.get(kind, ()))
     if hasattr(source, "settle"):
         scope.span(path, source, "settle", least=0)
-    if hasattr(source, "url"):
+    if kind == "bucket":
+        _check_bucket(scope, path, source)
+    elif hasattr(source, "url"):
         _check_address(scope, path, kind, source)
-    if hasattr(source, "settle"):
-        _check_files(scope, path, kind, source)
+    if kind in ("file", "folder", "ftp", "sftp"):
+        _check_path(scope, path, kind, source)
+    for place, pattern in enumerate(getattr(source, "pattern", ())):
+        if fault := _pattern_fault(pattern, source.recursive):
+            scope.error((*path, "pattern", place), f"the pattern {quote(pattern)} {fault}")
     if kind == "program":
         check_command(scope, path, source)
     elif kind == "sql":
@@ -82,7 +88,7 @@ def _check_source(scope: Scope, path: Path, kind: str, source: Any) -> None:
         _check_xpath(scope, (*path, "path"), source.path)
 
 
-def _check_files(scope: Scope, path: Path, kind: str, source: Any) -> None:
+def _check_path(scope: Scope, path: Path, kind: str, source: Any) -> None:
     """Refuses what would match no file, and so would never fire and never fail."""
     if "://" in source.path and (scheme := urls.scheme(source.path)):
         right = SOURCE_FOR.get(scheme)
@@ -92,9 +98,18 @@ def _check_files(scope: Scope, path: Path, kind: str, source: Any) -> None:
         source_of_folder = "folder" if kind == "file" else kind
         advice = f"write `{source_of_folder}: {{path: FOLDER, pattern: PATTERN}}`"
         scope.error((*path, "path"), f"`path` cannot hold *; {advice}")
-    for place, pattern in enumerate(getattr(source, "pattern", ())):
-        if fault := _pattern_fault(pattern, source.recursive):
-            scope.error((*path, "pattern", place), f"the pattern {quote(pattern)} {fault}")
+
+
+def _check_bucket(scope: Scope, path: Path, source: source_pb2.BucketSource) -> None:
+    if not BUCKET.fullmatch(source.url):
+        advice = "give the endpoint and keys in a `connection`, and names to match as `pattern`"
+        scope.error((*path, "url"), f"`bucket` needs an address such as s3://name/prefix; {advice}")
+    if source.connection and (row := scope.find((*path, "connection"), "connection", source.connection)):
+        connection = scope.catalog.connections.get(row.name)
+        if connection and urls.scheme(connection.url) not in urls.WEB:
+            scope.error(
+                (*path, "connection"), "a bucket's connection has its endpoint as `url`, such as https://s3.host"
+            )
 
 
 def _pattern_fault(pattern: str, recursive: bool) -> str:

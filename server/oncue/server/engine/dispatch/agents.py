@@ -1,10 +1,12 @@
 """Agents coming and going, and the queues that they serve."""
 
+from collections.abc import Mapping
+
 from oncue.server.definitions.model import MIN_LEASE
 from oncue.server.engine.details import to_json
 from oncue.server.engine.queues import ready_queue, trigger_paths
 from oncue.server.engine.runs import leases
-from oncue.server.engine.state import Agent, State
+from oncue.server.engine.state import MAX_REASON, Agent, State
 from oncue.server.engine.watches import assignment
 from oncue.server.times import HOUR
 from oncue.v1 import agent_service_pb2
@@ -37,6 +39,12 @@ def hear(state: State, agent: Agent) -> None:
         _count_slots(state, agent)
 
 
+def note_delays(agent: Agent, delays: Mapping[int, str]) -> None:
+    tokens = {run.token for run in agent.runs.values()}
+    merged = agent.delays | dict(delays)
+    agent.delays = {token: text[:MAX_REASON] for token, text in merged.items() if text and token in tokens}
+
+
 def drain(state: State, agent: Agent) -> None:
     agent.draining = True
     _save(state, agent)
@@ -48,6 +56,7 @@ def disconnect(state: State, agent: Agent) -> None:
     agent.connected = False
     link(state, agent)
     agent.paths.clear()
+    agent.delays = {}
     state.outbound.pop(agent, None)
 
 

@@ -6,9 +6,10 @@ After a pass every waiting run is parked behind a shut gate. So the next pass lo
 from heapq import heapify, heappop, heappush, heapreplace
 from typing import cast
 
+from oncue.server.definitions.capabilities import KUBERNETES
 from oncue.server.engine.gate import NO_RANK, Gate
 from oncue.server.engine.queues import ready_queue, requirements
-from oncue.server.engine.runs import lifecycle
+from oncue.server.engine.runs import leases, lifecycle
 from oncue.server.engine.state import Agent, Lane, Pool, Run, State
 from oncue.server.engine.watches import run_inputs
 
@@ -102,6 +103,8 @@ class _Pass:
         lifecycle.start(state, run, agent, self._token ^ run.id)
         agent.renewed = state.served
         state.outbound_to(agent).leases.append(run)
+        if KUBERNETES in agent.capabilities:
+            leases.outlast_pod(state, run)
         if "watches" in run.details:
             run_inputs.attach(state, run)
         return True

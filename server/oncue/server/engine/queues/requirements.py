@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from oncue.server.definitions.capabilities import how_to_get
+from oncue.server.definitions.capabilities import ONLY_IMAGES, how_to_get
 from oncue.server.definitions.model import TaskDef
 from oncue.server.engine.state import Agent, Queue, Requirements, Run, State
 
@@ -29,6 +29,7 @@ def meets(agent: Agent, required: Requirements) -> bool:
         and (not required.app or required.app in agent.apps)
         and (not required.user or required.user in agent.users)
         and (not agent.only_scripts or required.action == "script")
+        and (ONLY_IMAGES not in agent.capabilities or "image" in required.capabilities)
     )
 
 
@@ -56,9 +57,15 @@ def explain(state: State, queue: Queue, required: Requirements) -> str:
 
 
 def _lacking(agents: list[Agent], required: Requirements) -> str:
-    otherwise_fit = [agent for agent in agents if meets(agent, required._replace(capabilities=frozenset()))]
+    if "image" in required.capabilities:
+        otherwise_fit = [agent for agent in agents if "image" in agent.capabilities] or agents
+    elif all(ONLY_IMAGES in agent.capabilities for agent in agents):
+        return "that runs work on its own machine: give the task an `image`, or start an agent with --allow-host"
+    else:
+        otherwise_fit = [agent for agent in agents if meets(agent, required._replace(capabilities=frozenset()))]
     if otherwise_fit:
         missing = min((sorted(required.capabilities - agent.capabilities) for agent in otherwise_fit), key=len)
+        missing.sort(key=lambda name: name != "image")  # the others come with it
         return f"that has the feature {missing[0]}: {how_to_get(missing[0])}"
     options = {"--app": required.app, "--allow-user": required.user}
     needed = " and ".join(f"{option} {value}" for option, value in options.items() if value)

@@ -10,6 +10,7 @@ from oncue.v1 import agent_service_pb2
 
 # Agents check results, but a faulty one must not spoil every list. This leaves room for escapes and masks.
 MAX_RESULT = 512 << 10
+POD_SLACK = 120_000_000  # microseconds: a pod's time to stop, and clocks that differ
 MAX_OUTPUT_OFFSET = 1 << 62  # only a faulty agent goes past it, and the end of its piece would overflow
 MAX_RESULT_DEPTH = 100  # most JSON libraries recurse, and give up after a few hundred levels
 
@@ -24,6 +25,16 @@ def longest_given(run: Run) -> int:
     """An agent goes by the lease that it was given, whatever the definitions say by now."""
     lengths = (length(run), run.details.get("lease", length(run)))
     return max(lengths) if all(lengths) else 0
+
+
+def outlast_pod(state: State, run: Run) -> None:
+    """A pod runs on without its agent, so its lease must not lapse until its own deadline is sure to have passed.
+
+    It may wait for a node for the length of its timeout, and then run for as long. Without one it has no deadline.
+    """
+    if "image" in run.task.definition.requires:
+        timeout = run.task.definition.message().timeout.ToMicroseconds()
+        state.amend(run, {"lease": timeout and 2 * timeout + POD_SLACK})
 
 
 def take_reports(

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from oncue.server.definitions.capabilities import ONLY_IMAGES
 from oncue.server.engine.state import Agent, State, Trigger, Watch
 from oncue.server.names import bare_name
 from oncue.server.times import SECOND
@@ -76,6 +77,7 @@ def reader(state: State, watch: Watch) -> Agent | None:
     """The agent of its oldest view, since files differ between machines; if those stay away, the least busy."""
     serving, requires = state.queues[watch.definition.queue].agents, watch.definition.requires
     fit = [a for a in serving if a.available and not a.only_scripts and requires <= a.capabilities]
+    fit = [agent for agent in fit if ONLY_IMAGES not in agent.capabilities]
     if not fit:
         return None
     for agent in _earlier_readers(state, watch):

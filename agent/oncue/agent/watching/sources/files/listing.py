@@ -77,7 +77,7 @@ class Files:
             if (last := seen.get(entry.path)) and last.entry == entry:
                 seen[entry.path] = last._replace(signature=f"{entry.size}:{entry.modified_ns} {words}".rstrip())
         self._seen = seen
-        reading = _describe(seen.values(), where, local=hasher is not None)
+        reading = _describe(seen.values(), where)
         listing = reading.listing
         listing.hashing = bool(hasher and hasher.busy)
         if not listing.unsettled or began >= self._known_at:
@@ -88,16 +88,18 @@ class Files:
         return reading
 
 
-def _describe(files: Iterable[_Seen], where: Listing, *, local: bool) -> Reading:
+def _describe(files: Iterable[_Seen], where: Listing) -> Reading:
     by_path = {one_line(file.entry.path): file for file in files}
     settled = {path: by_path[path] for path in sorted(by_path) if by_path[path].signature}
     reading = Reading(listing=where)
     reading.listing.files.update({path: file.signature for path, file in settled.items()})
     reading.listing.unsettled.extend(sorted(by_path.keys() - settled.keys()))
-    if local:
-        reading.listing.changed_micros.extend(file.entry.changed_ns // 1000 for file in settled.values())
+    now = time.time_ns()
+    # A remote file has only its mtime to show when it came, and one in the future shows nothing.
+    arrivals = (each.changed_ns or each.modified_ns * (each.modified_ns <= now) for each, *_ in settled.values())
+    reading.listing.changed_micros.extend(arrival // 1000 for arrival in arrivals)
     # The value only informs, and one file from the far future must not have the whole reading refused.
-    horizon = time.time_ns() + 3600 * 10**9
+    horizon = now + 3600 * 10**9
     if times := [file.entry.modified_ns for file in settled.values() if 0 < file.entry.modified_ns < horizon]:
         reading.value.CopyFrom(Level(time_micros=max(times) // 1000))
     return reading

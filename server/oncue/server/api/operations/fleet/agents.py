@@ -114,6 +114,8 @@ def _take(core: Core, opened: Session, message: pb.AgentMessage) -> None:
         agents.hear(state, agent)
         if message.draining and not agent.draining:
             agents.drain(state, agent)
+        if message.delays:
+            agents.note_delays(agent, message.delays)
         for path, exists in message.paths.items():
             trigger_paths.seen(state, agent, path, exists)
         for report in leases.take_reports(state, agent, message.reports):
