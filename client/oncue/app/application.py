@@ -20,7 +20,7 @@ Exceptions = type[BaseException] | Sequence[type[BaseException]]
 
 class _Decorator(Protocol):
     @overload
-    def __call__(self, function: Callable[P, Coroutine[Any, Any, R]], /) -> Task[P, R, Coroutine[Any, Any, R]]: ...  # type: ignore[overload-overlap]
+    def __call__(self, function: Callable[P, Coroutine[Any, Any, R]], /) -> Task[P, R, Coroutine[Any, Any, R]]: ...
     @overload
     def __call__(self, function: Callable[P, R], /) -> Task[P, R, R]: ...
 
@@ -50,7 +50,7 @@ class App:
         self._inline: Backend | None = None
 
     @overload
-    def task(self, function: Callable[P, Coroutine[Any, Any, R]], /) -> Task[P, R, Coroutine[Any, Any, R]]: ...  # type: ignore[overload-overlap]
+    def task(self, function: Callable[P, Coroutine[Any, Any, R]], /) -> Task[P, R, Coroutine[Any, Any, R]]: ...
     @overload
     def task(self, function: Callable[P, R], /) -> Task[P, R, R]: ...
     @overload
@@ -68,7 +68,7 @@ class App:
             raise TypeError("app.task takes its settings as keywords, such as name=")
 
         def decorate(function: Callable[..., Any]) -> AnyTask:
-            task = Task(function, name or function.__name__, keys, final, self._backend)
+            task: AnyTask = Task(function, name or function.__name__, keys, final, self._backend)
             call_name = re.sub(r"\W|^(?=\d)", "_", task.name)
             earlier = self.tasks.get(call_name)
             # The same function comes again when its module is reloaded.

@@ -77,6 +77,8 @@ def _settings_in(access: Mapping[str, str]) -> dict[str, Any]:
 
 def _keywords(options: Options) -> dict[str, Any]:
     at = datetime.now(UTC) + options.at if isinstance(options.at, timedelta) else options.at
+    if isinstance(at, datetime) and at.microsecond:
+        at += timedelta(seconds=1)  # Only whole seconds are sent, and the run must not start early.
     return options._asdict() | {"at": at}
 
 

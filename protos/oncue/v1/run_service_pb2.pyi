@@ -58,6 +58,9 @@ class RunTaskRequest(_message.Message):
     DRY_RUN_FIELD_NUMBER: _builtins.int
     KEY_FIELD_NUMBER: _builtins.int
     KEY_IS_NEW_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
+    PRIORITY_FIELD_NUMBER: _builtins.int
+    HOLD_FIELD_NUMBER: _builtins.int
     task: _builtins.str
     """The task."""
     no_downstream: _builtins.bool
@@ -70,6 +73,10 @@ class RunTaskRequest(_message.Message):
     """A repeat with the same key within 24 h returns the same run."""
     key_is_new: _builtins.bool
     """True if the caller made the key up and has never sent it, which spares a look-up."""
+    priority: _builtins.int
+    """1 goes first, 9 last. Default: the task's."""
+    hold: _builtins.bool
+    """Make it held."""
     @_builtins.property
     def params(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Values for parameters that it declares; 64 KiB in all."""
@@ -77,6 +84,10 @@ class RunTaskRequest(_message.Message):
     @_builtins.property
     def due_at(self) -> _timestamp_pb2.Timestamp:
         """The run's due time. It starts now all the same. Default: now."""
+
+    @_builtins.property
+    def at(self) -> _values_pb2.DateTime:
+        """Not before this, in the task's zone unless it has an offset. It is also the default of the due time."""
 
     def __init__(
         self,
@@ -89,12 +100,17 @@ class RunTaskRequest(_message.Message):
         dry_run: _builtins.bool = ...,
         key: _builtins.str = ...,
         key_is_new: _builtins.bool = ...,
+        at: _values_pb2.DateTime | None = ...,
+        priority: _builtins.int | None = ...,
+        hold: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["due_at", b"due_at"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_priority", b"_priority", "at", b"at", "due_at", b"due_at", "priority", b"priority"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dry_run", b"dry_run", "due_at", b"due_at", "force", b"force", "key", b"key", "key_is_new", b"key_is_new", "no_downstream", b"no_downstream", "params", b"params", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_priority", b"_priority", "at", b"at", "dry_run", b"dry_run", "due_at", b"due_at", "force", b"force", "hold", b"hold", "key", b"key", "key_is_new", b"key_is_new", "no_downstream", b"no_downstream", "params", b"params", "priority", b"priority", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__priority: _TypeAlias = _typing.Literal["priority"]  # noqa: Y015
+    _WhichOneofArgType__priority: _TypeAlias = _typing.Literal["_priority", b"_priority"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__priority) -> _WhichOneofReturnType__priority | None: ...
 
 Global___RunTaskRequest: _TypeAlias = RunTaskRequest  # noqa: Y015
 

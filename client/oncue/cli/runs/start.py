@@ -21,6 +21,9 @@ _downstream_option = click.option("--no-downstream", is_flag=True, help="Start n
 @click.argument("task")
 @param_option
 @click.option("--due", type=WHEN, help="Its due time, in the task's zone. It starts now all the same.")
+@click.option("--at", type=WHEN, help="Not before this date or time, in the task's zone.")
+@click.option("--priority", metavar="1-9", type=PRIORITY, help="1 goes first. Default: the task's.")
+@click.option("--hold", is_flag=True, help="Keep it until `oncue release`.")
 @_downstream_option
 @click.option("--force", is_flag=True, help="Run it although it is disabled or its `needs` do not hold.")
 @click.option("--dry-run", is_flag=True, help="For an `update` task: count the rows and commit nothing. Waits.")
@@ -28,7 +31,7 @@ _downstream_option = click.option("--no-downstream", is_flag=True, help="Start n
 @_wait_option
 @json_option
 def run(task: str, due: DateTime | None, no_downstream: bool, wait: bool, as_json: bool, **options: Any) -> None:
-    """Run a task now."""
+    """Run a task, now or at a later time."""
     client = connect()
     due_at = None if due is None else moment(due, client.get_task(task).timezone)
     made = client.run(task, due=due_at, downstream=not no_downstream, **options)

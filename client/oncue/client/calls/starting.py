@@ -52,10 +52,15 @@ class StartingCalls(Base):
         downstream: bool = True,
         force: bool = False,
         dry_run: bool = False,
+        at: When | None = None,
+        priority: int | None = None,
+        hold: bool = False,
         key: str | None = None,
     ) -> Run:
-        """Run a task now. Raises RefusedError if it is disabled or its `needs` do not hold, unless `force`."""
-        request = pb.RunTaskRequest(task=task, params=param_texts(params))
+        """Run a task now, or `at`. Raises RefusedError if it is disabled or its `needs` do not hold, unless `force`."""
+        request = pb.RunTaskRequest(
+            task=task, params=param_texts(params), at=date_time(at), priority=priority, hold=hold
+        )
         if due or force or dry_run or not downstream:
             request.MergeFrom(
                 pb.RunTaskRequest(due_at=timestamp(due), no_downstream=not downstream, force=force, dry_run=dry_run)
@@ -63,14 +68,24 @@ class StartingCalls(Base):
         add_key(request, key)
         return Run(await self._sender.send("run_task", request))
 
-    async def run_many(self, task: str, params: Iterable[Params | None], *, key: str | None = None) -> ManyRuns:
+    async def run_many(
+        self,
+        task: str,
+        params: Iterable[Params | None],
+        *,
+        at: When | None = None,
+        priority: int | None = None,
+        hold: bool = False,
+        key: str | None = None,
+    ) -> ManyRuns:
         """Run a task once for each set of parameters. Every 10,000 runs, or 2 MiB, are one commit."""
-        parts, size = [pb.RunTasksRequest()], 0
+        parts, size, start = [pb.RunTasksRequest()], 0, date_time(at)
         for values in params:
             if size > _MAX_BYTES_A_CALL or len(parts[-1].requests) == _MAX_RUNS_A_CALL:
                 parts.append(pb.RunTasksRequest())
                 size = 0
-            size += parts[-1].requests.add(task=task, params=param_texts(values)).ByteSize()
+            one = parts[-1].requests.add(task=task, params=param_texts(values), at=start, priority=priority, hold=hold)
+            size += one.ByteSize()
         made = pb.RunTasksResponse()
         for number, part in enumerate(parts):
             add_key(part, f"{key}/{number}" if key and number else key)

@@ -25,6 +25,7 @@ class Caller:
     token_id: str = ""
     roles: Mapping[str, int] = field(default_factory=dict)  # by project
     queues: frozenset[str] | None = None  # set for an agent's token, which has no roles
+    attempt: tuple[int, int] | None = None  # for a job's own token: its run's id and its lease's token
     in_person: bool = False  # a browser that has signed in through OpenID Connect
     project: str = ""  # the one in which this call's bare names are looked up; without it, any that the caller sees
     prefers_default: bool = False  # a bare name that several projects have is the default one's, as in a console link

@@ -12,9 +12,10 @@ from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 
-from oncue.server.access import ANONYMOUS, Access, Caller
+from oncue.server.access import ANONYMOUS, Caller, tokens
 from oncue.server.api.buffers import Buffers
 from oncue.server.api.operations.registry import OPERATIONS, TOKEN_OPTIONAL, load_operations
+from oncue.server.api.operations.runs import from_jobs
 from oncue.server.api.unknown_fields import refuse_unknown_fields
 from oncue.server.errors import Denied, Internal, Invalid, OverLimit, Refusal, Unavailable
 from oncue.server.runtime.core import Core
@@ -59,17 +60,21 @@ class Method:
         self.takes_stream, self.gives_stream = descriptor.client_streaming, descriptor.server_streaming
         self.read_only = self.name.startswith(READ_ONLY)
 
-    def admit(self, access: Access, authorization: str, project: str = "") -> Caller:
+    def admit(self, core: Core, authorization: str, project: str = "") -> Caller:
         """`project` is the value of the `oncue-project` header, which says where the call's bare names are."""
-        caller = self._identify(access, authorization)
+        caller = self._identify(core, authorization)
         return replace(caller, project=unquote(project)) if project else caller
 
-    def _identify(self, access: Access, authorization: str) -> Caller:
+    def _identify(self, core: Core, authorization: str) -> Caller:
         """Identifies the caller from the header's value, and refuses one who may not make this call now."""
         token = authorization[7:] if authorization[:7].lower() == "bearer " else ""
         if self.token_optional and not token:
             return ANONYMOUS
-        caller = access.authenticate(token)
+        token_id, secret = tokens.split(token)
+        if token_id.startswith(from_jobs.TOKEN_ID_PREFIX):
+            caller = from_jobs.identify(core, self.name, token_id, secret)
+        else:
+            caller = core.access.authenticate(token)
         if self.for_agents:
             if caller.queues is None and not caller.is_admin:
                 raise Denied("an agent needs an agent's token (oncue token create --queue NAME) or an admin's")

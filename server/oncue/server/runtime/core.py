@@ -14,7 +14,7 @@ from oncue.server.engine import loop, timers
 from oncue.server.engine.changes import Changes
 from oncue.server.engine.dispatch import agents
 from oncue.server.engine.persistence import saving
-from oncue.server.engine.state import State
+from oncue.server.engine.state import Run, State
 from oncue.server.engine.watches import assignment
 from oncue.server.errors import Refusal, Unavailable
 from oncue.server.runtime.committer import Committer, Statement
@@ -46,6 +46,7 @@ class Core:
         self.on_commit: list[Callable[[saving.Batch], None]] = []
         self.sessions = Sessions(access)
         self.feeds = Feeds()
+        self.job_waits: dict[Run, list[Run]] = {}  # the runs that each job is waiting for, in calls that are open
         self.keys = Keys(self.read)
         self._loop = asyncio.get_running_loop()
         self._stopped: asyncio.Future[None] = self._loop.create_future()

@@ -16,6 +16,7 @@ from oncue.server.engine.state import State
 from oncue.server.errors import Invalid
 from oncue.server.store.tables import call_keys
 from oncue.server.times import DAY, SECOND
+from oncue.v1.run_service_pb2 import RunTaskRequest
 
 KEY_LIFETIME = DAY
 GENERATION_SECONDS = 60
@@ -44,6 +45,10 @@ def key_of(request: Any, scope: str, *, compare: bool = True) -> Key:
 
 def _digest(request: Any) -> str:
     compared = type(request)(**{f.name: value for f, value in request.ListFields() if f.name not in NOT_COMPARED})
+    # A start time is often worked out from the present, as in "tomorrow", so it differs in a true repeat.
+    for one in getattr(compared, "requests", [compared]):
+        if isinstance(one, RunTaskRequest):
+            one.ClearField("at")
     return hashlib.sha256(compared.SerializeToString(deterministic=True)).hexdigest()[:32]
 
 

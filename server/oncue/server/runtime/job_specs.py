@@ -1,9 +1,11 @@
 """Puts together what an agent needs for a run, a watch or a condition. Only here do secrets leave the server."""
 
+import hashlib
 from collections.abc import Iterable
 from functools import lru_cache
 
 from oncue.server.access import ADMIN, Access
+from oncue.server.access.crypto.key import Key
 from oncue.server.access.references import texts_in
 from oncue.server.definitions.model import TaskDef
 from oncue.server.definitions.validation.variables import MAX_TEXT_BYTES
@@ -59,6 +61,7 @@ def _task_job(state: State, access: Access, run: Run) -> bytes:
     job = _job(state, access, task.definition, message, run.queue, datasets)
     job.lease_micros, job.retries = leases.length(run), task.definition.retries
     job.MergeFrom(_action(message))
+    job.may_start = bool(task.definition.may_start)
     job.ship = task.definition.ship
     if message.HasField("timeout"):
         job.timeout_micros = message.timeout.ToMicroseconds()
@@ -79,6 +82,18 @@ def _one_off_action(job: str, edited_script: str) -> bytes:
 def _action(message: task_pb2.Task) -> job_pb2.Job:
     names = (message.WhichOneof("action"), "args", "shell", "image")
     return job_pb2.Job(**{field.name: value for field, value in message.ListFields() if field.name in names})
+
+
+def credential(access: Access, run: Run) -> str:
+    """The secret with which this attempt's job starts runs. Lease tokens will not do: one gives away its neighbours."""
+    return hashlib.blake2b(
+        b"%d %d" % (run.id, run.token), key=_credential_key(access.job_key), digest_size=16
+    ).hexdigest()
+
+
+@lru_cache(1)
+def _credential_key(key: Key) -> bytes:
+    return key.derive("attempts")
 
 
 def fill_inputs(lease: agent_service_pb2.Lease, run: Run) -> None:

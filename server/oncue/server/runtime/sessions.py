@@ -122,6 +122,8 @@ class Sessions:
             )
             if run.details or run.task.definition.trigger_path:
                 job_specs.fill_inputs(lease, run)
+            if run.task.definition.from_app or run.task.definition.may_start:
+                lease.credential = job_specs.credential(access, run)
         for run_id, token in outbound.aborts:
             messages[-1].aborts.add(run_id=run_id, token=token)
         messages[-1].read_watches.extend(outbound.reads)

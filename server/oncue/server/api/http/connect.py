@@ -85,7 +85,7 @@ class Endpoint:
     async def _call(self, method: Method, request: Request, content_type: str, reply: "_Reply") -> None:
         web.refuse_other_sites(request)
         core, headers = self._node.leading_core(), request.headers
-        caller = method.admit(core.access, headers.get("authorization", ""), headers.get("oncue-project", ""))
+        caller = method.admit(core, headers.get("authorization", ""), headers.get("oncue-project", ""))
         limit = MAX_REQUEST_BYTES if caller.token_id else MAX_ANONYMOUS_BYTES
         with core.access.calls.guard(caller):
             body = await web.read_body(request, limit, f"this request is limited to {limit >> 20} MiB", caller.user)

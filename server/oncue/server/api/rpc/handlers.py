@@ -76,7 +76,7 @@ def _bind(method: Method, node: Node) -> Any:
         answers = _Answers(context)
         try:
             core = node.leading_core()
-            caller = method.admit(core.access, *_headers(context))
+            caller = method.admit(core, *_headers(context))
             size = 0 if method.takes_stream or method.for_agents else len(received)
             with core.access.calls.guard(caller), REQUESTS.holding(caller.user, size):
                 if method.token_optional:

@@ -153,7 +153,7 @@ def _schedule(scope: Scope, path: Path, trigger: trigger_pb2.Trigger, name: str,
     scope.pitfalls(where, lambda: refuse_schedule_pitfalls(schedule))
     if conditions:
         summary += f", {summarize_conditions(conditions)}"
-    requires = capabilities_for(scope, [source for entry in conditions for source in (entry, *entry.inputs)])
+    requires = capabilities_for(scope, [*conditions, *(source for entry in conditions for source in entry.inputs)])
     return TriggerDef(name, "schedule", table.identity, True, summary, table, tuple(conditions), requires=requires)
 
 

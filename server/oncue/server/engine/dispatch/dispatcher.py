@@ -19,6 +19,16 @@ def dispatch(state: State) -> None:
         _Pass(state).run()
 
 
+def lease(state: State, run: Run, agent: Agent, token: int) -> None:
+    lifecycle.start(state, run, agent, token)
+    agent.renewed = state.served
+    state.outbound_to(agent).leases.append(run)
+    if KUBERNETES in agent.capabilities:
+        leases.outlast_pod(state, run)
+    if "watches" in run.details:
+        run_inputs.attach(state, run)
+
+
 class _Pass:
     __slots__ = ("_by_room", "_open", "_serial", "_serials", "_state", "_token")
 
@@ -100,13 +110,7 @@ class _Pass:
             agent = max(pool.agents or (), key=lambda agent: agent.free if agent.paths.get(lane.path) else 0)
         else:
             agent = self._by_room[pool][0][2]
-        lifecycle.start(state, run, agent, self._token ^ run.id)
-        agent.renewed = state.served
-        state.outbound_to(agent).leases.append(run)
-        if KUBERNETES in agent.capabilities:
-            leases.outlast_pod(state, run)
-        if "watches" in run.details:
-            run_inputs.attach(state, run)
+        lease(state, run, agent, self._token ^ run.id)
         return True
 
     def _has_slot(self, pool: Pool) -> bool:

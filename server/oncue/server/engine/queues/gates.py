@@ -88,6 +88,8 @@ def gates_of(state: State, run: Run) -> tuple[Gate, ...]:
     gates = task.gates
     if gates is None:
         gates = task.gates = _task_gates(state, task)
+    if task.definition.from_app and run.trigger == "manual" and not task.definition.overlap:
+        gates = tuple(gate for gate in gates if not isinstance(gate, Overlap))  # enqueued runs go side by side
     if run.details and "force" in run.details:
         return tuple(gate for gate in gates if not isinstance(gate, Needs))
     return gates

@@ -62,7 +62,8 @@ def take_reports(
             if outcome.output:
                 keep_output(state, run, outcome.output_offset, outcome.output)
             run.printed |= outcome.output_offset > 0
-        lifecycle.end_attempt(state, run, agent, status if status in (COMPLETED, ABORTED, LOST) else FAILED, at)
+        status = status if status in (COMPLETED, ABORTED, LOST) else FAILED
+        lifecycle.end_attempt(state, run, agent, status, at, no_retry=status == FAILED and report.outcome.no_retry)
     return unknown
 
 

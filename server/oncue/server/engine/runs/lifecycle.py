@@ -185,14 +185,14 @@ def abort(state: State, run: Run, reason: str) -> None:
         state.outbound_to(state.agents[run.agent_id]).aborts.append((run.id, run.token))
 
 
-def end_attempt(state: State, run: Run, agent: Agent, status: Status, at: int) -> None:
+def end_attempt(state: State, run: Run, agent: Agent, status: Status, at: int, *, no_retry: bool = False) -> None:
     """Ends the running attempt, whose exit code, reason and result are already on the run."""
     _vacate(state, run, agent)
     if status == COMPLETED:
         return _finish(state, run, status, at)
     definition = run.task.definition
     # Whether a lost update committed is unknown, so doing it again could apply it twice.
-    may_retry = status == FAILED or (status == LOST and definition.action != "update")
+    may_retry = (status == FAILED and not no_retry) or (status == LOST and definition.action != "update")
     retry = may_retry and run.attempt <= definition.retries and "aborting" not in run.details
     if retry or status == LOST:
         attempt = (run.token, status, run.reason, run.agent, run.started_at, at, "")

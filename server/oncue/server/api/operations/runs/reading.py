@@ -6,9 +6,10 @@ from collections.abc import AsyncIterator
 from functools import partial
 
 from oncue.server import views
-from oncue.server.access import VIEWER, Caller
+from oncue.server.access import ANONYMOUS, VIEWER, Caller
 from oncue.server.api.operations import lookups
 from oncue.server.api.operations.registry import operation
+from oncue.server.api.operations.runs import from_jobs
 from oncue.server.engine.details import Details, from_json
 from oncue.server.engine.state import RUNNING
 from oncue.server.errors import Denied, Invalid, NotFound
@@ -23,6 +24,7 @@ CHANGES_IN_A_MESSAGE = 25
 
 @operation("GetRun")
 async def get_run(core: Core, caller: Caller, request: pb.GetRunRequest) -> run_pb2.Run:
+    await from_jobs.check_read(core, caller, request.id)
     run = await lookups.find_run(core, caller, request.id)
     if run.attempt > 1 or (run.attempt and run.status not in (RUNNING, run_pb2.Run.STATUS_COMPLETED)):
         run.attempts.extend(map(views.attempt, await core.read(partial(history.attempts_of, run_id=run.id))))
@@ -31,6 +33,7 @@ async def get_run(core: Core, caller: Caller, request: pb.GetRunRequest) -> run_
 
 @operation("WaitRun", token_optional=True)
 async def wait_run(core: Core, caller: Caller, request: pb.WaitRunRequest) -> run_pb2.Run:
+    await from_jobs.check_read(core, caller, request.id)
     if request.password:
         await _check_password(core, caller, request.id, request.password)
     elif live := core.state.runs.get(request.id):
@@ -43,19 +46,21 @@ async def wait_run(core: Core, caller: Caller, request: pb.WaitRunRequest) -> ru
             ended = await lookups.find_run(core, caller, request.id)
         return ended
     seconds = request.timeout.ToMicroseconds() / SECOND if request.HasField("timeout") else None
-    if run := await until_finished(core, request.id, seconds):
+    if run := await until_finished(core, request.id, seconds, caller):
         return run
     raise NotFound(f"there is no run {request.id}")
 
 
-async def until_finished(core: Core, run_id: int, seconds: float | None) -> run_pb2.Run | None:
+async def until_finished(
+    core: Core, run_id: int, seconds: float | None, caller: Caller = ANONYMOUS
+) -> run_pb2.Run | None:
     run = core.state.runs.get(run_id)
     if run is None:
         return (await lookups.describe_runs(core, [run_id])).get(run_id)
     with core.feeds.one_run(run_id) as changed, contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             while not run.finished_at:
-                await changed.wait()
+                await from_jobs.wait_for_change(core, caller, run_id, changed)
                 changed.clear()
     message = views.live_run(core.advance(), run)
     await core.commit()
@@ -96,6 +101,7 @@ async def watch_runs(core: Core, caller: Caller, request: pb.WatchRunsRequest) -
 async def read_output(core: Core, caller: Caller, request: pb.ReadOutputRequest) -> AsyncIterator[pb.Output]:
     if min(request.attempt, request.from_attempt, request.from_offset) < 0:
         raise Invalid("an attempt or an offset cannot be negative")
+    await from_jobs.check_read(core, caller, request.id)
     attempt, offset = request.attempt or request.from_attempt or 1, request.from_offset
     with core.feeds.one_run(request.id) as changed:
         while True:
@@ -113,4 +119,4 @@ async def read_output(core: Core, caller: Caller, request: pb.ReadOutputRequest)
             elif not request.follow or run.HasField("finished_at") or attempt < run.attempt:
                 return
             else:
-                await changed.wait()
+                await from_jobs.wait_for_change(core, caller, request.id, changed)

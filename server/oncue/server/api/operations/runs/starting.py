@@ -1,17 +1,19 @@
 """Runs that people ask for: of a task, again, or for past instants."""
 
 from functools import partial
+from typing import NamedTuple
 
 from oncue.server import views
 from oncue.server.access import OPERATOR, Caller
 from oncue.server.api.operations import inputs, lookups
 from oncue.server.api.operations.registry import operation
+from oncue.server.api.operations.runs import from_jobs, start_times
 from oncue.server.engine import loop, one_offs
 from oncue.server.engine.chains import backfills
 from oncue.server.engine.changes import RunRow
 from oncue.server.engine.details import NO_DETAILS, Details, from_json
-from oncue.server.engine.runs import commands, firing
-from oncue.server.engine.state import Run, State, Task
+from oncue.server.engine.runs import commands, firing, lifecycle
+from oncue.server.engine.state import READY, Run, State, Task
 from oncue.server.errors import Denied, Invalid, NotFound, OverLimit, Refusal, WrongState
 from oncue.server.names import bare_name
 from oncue.server.runtime import idempotency
@@ -20,6 +22,15 @@ from oncue.server.store import history
 from oncue.server.times import stamp
 from oncue.v1 import run_pb2
 from oncue.v1 import run_service_pb2 as pb
+
+
+class _Wanted(NamedTuple):
+    task: Task
+    due_at: int  # 0 is now, here and in `not_before`
+    details: Details
+    not_before: int
+    priority: int  # 0 is the task's
+    hold: bool
 
 
 @operation("RunTask")
@@ -36,12 +47,14 @@ async def begin_run_task(core: Core, caller: Caller, request: pb.RunTaskRequest)
     key = idempotency.key_of(request, f"run {project} {bare_name(request.task)}")
     if earlier := await core.keys.earlier_answer(key):
         return await repeated_run(core, earlier)
-    task, due_at, details = _check(core, caller, request)
+    job = from_jobs.run_of(core, caller)
+    wanted = _want(core, caller, job, request)
+    task = wanted.task
     with core.command() as state:
-        made = firing.request(state, task, "manual", due_at or state.now, details)
+        made = _make(state, job, wanted)
         if isinstance(made, str):
             beyond_force = firing.obstacle(state, task, force=True) or task.runs or task.definition.suspended
-            advice = "" if request.force or beyond_force else "; force it to run anyway"
+            advice = "" if request.force or beyond_force or job else "; force it to run anyway"
             raise WrongState(f"{request.task} was not run: {made}{advice}")
         core.keys.put(state, key, made.id)
         core.audit(caller, task.definition.project, "run", f"{bare_name(request.task)} as run {made.id}")
@@ -62,21 +75,21 @@ async def run_tasks(core: Core, caller: Caller, request: pb.RunTasksRequest) -> 
     key = idempotency.key_of(request, f"runs {caller.user}")
     answer = await core.keys.earlier_answer(key)
     if answer is None:
-        checked: dict[bytes, tuple[Task, int, Details]] = {}
-        wanted = []
+        checked: dict[bytes, _Wanted] = {}
+        wanted, job = [], from_jobs.run_of(core, caller)
         for one in request.requests:
             # Equal requests are checked once, and their runs share one copy of the details.
             data = one.SerializeToString()
-            wanted.append(checked.get(data) or checked.setdefault(data, _check(core, caller, one)))
+            wanted.append(checked.get(data) or checked.setdefault(data, _want(core, caller, job, one)))
         with core.command() as state:
-            first, now, refusals = state.next_run_id, state.now, []
-            for place, (task, due_at, details) in enumerate(wanted):
-                if isinstance(made := firing.request(state, task, "manual", due_at or now, details), str):
+            first, refusals = state.next_run_id, []
+            for place, each in enumerate(wanted):
+                if isinstance(made := _make(state, job, each), str):
                     refusals.append((place, made))
             answer = {"first": first, "count": len(wanted), "refusals": refusals}
             if state.next_run_id > first:
                 core.keys.put(state, key, answer)
-                for project in {task.definition.project for task, _, _ in checked.values()}:
+                for project in {each.task.definition.project for each in checked.values()}:
                     core.audit(caller, project, "run", f"runs {first} to {state.next_run_id - 1}")
     await core.commit()
     refused = dict(answer["refusals"])
@@ -84,6 +97,37 @@ async def run_tasks(core: Core, caller: Caller, request: pb.RunTasksRequest) -> 
     for place in refused:
         ids.insert(place, 0)
     return pb.RunTasksResponse(ids=ids, refusals=refused)
+
+
+def _want(core: Core, caller: Caller, job: Run | None, request: pb.RunTaskRequest) -> _Wanted:
+    """`job` is the run whose job is calling, if one is."""
+    task, due_at, details = _check(core, caller, request)
+    not_before = 0
+    if request.HasField("at"):
+        now = core.advance().now
+        at = start_times.moment(request.at, task.definition.timezone, now)
+        not_before = at if at > now else 0
+    if job:
+        from_jobs.check_start(job, task.definition, force=request.force)
+    priority = inputs.priority(request.priority) if request.HasField("priority") else 0
+    return _Wanted(
+        task, due_at or not_before or (job.due_at if job else 0), details, not_before, priority, request.hold
+    )
+
+
+def _make(state: State, job: Run | None, wanted: _Wanted) -> Run | str:
+    task, due_at, details, not_before, priority, hold = wanted
+    made = firing.request(state, task, "manual", due_at or state.now, details)
+    if isinstance(made, str):
+        return made
+    if job:
+        made.chain_id = job.chain
+    if not_before or priority:
+        made.not_before, made.priority = not_before, priority or made.priority
+        lifecycle.requeue(state, made)
+    if hold and made.status == READY:
+        lifecycle.hold(state, made)
+    return made
 
 
 def _check(core: Core, caller: Caller, request: pb.RunTaskRequest) -> tuple[Task, int, Details]:

@@ -1,0 +1,220 @@
+"""An app's tasks on a real server and agent."""
+
+import asyncio
+import importlib.util
+import json
+import subprocess
+import sys
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+
+import pytest
+
+from oncue.app import RunFailedError
+from oncue.client import AccessError, NotFoundError, WaitTimeoutError
+from tests.support.cluster import Cluster
+from tests.support.waiting import wait_until
+
+JOBS = """
+import asyncio, os, time
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from oncue.app import App, current_run
+from oncue.client import Client, OncueError
+
+app = App(queues={"serial": {"concurrency": 1}})
+
+@dataclass
+class Invoice:
+    total: Decimal
+    due: date
+
+@app.task
+def invoice(total: Decimal, due: date, urgent: bool = False) -> Invoice:
+    return Invoice(total * (2 if urgent else 1), due)
+
+@app.task
+async def double(n: int) -> int:
+    return 2 * n
+
+@app.task(retries=2, retry_delay="0s", no_retry=ValueError)
+def fussy(final: bool) -> None:
+    print("attempt", current_run().attempt)
+    raise (ValueError if final else KeyError)("no such user")
+
+@app.task(schedule={"at": "02:30"})
+def meet(me: str = "x", other: str = "x") -> None:
+    open(me, "w").close()
+    while not os.path.exists(other):
+        time.sleep(0.01)
+
+@app.task
+def descend(depth: int) -> int:
+    return descend.enqueue(depth - 1).get() + 1 if depth else 0
+
+@app.task
+async def fan_out(count: int) -> int:
+    runs = await double.enqueue_many_async({"n": n} for n in range(count))
+    return sum(await asyncio.gather(*(run.get_async() for run in runs)))
+
+@app.task(queue="serial")
+def in_serial_queue(again: bool) -> None:
+    if again:
+        in_serial_queue.enqueue(False).get()
+
+@app.task(overlap="wait")
+def taking_turns(again: bool) -> None:
+    if again:
+        taking_turns.enqueue(False).get()
+
+@app.task(may_start="allowed")
+def overstep(other_run: int) -> list[str]:
+    with Client() as client:
+        calls = [
+            lambda: client.run("allowed"),
+            lambda: client.run("forbidden"),
+            lambda: client.run("allowed", force=True),
+            lambda: client.get_run(other_run),
+            lambda: client.submit("true"),
+            lambda: client.tasks(),
+        ]
+        return [outcome(call) for call in calls]
+
+def outcome(call):
+    try:
+        call()
+    except OncueError as error:
+        return type(error).__name__
+    return "done"
+
+@app.task
+def days() -> list[date]:
+    return [date(2027, 1, 4), date(2027, 1, 5)]
+
+"""
+FILE = f"""
+tasks:
+  allowed: {{run: echo started}}
+  forbidden: {{run: date}}
+  from-shell:
+    run: echo "$ONCUE_TOKEN" | tee token; {sys.executable} -m oncue.cli run allowed --wait
+    may_start: [allowed]
+"""
+SLOTS = 2
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        (cluster.work / "jobs.py").write_text(JOBS)
+        cluster.add_server()
+        cluster.cli("apply", "-", "--app", "jobs", input=FILE, check=True)
+        token = cluster.client.create_token(queues=["default", "serial"]).text
+        cluster.add_agent("--app", "jobs", "--slots", SLOTS, token=token)
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def jobs(cluster):
+    spec = importlib.util.spec_from_file_location("jobs", cluster.work / "jobs.py")
+    module = importlib.util.module_from_spec(spec)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ONCUE_SERVER", cluster.address)
+        patch.setenv("ONCUE_TOKEN", cluster.token)
+        patch.setitem(sys.modules, "jobs", module)
+        spec.loader.exec_module(module)
+        yield module
+
+
+def test_arguments_and_results_come_back_as_annotated_from_code_and_from_text(jobs, cluster):
+    run = jobs.invoice.enqueue(Decimal("0.10"), date(2027, 1, 4), urgent=True)
+    assert run.get(timeout=60) == jobs.invoice.handle(run.id).get() == jobs.Invoice(Decimal("0.20"), date(2027, 1, 4))
+    typed = cluster.run("invoice", params={"total": "1.50", "due": "2027-01-04", "urgent": "no"})
+    assert typed.result == {"total": "1.50", "due": "2027-01-04"}
+    assert (
+        'the argument "total" of invoice is wrong'
+        in cluster.run("invoice", params=typed.params | {"total": "x"}).reason
+    )
+
+
+async def test_the_async_twins(jobs):
+    runs = await asyncio.gather(*(jobs.double.enqueue_async(n) for n in range(20)))
+    assert [await run.get_async(timeout=60) for run in runs] == list(range(0, 40, 2))
+
+
+@pytest.mark.parametrize(("final", "attempts"), [(True, 1), (False, 3)])
+def test_get_raises_with_the_traceback_and_no_retry_ends_the_retries(jobs, final, attempts):
+    with pytest.raises(RunFailedError, match=rf"(?s)no such user.*attempt {attempts}\nTraceback.*in fussy"):
+        jobs.fussy.enqueue(final).get(timeout=60)
+
+
+def test_enqueued_runs_go_side_by_side_even_if_the_task_has_a_schedule(jobs):
+    for run in jobs.meet.enqueue_many([{"me": "a", "other": "b"}, {"me": "b", "other": "a"}]):
+        assert run.get(timeout=60) is None
+
+
+def test_a_run_can_have_a_time_a_priority_a_hold_and_a_key(jobs, cluster):
+    began = datetime.now(UTC)
+    later = jobs.double.options(at=timedelta(hours=1), priority=1, key="k").enqueue(1)
+    assert jobs.double.options(at=timedelta(hours=2), priority=1, key="k").enqueue(1).id == later.id
+    stored = cluster.client.get_run(later.id)
+    assert (stored.priority, stored.status, stored.due_at) == (1, "ready", stored.not_before)
+    assert began + timedelta(hours=1) <= stored.not_before < began + timedelta(hours=2)
+    with pytest.raises(WaitTimeoutError):
+        later.get(timeout=0.01)
+    held = jobs.double.options(hold=True).enqueue_many([{"n": 2}, {"n": 3}])
+    assert [cluster.client.get_run(run.id).status for run in held] == ["held", "held"]
+    cluster.client.release(held[0].id)
+    assert held[0].get(timeout=60) == 4
+    made = cluster.cli("run", "allowed", "--at", "2099-01-04 08:00", "--priority", 2, "--hold", "--json", check=True)
+    made = json.loads(made.stdout)
+    assert (made["status"], made["priority"], made["not_before"][:16]) == ("held", 2, "2099-01-04T08:00")
+    cluster.client.cancel([made["id"], later.id, held[1].id])
+
+
+def test_jobs_that_wait_for_jobs_do_not_run_out_of_slots_and_share_a_chain(jobs, cluster):
+    roots = jobs.descend.enqueue_many([{"depth": 2}] * (SLOTS + 1))
+    assert [root.get(timeout=120) for root in roots] == [2] * len(roots)
+    runs = cluster.client.runs(task="descend")
+    assert len({run.due_at for run in runs}) == 1
+    assert jobs.fan_out.enqueue(5).get(timeout=60) == 20
+
+
+@pytest.mark.parametrize(("name", "words"), [("in_serial_queue", "queue serial"), ("taking_turns", "its turn")])
+def test_a_wait_that_could_never_end_is_refused_and_the_run_follows(jobs, cluster, name, words):
+    with pytest.raises(RunFailedError, match=f"RefusedError: .*would never end.*{words}"):
+        getattr(jobs, name).enqueue(True).get(timeout=60)
+    wait_until(lambda: cluster.client.runs(task=name, status="completed"))
+
+
+def test_a_job_may_start_only_what_it_is_allowed_and_do_nothing_else(jobs, cluster):
+    other = cluster.run("forbidden").id
+    assert jobs.overstep.enqueue(other).get(timeout=60) == ["done", *["AccessError"] * 5]
+
+
+def test_a_command_starts_a_task_with_a_token_that_is_masked_and_ends_with_its_attempt(cluster):
+    run = cluster.run("from-shell")
+    output = cluster.client.output(run.id).decode()
+    assert run.ok and output.startswith(f"oncue_run{run.id}_***") and "started\n" in output, output
+    with pytest.raises(AccessError, match="attempt"):
+        cluster.connect((cluster.work / "token").read_text()).run("allowed")
+
+
+def test_enqueue_works_in_a_child_that_is_forked_after_the_first_call(jobs, cluster):
+    code = """
+import jobs, os
+assert jobs.double.enqueue(1).get(60) == 2
+for n in range(3):
+    if not (pid := os.fork()):
+        os._exit(jobs.double.enqueue(n).get(60))
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 2 * n == jobs.double.enqueue(n).get(60)
+"""
+    env = cluster.environment(ONCUE_SERVER=cluster.address, ONCUE_TOKEN=cluster.token)
+    del env["GRPC_ENABLE_FORK_SUPPORT"]
+    subprocess.run([sys.executable, "-c", code], cwd=cluster.work, env=env, check=True, timeout=120)
+
+
+def test_a_task_that_was_never_applied_says_how_to_apply_it(jobs):
+    with pytest.raises(NotFoundError, match="oncue apply --app"):
+        jobs.app.task(name="new")(lambda: None).enqueue()
