@@ -62,9 +62,10 @@ def test_the_wheel_holds_the_parts_and_the_command_and_nothing_else(site):
     assert "oncue = oncue.cli:main" in (info / "entry_points.txt").read_text()
 
 
-def test_the_clients_wheel_holds_only_the_client_and_the_api(tmp_path):
+def test_the_clients_wheel_holds_only_the_client_the_app_and_the_api(tmp_path):
     site = unpacked_wheel(ROOT / "client", tmp_path)
-    assert package_files(site) == package_files(ROOT / "client", "oncue/client") | package_files(ROOT / "protos")
+    own = package_files(ROOT / "client", "oncue/client") | package_files(ROOT / "client", "oncue/app")
+    assert package_files(site) == own | package_files(ROOT / "protos")
 
 
 def requirements_of(project):
