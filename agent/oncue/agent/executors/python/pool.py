@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 
 from oncue.agent.attempts.attempt import Attempt
 from oncue.agent.executors.python import worker
@@ -22,8 +21,10 @@ from oncue.agent.process.protocol import Command, Exit
 log = logging.getLogger(__name__)
 
 CORES = os.cpu_count() or 1
-GROW_AFTER = 0.05
-"""Seconds that a call waits for a busy worker before another is started. Short calls never need more than the cores."""
+GROW_EVERY = 0.05
+"""While calls wait for a worker, the pool looks this often whether it needs more."""
+SHORT_CALL = 0.002
+"""Seconds. Calls that take less gain nothing from more workers than there are cores."""
 IDLE_SECONDS = 120.0
 """A worker leaves when it has not been needed for between one and two of these."""
 RETRY_IMPORT_AFTER = 5.0
@@ -43,10 +44,10 @@ class Pool:
         """Whether its worker stays when it is idle."""
         self._supervisor, self._modules, self._shared, self._on_grow = supervisor, modules, shared, on_grow
         self._loop = asyncio.get_running_loop()
-        self._calls: dict[Attempt, float] = {}  # The unfinished ones, and when each came.
+        self._calls: set[Attempt] = set()  # The unfinished ones.
         self._ready: list[Handle] = []
         self._starting: dict[Handle, bytes] = {}  # What each has printed so far.
-        self._grew_at = 0.0
+        self._ended = 0  # Since the grow timer was set.
         self._peak_calls = 0
         self._grow_timer: asyncio.TimerHandle | None = None
         self._idle_timer: asyncio.TimerHandle | None = None
@@ -59,13 +60,14 @@ class Pool:
 
     def add(self, attempt: Attempt) -> None:
         """Call it once the attempt has been queued with the supervisor."""
-        self._calls[attempt] = time.monotonic()
+        self._calls.add(attempt)
         self._peak_calls = max(self._peak_calls, len(self._calls))
         if not self._grow_timer or not self._ready:
             self._grow()
 
     def discard(self, attempt: Attempt) -> None:
-        self._calls.pop(attempt, None)
+        self._calls.discard(attempt)
+        self._ended += 1
 
     def shrink(self, keep: int | None = None) -> None:
         """By default it keeps as many workers as it has calls."""
@@ -73,30 +75,29 @@ class Pool:
         while len(self._ready) > keep:
             self._ready.pop().retire()
 
-    def _grow(self) -> None:
-        wanted = min(len(self._calls), 1) if self._shared else len(self._calls)
-        if wanted <= self.size:
-            return None
-        now = time.monotonic()
-        if now < self._import_failed_at + RETRY_IMPORT_AFTER:
+    def _grow(self, *, calls_are_long: bool = False) -> None:
+        lacking = (min(len(self._calls), 1) if self._shared else len(self._calls)) - self.size
+        if lacking <= 0:
+            return
+        if time.monotonic() < self._import_failed_at + RETRY_IMPORT_AFTER:
             if not self.size:
-                return self._fail_calls()
-        elif not self.size or not self._import_output:
-            first_waiting = next(islice(self._calls.values(), self.size, None))
-            stalled = self._ready and now - max(first_waiting, self._grew_at) >= GROW_AFTER
+                self._fail_calls()
+                return
+            room = 0
+        elif self._import_output:
+            room = 1 - len(self._starting)  # To see whether the modules have been mended.
+        else:
             # Only so many import at once, or a burst would take the processors from the calls themselves.
-            room = 2 * CORES - len(self._starting) if stalled else (1 if self._import_output else CORES) - self.size
-            for _ in range(min(room, wanted - self.size)):
-                self._start_worker()
-        elif not self._starting:
-            self._start_worker()  # One, to see whether the modules have been mended.
-        if not self._grow_timer and wanted > self.size:
-            self._grow_timer = self._loop.call_later(GROW_AFTER, self._on_grow_timer)
-        return None
+            room = 2 * CORES - len(self._starting) if calls_are_long else CORES - self.size
+        for _ in range(min(room, lacking)):
+            self._start_worker()
+        if room < lacking and not self._grow_timer:
+            self._ended = 0
+            self._grow_timer = self._loop.call_later(GROW_EVERY, self._on_grow_timer, len(self._ready))
 
-    def _on_grow_timer(self) -> None:
+    def _on_grow_timer(self, workers: int) -> None:
         self._grow_timer = None
-        self._grow()
+        self._grow(calls_are_long=self._ended * SHORT_CALL < workers * GROW_EVERY)
 
     def _start_worker(self) -> None:
         command = Command(worker_argv(worker.SHARED if self._shared else worker.SINGLE, self._modules))
@@ -112,7 +113,7 @@ class Pool:
     def _on_ready(self, handle: Handle) -> None:
         _show(self._starting.pop(handle))
         self._ready.append(handle)
-        self._grew_at, self._import_output = time.monotonic(), ""
+        self._import_output = ""
         self._grow()
 
     def _on_printed(self, handle: Handle, masker: Masker, stream: int, data: bytes) -> None:
@@ -135,7 +136,7 @@ class Pool:
 
     def _fail_calls(self) -> None:
         """No worker is left to make them."""
-        calls, self._calls = self._calls, {}
+        calls, self._calls = self._calls, set()
         for attempt in calls:
             if attempt.handle:
                 attempt.write(f"{self._import_output}\n".encode())
