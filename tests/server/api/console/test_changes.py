@@ -121,8 +121,13 @@ def test_renaming_in_the_yaml_never_leaves_two_tasks(page, module_cluster):
     module_cluster.apply("tasks: {old-name: {run: 'true'}}")
     page.goto("/tasks/old-name/yaml")
     retype(page, "old-name", "new-name")
+    save(page)
+    assert [task.name for task in module_cluster.client.tasks(search="-name")] == ["new-name"]
+    module_cluster.apply("tasks: {new-name: {run: 'true'}}", source="tasks.yaml")
+    page.goto("/tasks/new-name/yaml")
+    retype(page, "new-name", "third-name")
     press(page, "Check with a dry run")
-    expect(page.get_by_role("alert")).to_contain_text("no longer has the task old-name")
+    expect(page.get_by_role("alert")).to_contain_text("Rename it in tasks.yaml")
 
 
 @pytest.mark.parametrize("button", ["Retry", "Release"])
@@ -133,9 +138,9 @@ def test_a_press_whose_answer_was_lost_can_be_repeated_and_acts_once(page, modul
     page.route("**/changes", lambda route: None)
     page.goto(f"/runs/{run.id}")
     page.route("**/steer", lambda route: (route.fetch(), route.abort()), times=1)
-    page.get_by_role("button", name=button).click()
+    page.get_by_label(button).click()
     expect(page.get_by_role("alert")).to_contain_text("did not answer")
-    page.get_by_role("button", name=button).dblclick()
+    page.get_by_label(button).dblclick()
     expect(page.locator(".note.good")).to_contain_text(f"run {run.id}")
     assert len(client.runs(task=task)) == (2 if button == "Retry" else 0)
 

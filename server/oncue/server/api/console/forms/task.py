@@ -12,7 +12,7 @@ ACTIONS = {"run": ("run",), "script": ("script", "args"), "call": ("call",)}
 ACTION_KEYS = {name for names in ACTIONS.values() for name in names}
 COMMON = ("title", "queue", "timeout", "retries", "timezone", "needs")
 # Switching is done with a button, and the name is asked for only once.
-NOT_OFFERED = ("name", "enabled", "renamed_from", "ship")
+NOT_OFFERED = ("name", "enabled", "renamed_from", "ship", "from_app")
 
 
 def offered(present: Task) -> dict[str, keys.Key]:

@@ -17,6 +17,7 @@ from oncue.server.api.console.pages.tasks import find_task
 from oncue.server.api.console.rendering import full_name_of
 from oncue.server.api.console.visit import Visit, page
 from oncue.server.api.operations.tasks import revisions
+from oncue.server.definitions.model import NO_FILE
 from oncue.server.errors import Invalid
 from oncue.server.names import full_name
 from oncue.v1.definition_service_pb2 import ListRevisionsRequest
@@ -125,7 +126,7 @@ async def _edit_yaml(visit: Visit, task: TaskInfo | None) -> Response:
                 check_version(visit, task)
             file = await asyncio.to_thread(taskfile.parse, trigger_form.bounded(form["yaml"]), "YAML")
             if task and task.version:
-                _check_still_there(task, file.definitions)
+                _follow_rename(task, file.definitions)
             review = await check_or_save(visit, task, file.definitions, file.locate)
             if review.saved:
                 names = [full_name(file.definitions.project or "default", each.name) for each in file.definitions.tasks]
@@ -149,9 +150,17 @@ def _as_text(task: TaskInfo) -> str:
     return "".join(comments) + taskfile.dump(alone(task))
 
 
-def _check_still_there(task: TaskInfo, definitions: Definitions) -> None:
-    if (definitions.project or "default") != task.project or all(each.name != task.name for each in definitions.tasks):
+def _follow_rename(task: TaskInfo, definitions: Definitions) -> None:
+    """A text that has another name in the task's place renames it, or both would fire."""
+    same_project = (definitions.project or "default") == task.project
+    if same_project and any(each.name == task.name for each in definitions.tasks):
+        return
+    if not same_project or len(definitions.tasks) != 1:
         raise Invalid(
-            f"this text no longer has the task {task.name} of project {task.project}, which would go on firing beside "
-            "the new one. Make the new one under New task, and then delete this one"
+            f"this text no longer has the task {task.name} of project {task.project}. Make others under New task"
         )
+    if task.source not in ("", NO_FILE):
+        raise Invalid(
+            f"rename it in {task.source}, with `renamed_from`, or the next apply would bring the old name back"
+        )
+    definitions.tasks[0].renamed_from = task.name
