@@ -1,7 +1,9 @@
 """The engine with no server: a clock to set, agents that do as told, and the committed rows to restart from."""
 
+import json
 import textwrap
 from collections import defaultdict
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import islice
 from random import Random
@@ -10,6 +12,8 @@ from types import SimpleNamespace
 from oncue import taskfile
 from oncue.server import definitions
 from oncue.server.engine import apply, loop, timers
+from oncue.server.engine.chains import mending, rounds
+from oncue.server.engine.changes import RunRow
 from oncue.server.engine.details import from_json
 from oncue.server.engine.dispatch import agents
 from oncue.server.engine.persistence import restore, saving
@@ -31,6 +35,21 @@ def at(text):
     """A moment in UTC. A bare time is on Monday, 4 January 2027."""
     text = text if "-" in text else f"2027-01-04 {text}"
     return int(datetime.fromisoformat(text).replace(tzinfo=UTC).timestamp()) * SECOND
+
+
+class History:
+    def __init__(self, rig):
+        self.rig = rig
+
+    def runs(self, ids):
+        return {run_id: RunRow._make(self.rig.run_rows[run_id]) for run_id in ids if run_id in self.rig.run_rows}
+
+    def finished_parts(self, run_id):
+        rows = map(RunRow._make, self.rig.run_rows.values())
+        return [(row.status, row.details, row.result) for row in rows if row.part_of == run_id and row.finished_at]
+
+    def attachment(self, run_id, name):
+        return self.rig.tables["attachments"].get((run_id, name), (None,) * 3)[2]
 
 
 class Rig:
@@ -67,6 +86,8 @@ class Rig:
             self.run_rows[run_id] = tuple(
                 (dict(zip(tables.runs.c.keys(), self.run_rows[run_id], strict=True)) | {"queue": queue}).values()
             )
+        for run_id, retry in batch.changes.retried_runs.items():
+            self.run_rows[run_id] = tuple(RunRow._make(self.run_rows[run_id])._replace(retried_by=retry))
         for table, rows in batch.changes.rows.items():
             for key, row in rows.items():
                 assert row is None or len(row) == len(tables.metadata.tables[table].c)
@@ -74,14 +95,40 @@ class Rig:
         for run in islice(state.runs.values(), 50):
             assert self.run_rows[run.id] == saving.run_row(run), "a run was changed and not saved"
         self.checks += batch.checks
+        for query, then in batch.lookups:
+            then(query(History(self)))
+        if batch.lookups:
+            self.commit()
         return batch
+
+    def retry(self, old):
+        """Retries a finished run, given as itself or by its id."""
+        row = RunRow._make(self.run_rows[getattr(old, "id", old)])
+        with self.recalled([row]):
+            run = mending.retry(self.state, self.state.tasks[row.task], row)
+        for name in mending.attachments_to_copy(run):
+            if stored := self.tables["attachments"].get((row.id, name)):
+                self.state.changes.put("attachments", (run.id, name), stored[2])
+        self.commit()
+        return run
+
+    @contextmanager
+    def recalled(self, rows):
+        keys = {key for row in rows for key in mending.rounds_of(self.state, row)}
+        with rounds.pinned(self.state, keys):
+            rounds.recall(
+                self.state, keys, [row for row in self.tables["arrivals"].values() if row[0] in keys and not row[4]]
+            )
+            yield
 
     def restart(self, after=0):
         """Starts from the committed rows. The agents were not restarted, and come back."""
         stored = [definitions.Stored(*row) for row in self.tables["definitions"].values()]
         rows = {name: list(self.tables[name].values()) for name in restore.TABLES}
+        rows["arrivals"] = [row for row in rows["arrivals"] if row[4]]
         unfinished = [row for _, row in sorted(self.run_rows.items()) if not row[7]]
         self.state = restore.restore(definitions.load("UTC", stored), self.state.now + after, rows, unfinished)
+        restore.read_back(self.state, History(self))
         self.state.random = Random(len(self.run_rows))
         self.checks = []
         for name in self.hellos:
@@ -178,11 +225,13 @@ class Rig:
     def running_tasks(self):
         return [run.task.definition.name for run in self.running]
 
-    def finish(self, run, status=COMPLETED):
+    def finish(self, run, status=COMPLETED, result=None):
         """Ends a run, or the running one of a task."""
         if isinstance(run, str):
             run = self.running[self.running_tasks.index(run)]
         report = pb.Report(run_id=run.id, token=run.token, status=status)
+        if result is not None:
+            report.outcome.result = json.dumps(result)
         assert not leases.take_reports(self.state, self.state.agents[run.agent_id], [report])
         self.commit()
         return run

@@ -21,7 +21,7 @@ from oncue.server.api.http import listener, routes
 from oncue.server.api.rpc.server import RpcServer
 from oncue.server.errors import Outage, StartError, Unavailable
 from oncue.server.notify import notifier
-from oncue.server.runtime import access_checks, conditions, memory, open_files, param_index, pruner, renames
+from oncue.server.runtime import access_checks, conditions, lookups, memory, open_files, param_index, pruner, renames
 from oncue.server.runtime.core import Core
 from oncue.server.runtime.data_folder import DataFolder
 from oncue.server.runtime.node import Node
@@ -212,7 +212,7 @@ class Server(Node):
             raise LostLeadership("another server has taken over")
 
         core = await self._load()
-        core.on_commit += [self.metrics.observe, partial(conditions.start_checks, core)]
+        core.on_commit += [self.metrics.observe, partial(conditions.start_checks, core), partial(lookups.serve, core)]
         core.start_background(renames.finish(core))
         try:
             chores = (

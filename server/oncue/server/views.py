@@ -6,14 +6,17 @@ from typing import Any
 
 from oncue.server.definitions.summaries import as_line
 from oncue.server.engine import one_offs
-from oncue.server.engine.chains import arrivals
+from oncue.server.engine.chains import matching
 from oncue.server.engine.changes import RunRow
-from oncue.server.engine.details import Details, from_json
+from oncue.server.engine.details import Details, PartCounts, from_json
+from oncue.server.engine.parts import wholes
 from oncue.server.engine.persistence import saving
+from oncue.server.engine.runs import lineage
 from oncue.server.engine.state import RUNNING, WORDS, Agent, Queue, Run, State, Task, Trigger
 from oncue.server.engine.watches import watermarks
 from oncue.server.explain.waiting import waiting_for
 from oncue.server.names import bare_name, full_name, relative_name
+from oncue.server.store.chains import OMITTED
 from oncue.server.times import stamp
 from oncue.v1 import decision_pb2, queue_service_pb2, run_pb2, task_service_pb2
 
@@ -27,7 +30,16 @@ def live_run(state: State, run: Run) -> run_pb2.Run:
         message.reason = waiting_for(state, run)
         message.out_of_contact = _is_out_of_contact(state, run)
         message.trigger_path = run.trigger_path
+        if run.parts and (counts := wholes.counts(run)):
+            _add_parts(message, counts)
+            message.parts.running = sum(part.status == RUNNING for part in run.parts.unfinished.values())
     return message
+
+
+def current_run(state: State, row: RunRow) -> run_pb2.Run:
+    """A stored run, with what it waits for if it still stands so."""
+    live = state.runs.get(row.id)
+    return live_run(state, live) if live and live.status == row.status else stored_run(row)
 
 
 def _is_out_of_contact(state: State, run: Run) -> bool:
@@ -50,8 +62,13 @@ def stored_run(row: RunRow, details: Details | None = None) -> run_pb2.Run:
         cpu_seconds=row.cpu_micros / 1e6,
         peak_memory=row.peak_memory,
         exit_code=None if row.exit_code == -1 else row.exit_code,
-        result=row.result,
         revision=row.revision,
+        result="" if row.result == OMITTED else row.result,
+        result_omitted=row.result == OMITTED,
+        chain_id=row.chain_id or row.id,
+        part_of=row.part_of,
+        retried_by=row.retried_by,
+        dismissed_by=row.dismissed_by,
         trigger=row.trigger,
         due_at=stamp(row.due_at),
         created_at=stamp(row.created_at),
@@ -76,11 +93,27 @@ def _add_details(message: run_pb2.Run, details: Details) -> None:
     message.params.update(details.get("params", {}))
     message.trigger_path = details.get("trigger_path", "")
     message.parent_id = details.get("parent", 0)
+    message.upstream_ids.extend(lineage.upstream_of(message.trigger, details))
+    if "part" in details:
+        (message.item,) = details["params"].values()
+    if "parts" in details:
+        _add_parts(message, details["parts"])
+    if (review := details.get("approval")) is not None:
+        awaited = not review and not message.HasField("finished_at")
+        by, at, comment = review.get("by", ""), stamp(review.get("at", 0)), review.get("comment", "")
+        message.approval.CopyFrom(
+            run_pb2.Run.Approval(awaited=awaited, by=by, at=at, comment=comment, rejected=review.get("rejected", False))
+        )
     message.version = details.get("version", 0)
     message.value = details.get("value", "")
     if "args" in details:
         args = details["args"]
         message.args = args if isinstance(args, str) else shlex.join(args)
+
+
+def _add_parts(message: run_pb2.Run, counts: PartCounts) -> None:
+    message.parts.total, message.parts.completed = counts["total"], counts.get("completed", 0)
+    message.parts.failed, message.parts.cancelled = counts.get("failed", 0), counts.get("cancelled", 0)
 
 
 def task_of(run: run_pb2.Run) -> str:
@@ -159,7 +192,7 @@ def _count_out_of_contact(state: State, task: Task) -> int:
 
 def trigger_info(state: State, trigger: Trigger) -> task_service_pb2.TriggerInfo:
     definition, watch = trigger.definition, trigger.watch
-    counts = trigger.enabled and arrivals.has_happened(trigger, state.now)
+    happened = matching.latest(trigger, state.now) if trigger.enabled else None
     return task_service_pb2.TriggerInfo(
         name=definition.name,
         kind=definition.kind,
@@ -173,7 +206,7 @@ def trigger_info(state: State, trigger: Trigger) -> task_service_pb2.TriggerInfo
         read_at=stamp(watch.read_at) if watch else None,
         agent=watch.agent.name if watch and watch.agent else "",
         members=[trigger_info(state, member) for member in trigger.members],
-        happened_at=stamp(trigger.marks.mark.at) if counts and trigger.marks.mark else None,
+        happened_at=stamp(happened.at) if happened else None,
     )
 
 

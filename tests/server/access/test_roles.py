@@ -66,9 +66,12 @@ class World:
         wait_until(lambda: self.client.get_run(run.id).status == "running", message=lambda: self.client.why(run.id))
         return {"ids": [run.id]}
 
-    def task(self):
+    def awaiting_approval(self):
+        return {"ids": [self.client.run(self.task("approval: {not_by_starter: false}")).id]}
+
+    def task(self, more=""):
         name = self.name()
-        self.cluster.apply(f"{{project: {PROJECT}, tasks: {{{name}: {{run: date, queue: {QUEUE}}}}}}}")
+        self.cluster.apply(f"{{project: {PROJECT}, tasks: {{{name}: {{run: date, queue: {QUEUE}, {more}}}}}}}")
         return name
 
     def user(self):
@@ -140,7 +143,14 @@ RULES = {
     "AbortRuns": Rule("operator", World.running),
     "ListFailures": Rule("viewer", filtered=True),
     "DismissRuns": Rule("operator", lambda world: {"ids": [world.failed()]}),
-    "RetryRuns": Rule("operator", lambda world: {"ids": [world.ran]}),
+    "RetryRuns": Rule("operator", lambda world: {"ids": [world.ran], "force": True}),
+    "ApproveRuns": Rule("operator", World.awaiting_approval),
+    "RejectRuns": Rule("operator", World.awaiting_approval),
+    "ListChains": Rule("viewer", filtered=True),
+    "GetChain": Rule("viewer", lambda world: {"id": world.ran}),
+    "WatchChain": Rule("viewer", lambda world: {"id": world.finished()}),
+    "RetryChain": Rule("operator", lambda world: {"id": world.failed()}),
+    "AbortChain": Rule("operator", lambda world: {"id": world.submitted(hold=True)}),
     "EditRuns": Rule("editor", lambda world: world.held() | {"priority": 1}),
     "Purge": Rule("editor", lambda world: {"ids": [world.finished()]}),
     "GetServer": Rule("viewer", filtered=True),

@@ -45,13 +45,13 @@ def test_a_running_run_follows_its_task_for_its_retry():
 def test_a_project_that_a_queue_has_dropped_runs_nothing_there():
     rig = Rig("queues: {q: {projects: [guest]}}", slots=0)
     rig.apply("project: guest\ntasks: {job: {run: x, queue: q}}", owner="file")
-    run = rig.request("job")
+    run = rig.request("guest/job")
     rig.apply("project: guest\ntasks: {}", owner="file")
     with pytest.raises(WrongState, match="must admit project guest until its run 1"):
         rig.apply("queues: {q: {}}")
     lifecycle.cancel(rig.state, run, "")
     rig.apply("queues: {q: {}}")
-    assert "suspended" in rig.request("job", force=True)
+    assert "suspended" in rig.request("guest/job", force=True)
 
 
 def test_a_dry_run_replaces_nothing():

@@ -3,8 +3,6 @@
 import pytest
 
 from oncue.server.engine.chains import backfills
-from oncue.server.engine.changes import RunRow
-from oncue.server.engine.runs import commands
 from oncue.server.engine.state import COMPLETED, FAILED
 from tests.support.rig import DAY, Rig, at
 
@@ -26,9 +24,7 @@ def backfill(rig, task, first, last, ending=COMPLETED):
 
 
 def retry(rig, run_id, ending=COMPLETED):
-    row = RunRow._make(rig.run_rows[run_id])
-    run = commands.retry(rig.state, rig.state.tasks[row.task], row)
-    rig.commit()
+    run = rig.retry(run_id)
     rig.finish(run, ending)
 
 
@@ -68,18 +64,25 @@ def test_two_backfills_join_day_by_day_and_once(order):
     assert loads(rig) == [at(f"2026-12-0{day} 02:00") for day in (1, 2, 3)]
 
 
-def test_the_backfill_of_a_missed_instant_joins_what_did_happen_then():
-    rig = Rig(WITH_EVENT, now="03:00")
-    rig.fire("rates")
+def test_a_backfill_joins_a_task_that_did_run_then():
+    rig = Rig(WITH_TASK, now="03:00")
+    rig.play("b")
     rig.wait("12:00")
     backfill(rig, "a", "2027-01-04", "2027-01-04")
     assert loads(rig) == [at("03:00")]
 
 
-def test_an_event_joins_a_backfill_of_the_same_night():
+@pytest.mark.parametrize("event_first", [True, False])
+def test_a_backfill_takes_no_event(event_first):
     rig = Rig(WITH_EVENT, now="03:00")
+    if event_first:
+        rig.fire("rates")
     backfill(rig, "a", "2027-01-04", "2027-01-04")
-    assert rig.fire("rates").run and not rig.fire("rates").run
+    if not event_first:
+        rig.fire("rates")
+    assert not loads(rig)
+    rig.play("a")
+    assert loads(rig) == [at("03:00")]
 
 
 def test_a_failed_day_of_a_backfill_is_withdrawn_and_joins_when_it_is_retried():

@@ -244,7 +244,11 @@ def test_runs_are_spread_over_the_agents_with_most_room():
 
 @pytest.mark.parametrize(
     ("result", "reason"),
-    [("{", "is not JSON"), ("[" * 100_000, "is not JSON"), ("1" * 600_000, "is over the limit of 64 KiB")],
+    [
+        ("{", "is not JSON"),
+        ("[" * 100_000, "is nested more than 100 levels deep"),
+        ("1" * 2_200_000, "is over the limit of 1 MiB"),
+    ],
     ids=["broken", "deep", "long"],
 )
 def test_a_result_that_no_client_could_read_fails_its_run(result, reason):

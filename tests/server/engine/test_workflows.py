@@ -1,6 +1,5 @@
 import pytest
 
-from oncue.server.engine.changes import RunRow
 from oncue.server.engine.runs import commands
 from oncue.server.engine.state import ABORTED, FAILED, LOST
 from oncue.server.engine.triggers import index
@@ -26,19 +25,16 @@ JOIN = """
 """
 
 
-def retry(rig, old):
-    run = commands.retry(rig.state, old.task, RunRow._make(rig.run_rows[old.id]))
-    rig.commit()
-    return run
-
-
 def test_a_chain_inherits_the_due_time_and_parameters_of_the_same_name():
     rig = Rig(CHAIN)
     first = rig.request("a", params={"REGION": "us"})
     rig.wait(HOUR)
     rig.finish(first)
     (second,) = rig.runs("b")
-    assert (second.due_at, second.details) == (first.due_at, {"parent": first.id, "params": {"REGION": "us"}})
+    assert (second.due_at, second.details) == (
+        first.due_at,
+        {"parent": first.id, "first": "a", "params": {"REGION": "us"}},
+    )
 
 
 @pytest.mark.parametrize(("ending", "rescues"), [(FAILED, 1), (LOST, 1), (ABORTED, 0)])
@@ -97,7 +93,7 @@ def test_a_retry_next_morning_completes_last_nights_all():
     failed = rig.play("b", FAILED)
     rig.fire("rates")
     rig.wait(9 * HOUR)
-    rig.finish(retry(rig, failed))
+    rig.finish(rig.retry(failed))
     assert [run.due_at for run in rig.runs("load")] == [failed.due_at]
 
 

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 SERVICES: list[ServiceDescriptor] = [
     service
-    for name in ("access", "agent", "definition", "event", "queue", "run", "server", "task")
+    for name in ("access", "agent", "chain", "definition", "event", "queue", "run", "server", "task")
     for service in importlib.import_module(f"oncue.v1.{name}_service_pb2").DESCRIPTOR.services_by_name.values()
 ]
 

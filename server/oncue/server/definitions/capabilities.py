@@ -34,6 +34,7 @@ CAPABILITIES: dict[str, Capability] = {
     "env_files": Capability(lambda task: task.env and any(text.file for text in task.env.values())),
     "ship": Capability(lambda task: task.HasField("ship") and task.ship.digest),
     "shell": Capability(lambda task: task.HasField("shell")),
+    "ok_exit_codes": Capability(lambda task: task.ok_exit_codes),
     "apps": Capability(lambda task: task.from_app),
     "may_start": Capability(lambda task: task.may_start),
     "image": Capability(lambda task: task.HasField("image"), "start one with --containers"),

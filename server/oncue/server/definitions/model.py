@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, Literal
 
 from oncue.server.definitions.params import Rules
@@ -38,6 +39,7 @@ MESSAGES: dict[Kind, Any] = {
     "task": task_pb2.Task,
 }
 NO_FILE = "(no file)"
+MAX_PARTS = 100_000
 MIN_LEASE = 5 * SECOND
 MISSED_AFTER = MINUTE  # an instant that is noticed later than this has been missed
 
@@ -111,12 +113,45 @@ class TriggerDef:
     headers: tuple[str, ...] = ()
     members: tuple["TriggerDef", ...] = ()
     within: int = 0
+    within_is_given: bool = False
+    by: str = ""  # the parameter whose values an `all` joins apart
     watch: WatchDef | None = None
 
     @property
     def fixed_timetable(self) -> Timetable | None:
         """Its timetable, unless that counts from the end of each run."""
         return self.timetable if self.timetable and self.timetable.pause is None else None
+
+
+@dataclass(frozen=True, slots=True)
+class ResultPath:
+    """A value in the result of an upstream run."""
+
+    text: str  # extract.tables.0
+    written: str  # the task, as the text has it
+    task: str  # its full name
+    keys: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalDef:
+    by: tuple[str, ...]  # empty for any operator
+    not_by_starter: bool
+
+
+@dataclass(frozen=True, slots=True)
+class EachDef:
+    variable: str
+    listed: tuple[str, ...]
+    source: ResultPath | None
+    of: str  # "files", "rows", "agents" or ""
+    # 0 is no limit, in all three.
+    at_once: int
+    share: int  # in percent, in place of `at_once`
+    stop_after: int
+
+
+NO_INPUTS: Mapping[str, ResultPath] = MappingProxyType({})
 
 
 @dataclass(slots=True)
@@ -153,6 +188,9 @@ class TaskDef:
     notify: tuple[tuple[frozenset[str], str], ...] = ()  # the words of `on`, and the secret that holds the URL
     success_within: int = 0
     done_by: Timetable | None = None
+    inputs: Mapping[str, ResultPath] = field(default_factory=lambda: NO_INPUTS)
+    approval: ApprovalDef | None = None
+    each: EachDef | None = None
 
     def message(self) -> task_pb2.Task:
         return task_pb2.Task.FromString(self.body)

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from oncue.server.definitions.model import QueueDef, Revision, TaskDef, TriggerDef
 from oncue.server.definitions.switches import carried, predecessors
 from oncue.server.engine import timers
+from oncue.server.engine.chains import arrivals
 from oncue.server.engine.dispatch import agents
+from oncue.server.engine.parts import wholes
 from oncue.server.engine.queues import gates, requirements
-from oncue.server.engine.runs import leases, lifecycle
+from oncue.server.engine.runs import approvals, leases, lifecycle
 from oncue.server.engine.state import RUNNING, Queue, Run, State, Task, Trigger
 from oncue.server.engine.triggers import index, scheduled
 from oncue.server.engine.watches import assignment, edits
@@ -110,6 +112,7 @@ def _change_task(state: State, task: Task, definition: TaskDef) -> None:
         _forget_triggers(state, task)
         task.triggers = _carry_over(state, task, None, task.triggers, definition.triggers)
         edits.carry_over(state, old, list(task.every_trigger()))
+        _hand_over_joins(state, old, task.triggers)
         kept = set(task.every_trigger())
         for trigger in task.every_trigger():
             trigger.mark_dirty()
@@ -119,11 +122,35 @@ def _change_task(state: State, task: Task, definition: TaskDef) -> None:
 
     placement = _placement(task)
     index.with_switching(state, task, change, BY)
-    if before.queue != definition.queue:
+    _place_runs(state, task, placement)
+    approvals.task_changed(state, task)
+    if (before.inputs, before.needs) != (definition.inputs, definition.needs):
+        for run in task.runs.values():
+            lifecycle.prepare_again(state, run)
+    if twin := task.twin:
+        placement = _placement(twin)
+        if before.lease != definition.lease:
+            _keep_leases(state, twin.runs.values())
+        twin.definition = wholes.twin_definition(definition)
+        twin.requirements, twin.job = requirements.of_task(twin.definition), b""
+        _place_runs(state, twin, placement)
+
+
+def _place_runs(state: State, task: Task, before: tuple[object, ...]) -> None:
+    changed = before != _placement(task)
+    if changed:
         lifecycle.follow_task(state, task, task.runs.values())
-    if gates.task_changed(state, task) or placement != _placement(task):
+    if gates.task_changed(state, task) or changed:
         for run in list(task.runs.values()):
             lifecycle.requeue(state, run)
+
+
+def _hand_over_joins(state: State, old: Iterable[Trigger], new: tuple[Trigger, ...]) -> None:
+    """An `all` that is renamed keeps everything. One with other members keeps the outcomes of its rounds."""
+    fresh = {each.definition.name: each for each in new if each.members and not each.join}
+    for trigger in old:
+        if join := trigger.join:
+            arrivals.hand_over(state, join, trigger if trigger in new else fresh.get(trigger.definition.name))
 
 
 def _placement(task: Task) -> tuple[object, ...]:
@@ -167,6 +194,7 @@ def _remove_task(state: State, task: Task) -> None:
     index.unwire(state, task)
     edits.forget(state, task.every_trigger())
     _forget_triggers(state, task)
+    _hand_over_joins(state, task.triggers, ())
     for trigger in task.triggers:
         scheduled.disarm(state, trigger)
     task.triggers = ()

@@ -1,5 +1,7 @@
 """The record of firings that made no run."""
 
+from collections.abc import Iterable
+
 from oncue.server.engine.state import Decision, State, Task, Trigger
 
 
@@ -29,3 +31,12 @@ def note(
     state.changes.put(
         "decisions", (last.id,), name, trigger, kind, reason, last.count, last.first_at, last.last_at, project
     )
+
+
+def note_follower(
+    state: State, trigger: Trigger, chains: Iterable[int], run_id: int, reason: str, *, refused: bool = False
+) -> None:
+    """Records with its chains why a follower of a run did not start. One that is `refused` fails them."""
+    name = (trigger.parent or trigger).definition.name
+    for chain in chains:
+        state.changes.put("chain_notes", (chain, trigger.task.definition.name, name), run_id, +refused, reason)

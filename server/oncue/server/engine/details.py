@@ -7,6 +7,28 @@ from typing import Any, Final, TypedDict, cast
 
 from msgspec import json
 
+from oncue.server.definitions.model import EachDef
+
+
+class Review(TypedDict, total=False):
+    """Empty while the run awaits approval."""
+
+    by: str
+    at: int
+    comment: str
+    rejected: bool
+
+
+class PartCounts(TypedDict, total=False):
+    total: int
+    variable: str
+    at_once: int  # 0 is no limit
+    stop_after: int
+    # These are filled in when the run ends.
+    completed: int
+    failed: int
+    cancelled: int
+
 
 class Inputs(TypedDict, total=False):
     """What the job is given."""
@@ -16,6 +38,7 @@ class Inputs(TypedDict, total=False):
     args: str | list[str]
     value: str
     previous: str  # the watch's value at its last completed run
+    inputs: dict[str, str]  # values from upstream results, by the path that names each
     attachments: list[str]
     headers: dict[str, str]  # of its event, for the file ONCUE_HEADERS
     dry_run: bool
@@ -24,11 +47,18 @@ class Inputs(TypedDict, total=False):
 class Lineage(TypedDict, total=False):
     """Where the run came from, and what may follow from it."""
 
-    parent: int
+    parent: int  # the run whose end made it, or that it retries
+    upstream: list[int]  # the runs whose end started it, unless that is just its parent
+    first: str  # the task that began its chain
+    starters: list[str]  # the users who began its chains
+    joined: list[int]  # the chains that it belongs to besides its own
+    rounds: list[int]  # see `lineage`; absent if they go without saying
     watches: list[Sequence[Any]]  # the fields of a `Cause`, for each watch that led to it
     password: str  # the secret whose holder may wait for it
-    as_of: int  # when it counts as ending in an `all`, down the chain of a retry
-    backfill: str  # the task whose backfill waits for it; empty down the chain of a retry, for which none waits
+    as_of: int  # for a retry and what follows it: when the old run ended, which is when this counts in an `all`
+    backfill: str  # the task whose backfill began its chain
+    dated: int  # when its chain was begun with `--due`
+    halted: str  # why nothing may follow it
     no_downstream: bool
 
 
@@ -40,9 +70,19 @@ class Placement(TypedDict, total=False):
     host: str  # the same, for a run that must never move to another agent
     lease: int  # the length of its running lease, if the definitions have changed since
     force: bool
+    met: list[str]  # the tasks of `needs` that its own chain has completed
+    approval: Review
 
 
-class Details(Inputs, Lineage, Placement, total=False):
+class Division(TypedDict, total=False):
+    """For a run with `each`, and for its parts."""
+
+    parts: PartCounts
+    earlier: list[int]  # the runs that it retries, whose completed parts it keeps
+    part: int  # a part's position among the items
+
+
+class Details(Inputs, Lineage, Placement, Division, total=False):
     title: str
     version: int  # counts edits, so that two people cannot overwrite each other
     aborting: str  # why its agent was told to stop it
@@ -51,6 +91,11 @@ class Details(Inputs, Lineage, Placement, total=False):
 NO_DETAILS: Final[Details] = {}
 # Runs with no more than this in details and command are limited by their number, and larger ones in bytes too.
 SMALL_RUN_BYTES: Final = 256
+
+
+def plan_parts(each: EachDef, total: int) -> PartCounts:
+    at_once = -(-total * each.share // 100) if each.share else each.at_once  # a share rounds up
+    return PartCounts(total=total, variable=each.variable, at_once=at_once, stop_after=each.stop_after)
 
 
 def to_json(value: object) -> str:

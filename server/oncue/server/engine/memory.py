@@ -6,7 +6,7 @@ a new one, and assigning queues the owner for the next commit. They are stored a
 
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeAlias, TypeVar
 
 from msgspec import Struct
 
@@ -102,23 +102,35 @@ class Ledger:
     owed: dict[str, int] = field(default_factory=dict)  # files that no completed run has had, and each one's change
 
 
-class Mark(Record, frozen=True):
-    at: int
+# Where an outcome stands: not yet reported, held as its member's latest, kept apart for another date, no longer
+# either of those, or part of a chain that was aborted.
+Place: TypeAlias = Literal["new", "held", "apart", "dropped", "halted"]
+
+
+class Outcome(Record, frozen=True):
+    """What a run, an event or a change has said of one member of an `all`."""
+
+    member: str  # its identity
+    happened: bool  # False is a no
+    at: int  # when it counts as happening
     made_at: int
     due_at: int
-    details: Details
-    payload: bytes
-
-
-class Marks(Record, frozen=True):
-    mark: Mark | None = None
-    past: tuple[Mark, ...] = ()
+    details: Details  # what it passes on to a run
+    value: str = ""  # of the parameter that `by` names
+    # An event or a change has none of these three.
+    run_id: int = 0
+    chains: tuple[int, ...] = ()
+    rounds: tuple[int, ...] = ()
+    place: Place = "new"
+    payload: bytes = b""
 
 
 class Backfill(Record, frozen=True):
     after: int  # the instants up to here have been started
     until: int
     details: Details
+    day: int = 0  # the chain of the last instant that was started
+    total: int = 0  # instants, at the beginning
 
 
 class Expectation(Record, frozen=True):

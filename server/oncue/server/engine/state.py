@@ -3,20 +3,21 @@
 A dict whose values are None is a set that keeps its order, so that a simulation always plays the same way.
 """
 
-from collections import Counter, deque
-from collections.abc import Callable, Hashable, Iterator
+from collections import Counter, OrderedDict, deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from heapq import heappop
 from random import Random
 from sys import getsizeof
-from typing import Any, ClassVar, Final, NamedTuple, TypeAlias
+from typing import Any, ClassVar, Final, NamedTuple, TypeAlias, cast
 from weakref import WeakValueDictionary
 
 from oncue.server.definitions.model import Catalog, QueueDef, TaskDef, TriggerDef, WatchDef
 from oncue.server.engine.changes import Changes
 from oncue.server.engine.details import SMALL_RUN_BYTES, Details, to_json
 from oncue.server.engine.gate import NO_RANK, Gate, Line
-from oncue.server.engine.memory import Ledger, Marks, Saved, ScheduleMemory, Seen, TaskMemory
+from oncue.server.engine.lookups import Lookup
+from oncue.server.engine.memory import Ledger, Outcome, Saved, ScheduleMemory, Seen, TaskMemory
 from oncue.v1 import queue_pb2, reading_pb2, run_pb2
 
 MAX_REASON: Final = 2000  # of what an agent says
@@ -53,7 +54,6 @@ DISABLED: Final = queue_pb2.Queue.STATE_DISABLED
 NO_TASK_MEMORY: Final = TaskMemory()
 NO_SCHEDULE_MEMORY: Final = ScheduleMemory()
 NOTHING_SEEN: Final = Seen()
-NO_MARKS: Final = Marks()
 
 Alarm: TypeAlias = Callable[["State", Any, int], None]
 # The moment, a priority, a serial number, the alarm (None once cancelled) and its subject. Lists compare quickly.
@@ -105,6 +105,10 @@ class Run:
     job: str = ""  # a one-off's command: a Task message, in base64
     chain_id: int = 0  # 0 for the first run of a chain
     part_of: int = 0
+    whole: "Run | None" = None  # the run with that id
+    parts: "Parts | None" = None  # while it runs, if its task has `each`
+    rounds: tuple[int, ...] = ()  # see `lineage`; empty if nothing precedes or follows it
+    awaits: str = ""  # what it must have from its chain before it joins its queue, in words that follow "waiting"
     printed: bool = False
     lane: "Lane | None" = None  # set while it is ready and its time has come
     gates: tuple[Gate, ...] = ()  # those that it has acquired, while it runs
@@ -119,6 +123,10 @@ class Run:
         return self.chain_id or self.id
 
     @property
+    def awaits_approval(self) -> bool:
+        return self.details.get("approval") == {}
+
+    @property
     def rank(self) -> int:
         return self.priority << ID_BITS | self.id
 
@@ -129,7 +137,35 @@ class Run:
     @property
     def params(self) -> dict[str, str]:
         """Those that it was given, over its task's defaults."""
-        return {**self.task.definition.params, **self.details.get("params", {})}
+        return {**(self.whole.params if self.whole else self.task.definition.params), **self.details.get("params", {})}
+
+
+@dataclass(slots=True, eq=False)
+class Parts:
+    """How the parts of a running run stand."""
+
+    items: list[str] | None = None  # None until they have been found
+    loading: bool = False
+    todo: deque[int] = field(default_factory=deque)  # the positions of the items that have no part yet
+    unfinished: dict[int, Run] = field(default_factory=dict)
+    results: dict[int, str] = field(default_factory=dict)  # of the completed ones, by position
+    result_bytes: int = 0
+    completed: int = 0
+    failed: int = 0
+    cancelled: int = 0
+    named: list[int] = field(default_factory=list)  # the positions of the first few that did not complete
+    stopped: bool = False
+
+
+class Ended(NamedTuple):
+    """What followers may ask of a finished run."""
+
+    id: int
+    task: str
+    status: int
+    reason: str
+    result: str
+    upstream: Sequence[int]
 
 
 @dataclass(slots=True, eq=False)
@@ -181,7 +217,7 @@ class Task:
     gates: tuple[Gate, ...] | None = None  # those that its runs must pass, once worked out
     latest_due: int = 0  # of the runs that its triggers have made; saved with `last`, and found again in its runs
     last_decision: Decision | None = None
-    chain: int = 0  # unfinished runs of its backfill
+    twin: "Task | None" = None  # the task of its parts
     late: str = ""
     review_timer: Timer | None = None  # for when its lateness is next looked at
     job: bytes = b""  # what its leases carry, once made
@@ -208,7 +244,6 @@ class Trigger:
     streak = Saved[int]("_streak")  # and those from here to the cursor have all fired
     schedule = Saved[ScheduleMemory]("_schedule")
     seen = Saved[Seen]("_seen")
-    marks = Saved[Marks]("_marks")
 
     task: Task
     definition: TriggerDef
@@ -219,10 +254,12 @@ class Trigger:
     _streak: int = 0
     _schedule: ScheduleMemory = NO_SCHEDULE_MEMORY
     _seen: Seen = NOTHING_SEEN
-    _marks: Marks = NO_MARKS
     members: tuple["Trigger", ...] = ()
     timer: Timer | None = None
     watch: "Watch | None" = None
+    join: "Join | None" = None  # for an `all`, once a member has happened
+    last_chain: int = 0  # for an event: the chain that it last began
+    echoes: int = 0  # and how many times in a row it has come from within that chain, by the look of it
     last_decision: Decision | None = None
 
     def mark_dirty(self) -> None:
@@ -239,12 +276,52 @@ class Trigger:
 
 
 @dataclass(slots=True, eq=False)
+class Arrival:
+    row: int  # the round under which it is stored
+    outcome: Outcome
+
+
+@dataclass(slots=True, eq=False)
+class Join:
+    """The outcomes that an `all` has not used up. Members go by their identities."""
+
+    trigger: Trigger
+    key: tuple[str, str]  # the names of the task and the trigger, as stored
+    members: dict[str, Trigger] = field(default_factory=dict)  # the enabled ones
+    upstream: list[str] = field(default_factory=list)  # the tasks that those follow
+    loops: tuple[Catalog, set[str]] | None = None  # a cache: the members that its own task leads to
+    rounds: dict[int, dict[str, Arrival]] = field(default_factory=dict)
+    unreported: set[int] = field(default_factory=set)  # rounds with outcomes that it has not looked at
+    held: dict[str, dict[str, Arrival]] = field(default_factory=dict)  # by the value of `by`, then by member
+    held_noes: dict[Arrival, None] = field(default_factory=dict)
+    apart: dict[str, dict[Arrival, None]] = field(default_factory=dict)
+
+
+@dataclass(slots=True, eq=False)
+class Round:
+    """It is kept while it has an unfinished run, or something to report."""
+
+    key: int
+    unfinished: dict[Task, int] = field(default_factory=dict)  # counts of runs
+    joins: dict[Join, None] = field(default_factory=dict)  # those that have outcomes of it
+    ready: dict[Join, None] = field(default_factory=dict)  # those to which it may be able to report
+    blocked: dict[Task, dict[Join, None]] = field(default_factory=dict)  # the others, by a task that is on their way
+    pins: int = 0
+
+
+def _needed_runs() -> Join:
+    """A join of no task. It keeps each round's last run of the tasks that others need, also for a retry."""
+    return Join(cast(Trigger, None), ("", ""))
+
+
+@dataclass(slots=True, eq=False)
 class Queue(Gate):
     definition: QueueDef
     state: queue_pb2.Queue.State.ValueType
     runs: dict[int, Run] = field(default_factory=dict)  # unfinished
     running: int = 0
     held: int = 0
+    wholes: int = 0  # running runs with parts, which take no slot
     lanes: dict[tuple[Requirements, str, tuple[Gate, ...]], "Lane"] = field(default_factory=dict)
     path_lanes: dict["Lane", None] = field(default_factory=dict)  # those with a trigger path
     pools: dict[tuple[Requirements, frozenset["Agent"] | None], "Pool"] = field(default_factory=dict)
@@ -260,7 +337,7 @@ class Queue(Gate):
 
     @property
     def ready(self) -> int:
-        return len(self.runs) - self.running - self.held
+        return len(self.runs) - self.running - self.held - self.wholes
 
     def is_shut(self, rank: int) -> bool:
         return self.state != OPEN or 0 < self.definition.concurrency <= self.running or rank >= self.blocked_from
@@ -425,6 +502,21 @@ class State:
     outboxes: dict[tuple[str, str, str], Outbox] = field(default_factory=dict)  # by project, task and secret
     claimed: set[str] = field(default_factory=set)  # queues that agent tokens name
 
+    # Chains that are under way, by their ids.
+    chains: dict[int, dict[int, Run]] = field(default_factory=dict)  # the unfinished runs, but for lone ones and parts
+    rounds: dict[int, Round] = field(default_factory=dict)
+    kept: dict[int, dict[Arrival, Join]] = field(
+        default_factory=dict
+    )  # the outcomes that an `all` holds or keeps apart
+    backfill_days: dict[int, Task] = field(default_factory=dict)  # those that a backfill waits for
+    needed: Counter[str] = field(default_factory=Counter)  # how many tasks need each
+    needed_runs: Join = field(default_factory=_needed_runs)
+    needing: dict[str, dict[int, dict[int, Run]]] = field(
+        default_factory=dict
+    )  # runs, by the task and chain they await
+    recent: OrderedDict[int, Ended] = field(default_factory=OrderedDict)  # see `results`
+    recent_bytes: int = 0
+
     # Who waits for what, so that nothing has to be searched for.
     timers: list[Timer] = field(default_factory=list)  # a heap
     timers_set: int = 0
@@ -440,6 +532,10 @@ class State:
     completed_in_place: int = 0
     ended: deque[Run] = field(default_factory=deque)
     new_watch_runs: deque[Run] = field(default_factory=deque)
+    unprepared: deque[Run] = field(default_factory=deque)
+    new_approvals: list[Run] = field(default_factory=list)
+    dirty_rounds: dict[Round, None] = field(default_factory=dict)
+    dirty_wholes: dict[Run, None] = field(default_factory=dict)
     dirty_gates: dict[Gate, None] = field(default_factory=dict)  # those that may have opened
 
     # What the next commit writes, and what follows it.
@@ -453,6 +549,12 @@ class State:
     outbound: dict[Agent, Outbound] = field(default_factory=dict)
     posted: dict[Outbox, None] = field(default_factory=dict)  # those that the notifier should look at
     checks: list[Trigger] = field(default_factory=list)  # schedules whose `if` is to be read
+    lookups: list[Lookup] = field(default_factory=list)
+
+    @property
+    def has_follow_up(self) -> bool:
+        new_runs = self.unprepared or self.new_approvals or self.new_watch_runs
+        return bool(self.ended or new_runs or self.dirty_rounds or self.dirty_wholes)
 
     def next_id(self, table: str) -> int:
         number = self.next_ids.get(table, 1)

@@ -9,14 +9,15 @@ from typing import NamedTuple
 from oncue.server import definitions
 from oncue.server.definitions.model import Catalog
 from oncue.server.engine import apply, loop, timers
-from oncue.server.engine.chains import joins
+from oncue.server.engine.chains import matching
 from oncue.server.engine.dispatch import agents
 from oncue.server.engine.persistence import restore, saving
 from oncue.server.engine.queues import trigger_paths
-from oncue.server.engine.runs import leases
-from oncue.server.engine.state import COMPLETED, FAILED, READY, WORDS, Run, State
+from oncue.server.engine.runs import approvals, leases
+from oncue.server.engine.state import COMPLETED, FAILED, HELD, READY, WORDS, Run, State
 from oncue.server.engine.triggers import events, scheduled
 from oncue.server.errors import Invalid
+from oncue.server.explain import made_up
 from oncue.server.explain.waiting import waiting_for
 from oncue.server.times import SECOND
 from oncue.v1 import agent_service_pb2 as pb
@@ -44,7 +45,9 @@ def simulate(
     events: Iterable[tuple[str, int]],
     timezone: str,
 ) -> Iterator[Entry]:
-    """Every trigger path exists, every `if` holds and no watch sees a change. Raises Invalid before the first entry."""
+    """Every trigger path exists, every `if` holds and no watch sees a change. Approvals are given at once, and a
+    list that only a run could know has three items. Raises Invalid before the first entry.
+    """
     plan = definitions.check(file, timezone=timezone, now=start)
     plan.raise_errors()
     # Starting a moment early lets an instant at `start` itself fire.
@@ -70,6 +73,7 @@ class World:
                 raise Invalid(f'the event "{name}" comes after the simulation ends; give a longer --for')
             timers.set_alarm(state, at, _fire, name)
         self.state, self.takes, self.fails = state, takes, fails
+        self._history, self._results = made_up.History(), made_up.results(state)
         self.told = Counter[int]()  # how many firings of each decision have been shown
         tasks = [task.definition for task in state.tasks.values()]
         hello = pb.Hello(id="simulated", life="1", name="simulated", slots=SLOTS)
@@ -84,15 +88,19 @@ class World:
             loop.advance(state, max(at, state.now), 0)
             timers.ring(state, SLOTS)
             self._answer()
-            yield from self._tell(saving.cut(state))
-            at = timers.next_alarm(state) or end
+            batch = saving.cut(state)
+            yield from self._tell(batch)
+            self._history.take(batch)
+            for query, then in batch.lookups:
+                then(query(self._history))
+            at = at if state.has_follow_up or state.dirty_gates else timers.next_alarm(state) or end
 
     def _answer(self) -> None:
         state = self.state
         loop.settle(state)
         while state.checks or None in self.agent.paths.values():
             while state.checks:
-                scheduled.answered(state, state.checks.pop(), pb.Answer())
+                scheduled.answered(state, state.checks.pop(), pb.Answer(rows=b"{}\n" * made_up.ITEMS))
             for path in [path for path, exists in self.agent.paths.items() if exists is None]:
                 trigger_paths.seen(state, self.agent, path, True)
             loop.settle(state)
@@ -114,23 +122,38 @@ class World:
         for task, trigger in partly_met:
             join = next(one for one in state.tasks[task].triggers if one.definition.name == trigger)
             # One that was filled at this same moment has used its members up, and has a run to show.
-            if any(member.marks.mark for member in join.members) and (absent := joins.missing(join, now)):
-                yield Entry(now, task, 0, "pending", f"still needs {joins.awaited_of(absent)}")
+            held = join.join.held.values() if join.join else ()
+            for found in (each for each in held if any(arrival.outcome.happened for arrival in each.values())):
+                assert join.join
+                yield Entry(now, task, 0, "pending", f"still needs {matching.lacks(join.join, found, now)}")
         for run in batch.started:
             if not run.finished_at:
                 name = run.task.definition.name
                 text = f"attempt {run.attempt}" if run.attempt > 1 else f'by the trigger "{run.trigger}"'
-                yield Entry(now, name, run.id, "started", text)
-                self._schedule_end(run)
+                yield Entry(
+                    now, name, run.id, "started", f"part {run.title} of run {run.part_of}" if run.whole else text
+                )
+                if not run.parts:
+                    self._schedule_end(run)
         for run_id, token in (abort for outbound in batch.outbound.values() for abort in outbound.aborts):
             timers.set_alarm(state, now, self._end, pb.Report(run_id=run_id, token=token, status=FAILED))
         for run in batch.runs:
-            if run.status == READY:
+            if run.status == READY and not run.awaits:
                 yield Entry(now, run.task.definition.name, run.id, "waiting", waiting_for(state, run))
+            elif run.status == HELD and run.awaits_approval:
+                yield Entry(
+                    now, run.task.definition.name, run.id, "waiting", f"{waiting_for(state, run)}; taken as given"
+                )
+                approver = (
+                    next(iter(run.task.definition.approval.by), "someone") if run.task.definition.approval else ""
+                )
+                approvals.review(state, [run], approver, "", approve=True)
 
     def _schedule_end(self, run: Run) -> None:
         definition = run.task.definition
         report = pb.Report(run_id=run.id, token=run.token, status=COMPLETED)
+        if result := self._results.get(definition.name):
+            report.outcome.result = result
         takes = self.takes.get(definition.name, USUALLY_TAKES)
         timeout = definition.message().timeout.ToMicroseconds() if definition.name in self.takes else 0
         if 0 < timeout < takes:

@@ -5,7 +5,7 @@ from itertools import islice
 
 from oncue.server import views
 from oncue.server.engine.alerts import notices
-from oncue.server.engine.chains import backfills, joins
+from oncue.server.engine.chains import backfills, matching
 from oncue.server.engine.queues import gates
 from oncue.server.engine.state import ABORTED, COMPLETED, FAILED, LOST, OPEN, PAUSED, Task, Trigger, how_it_ended
 from oncue.server.explain import notifications, sentences, triggers
@@ -131,11 +131,11 @@ async def _behind(records: Records, trigger: Trigger, seen: set[Task]) -> list[s
 
 
 async def _members(records: Records, join: Trigger, seen: set[Task]) -> list[str]:
-    said, absent, telling = [], set(joins.missing(join, records.state.now)), False
+    said, absent, telling = [], set(triggers.missing(join, records.state.now)), False
     for member in join.members:
         behind = await _behind(records, member, seen) if member in absent else []
         said += [triggers.describe_member(records.state, member), *indented(behind)]
-        telling = telling or bool(behind or member.marks.mark) or triggers.is_stuck(member)
+        telling = telling or bool(behind or matching.latest(member)) or triggers.is_stuck(member)
     return said if telling else []
 
 

@@ -3,12 +3,14 @@
 import shlex
 
 from oncue.server.definitions import summaries
-from oncue.server.engine.chains import arrivals, joins
+from oncue.server.engine.chains import arrivals, matching
 from oncue.server.engine.state import State, Trigger
-from oncue.server.engine.triggers import scheduled
+from oncue.server.engine.triggers import events, scheduled
 from oncue.server.engine.watches import watermarks
 from oncue.server.explain.sentences import quoted
 from oncue.server.schedules import show_span, show_time
+
+MAX_VALUES = 5
 
 
 def describe(state: State, trigger: Trigger) -> str:
@@ -19,14 +21,27 @@ def describe(state: State, trigger: Trigger) -> str:
 
 def describe_member(state: State, member: Trigger) -> str:
     assert member.parent
-    awaited, mark = summaries.awaited(member.definition), member.marks.mark
+    awaited, last = summaries.awaited(member.definition), matching.latest(member)
     if not member.enabled:
         return f"Disabled, and not waited for: {awaited}."
-    when = show_time(mark.at, member.task.definition.timezone) if mark else ""
-    if arrivals.has_happened(member, state.now):
-        return f"Happened at {when}: {awaited}."
-    stale = f" The last was at {when}, over {show_span(member.parent.definition.within)} ago." if mark else ""
+    when = show_time(last.at, member.task.definition.timezone) if last else ""
+    if matching.latest(member, state.now):
+        return f"Happened at {when}{_for_values(state, member)}: {awaited}."
+    stale = f" The last was at {when}, over {show_span(member.parent.definition.within)} ago." if last else ""
     return f"Still missing: {awaited}.{stale} {_standing(state, member)}".strip()
+
+
+def missing(join: Trigger, at: int) -> list[Trigger]:
+    return [member for member in join.members if member.enabled and not matching.latest(member, at)]
+
+
+def _for_values(state: State, member: Trigger) -> str:
+    join = member.parent and member.parent.join
+    if not (join and join.trigger.definition.by):
+        return ""
+    values = [each.outcome.value for each in arrivals.held_by(member) if matching.has_happened(join, each, state.now)]
+    more = f" and {len(values) - MAX_VALUES:,} more" if len(values) > MAX_VALUES else ""
+    return f", for {join.trigger.definition.by} {', '.join(map(quoted, values[:MAX_VALUES]))}{more}"
 
 
 def is_stuck(trigger: Trigger) -> bool:
@@ -45,9 +60,14 @@ def _standing(state: State, trigger: Trigger) -> str:
         return ""
     if trigger.definition.timetable:
         return _schedule(trigger)
+    if events.fires_itself(state, trigger):
+        return (
+            f"It seems to fire itself: each of its last {trigger.echoes:,} events came while the chain of the one "
+            "before was running. If that is not meant, take the event out of the job, or disable the trigger."
+        )
     if trigger.watch:
         return _watch(state, trigger)
-    if len(trigger.members) > 1 and len(joins.missing(trigger, state.now)) == len(trigger.members):
+    if len(trigger.members) > 1 and len(missing(trigger, state.now)) == len(trigger.members):
         return "It is waiting for all of them."
     value = watermarks.as_text(watermarks.stored(trigger))
     return f"The last value was {value}." if value else ""

@@ -1,13 +1,15 @@
 """What an unfinished run waits for. The gates that dispatch asks give the words."""
 
 from oncue.server.engine.queues import gates, requirements
-from oncue.server.engine.state import HELD, OPEN, RUNNING, Run, State
+from oncue.server.engine.state import HELD, OPEN, RUNNING, Parts, Run, State
 from oncue.server.engine.watches import run_inputs
 from oncue.server.schedules import show_time
 
 
 def waiting_for(state: State, run: Run) -> str:
     """A clause that begins with a verb in -ing or with "held"; empty for a run that is running as it should."""
+    if run.parts:
+        return f"stopping: {run.details['aborting']}" if "aborting" in run.details else _progress(run.parts)
     if run.status == RUNNING:
         agent = state.agents[run.agent_id]
         if agent.silent or not agent.connected:
@@ -21,7 +23,7 @@ def waiting_for(state: State, run: Run) -> str:
             "release it, or cancel it if that is done"
         )
     if run.status == HELD:
-        return "held until it is released"
+        return _held_for_approval(run) if run.awaits_approval else "held until it is released"
     cause = _for_its_task(state, run) or _for_its_queue(run) or _for_an_agent(state, run)
     return f"waiting {cause}" + (f"; attempt {run.attempt} ended: {run.reason}" if run.attempt and run.reason else "")
 
@@ -31,12 +33,32 @@ def is_in_line(state: State, run: Run) -> bool:
     return run.not_before <= state.now and not _lacks_its_file(run) and not _for_its_task(state, run)
 
 
+def _progress(parts: Parts) -> str:
+    if parts.items is None:
+        return "finding its items"
+    failed = f", and {parts.failed:,} failed" if parts.failed else ""
+    return f"waiting for its parts: {parts.completed:,} of {len(parts.items):,} have completed{failed}"
+
+
+def _held_for_approval(run: Run) -> str:
+    rule, starters = run.task.definition.approval, run.details.get("starters", ())
+    barred = starters if rule and rule.not_by_starter else ()
+    if rule and rule.by:
+        names = [name for name in rule.by if name not in barred]
+        return f"held until {' or '.join(names)} approves it" if names else "held for an approval that nobody may give"
+    return (
+        f"held until someone other than {' and '.join(barred)} approves it" if barred else "held until it is approved"
+    )
+
+
 def _lacks_its_file(run: Run) -> bool:
     path = run.trigger_path
     return bool(path) and not any(agent.paths.get(path) for agent in run.queue.agents)
 
 
 def _for_its_task(state: State, run: Run) -> str:
+    if run.awaits:
+        return run.awaits
     if run.not_before > state.now and not run.task.definition.suspended:
         return f"until {show_time(run.not_before, run.task.definition.timezone)}"
     # The narrowest gate comes last, and says most about this run.

@@ -27,6 +27,7 @@ VERBS = {
     "recovered": "recovered",
     "completed": "completed",
     "output": "printed output",
+    "approval": "awaits approval",
 }
 # Colours, and the control characters other than tab and line feed.
 CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")

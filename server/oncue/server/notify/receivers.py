@@ -28,7 +28,14 @@ CAUSES = {
     r"(?i)timed out": "it did not answer in time",
     r"(?i)connection error": "the connection failed",
 }
-TYPES = {"failed": "failure", "late": "warning", "recovered": "success", "completed": "success", "output": "info"}
+TYPES = {
+    "failed": "failure",
+    "late": "warning",
+    "recovered": "success",
+    "completed": "success",
+    "output": "info",
+    "approval": "warning",
+}
 CUT = "[...]"
 # In seconds. After Apprise's own 4, a slow receiver would get the message again at every retry.
 TIMEOUTS = {"cto": 10, "rto": 45}

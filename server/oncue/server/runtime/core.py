@@ -43,6 +43,7 @@ class Core:
         self.store = store
         self.access = access
         self.definitions_lock = asyncio.Lock()
+        self.retry_lock = asyncio.Lock()  # or two callers could each find a run not yet retried
         self.on_commit: list[Callable[[saving.Batch], None]] = []
         self.sessions = Sessions(access)
         self.feeds = Feeds()
@@ -150,6 +151,8 @@ class Core:
         """Drops what was prepared for agents, after a change of a secret, a grant or a definition."""
         for task in (*self.state.tasks.values(), *self.state.one_offs.values()):
             task.job = b""
+            if task.twin:
+                task.twin.job = b""
         for watch in self.state.watches.values():
             assignment.resend(self.state, watch)
 
@@ -172,7 +175,7 @@ class Core:
 
     def _has_work(self) -> bool:
         state = self.state
-        pending = state.ended or state.dirty_gates or self._statements or self.sessions.owed
+        pending = state.has_follow_up or state.dirty_gates or self._statements or self.sessions.owed
         return bool(pending) or not saving.is_clean(state)
 
     def _cut(self) -> tuple[Changes, list[Statement], Callable[[], Callable[[float], None]]] | None:

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
 from oncue.server import views
 from oncue.server.engine.persistence.saving import Batch
+from oncue.server.engine.runs import lineage
 from oncue.server.engine.state import State
 from oncue.v1 import run_pb2
 from oncue.v1.run_service_pb2 import RunOutput
@@ -63,19 +64,16 @@ class RunFeed:
 class Feeds:
     def __init__(self) -> None:
         self._by_run: dict[int, set[asyncio.Event]] = {}
+        self._by_chain: dict[int, set[asyncio.Event]] = {}
         self._feeds: set[RunFeed] = set()
 
-    @contextmanager
-    def one_run(self, run_id: int) -> Iterator[asyncio.Event]:
+    def one_run(self, run_id: int) -> AbstractContextManager[asyncio.Event]:
         """An event that is set by each commit that changes the run or adds to its output."""
-        event, events = asyncio.Event(), self._by_run.setdefault(run_id, set())
-        events.add(event)
-        try:
-            yield event
-        finally:
-            events.remove(event)
-            if not events:
-                del self._by_run[run_id]
+        return _listening(self._by_run, run_id)
+
+    def one_chain(self, chain: int) -> AbstractContextManager[asyncio.Event]:
+        """The same for any run or part of a chain, its output aside."""
+        return _listening(self._by_chain, chain)
 
     @contextmanager
     def all_runs(self, *, with_output: bool = False) -> Iterator[RunFeed]:
@@ -103,9 +101,10 @@ class Feeds:
     def announce(self, batch: Batch, news: News) -> None:
         if self._by_run:
             changed = {run.id for run in batch.runs}.union(key[0] for key in batch.changes.rows.get("output", ()))
-            for run_id in changed & self._by_run.keys():
-                for event in self._by_run[run_id]:
-                    event.set()
+            _wake(self._by_run, changed)
+        if self._by_chain:
+            noted = (key[0] for key in batch.changes.rows.get("chain_notes", ()))
+            _wake(self._by_chain, {chain for run in batch.runs for chain in lineage.chains_of(run)}.union(noted))
         for feed in self._feeds if news.changes else ():
             feed.add(news)
 
@@ -121,3 +120,21 @@ def _output_of(batch: Batch) -> tuple[dict[int, list[RunOutput]], int]:
             piece = RunOutput(run_id=run_id, attempt=attempt, offset=offset, data=part, cut=len(part) < len(data))
             by_run.setdefault(run_id, []).append(piece)
     return by_run, size
+
+
+@contextmanager
+def _listening(listeners: dict[int, set[asyncio.Event]], key: int) -> Iterator[asyncio.Event]:
+    event, events = asyncio.Event(), listeners.setdefault(key, set())
+    events.add(event)
+    try:
+        yield event
+    finally:
+        events.remove(event)
+        if not events:
+            del listeners[key]
+
+
+def _wake(listeners: dict[int, set[asyncio.Event]], keys: set[int]) -> None:
+    for key in keys & listeners.keys():
+        for event in listeners[key]:
+            event.set()

@@ -10,7 +10,8 @@ from oncue.server.access.references import texts_in
 from oncue.server.definitions.model import TaskDef
 from oncue.server.definitions.validation.variables import MAX_TEXT_BYTES
 from oncue.server.engine import one_offs
-from oncue.server.engine.runs import leases
+from oncue.server.engine.chains import results
+from oncue.server.engine.runs import leases, lineage
 from oncue.server.engine.state import Queue, Run, State, Trigger, Watch
 from oncue.server.engine.watches import assignment
 from oncue.server.errors import OverLimit
@@ -19,6 +20,7 @@ from oncue.v1 import agent_service_pb2, connection_pb2, job_pb2, task_pb2, value
 
 # A larger job is made anew for each run, or ten thousand tasks could each keep a megabyte.
 MAX_CACHED_BYTES = 16 << 10
+MAX_INLINE_BYTES = 16 << 10
 
 
 class _Texts:
@@ -63,6 +65,7 @@ def _task_job(state: State, access: Access, run: Run) -> bytes:
     job.MergeFrom(_action(message))
     job.may_start = bool(task.definition.may_start)
     job.ship = task.definition.ship
+    job.ok_exit_codes.extend(message.ok_exit_codes)
     if message.HasField("timeout"):
         job.timeout_micros = message.timeout.ToMicroseconds()
     data = job.SerializeToString()
@@ -96,10 +99,20 @@ def _credential_key(key: Key) -> bytes:
     return key.derive("attempts")
 
 
-def fill_inputs(lease: agent_service_pb2.Lease, run: Run) -> None:
-    details = run.details
+def fill_inputs(state: State, lease: agent_service_pb2.Lease, run: Run) -> None:
+    """A part has the inputs of its whole run, and its item."""
+    source = run.whole or run
+    details, definition = source.details, source.task.definition
     if params := details.get("params"):
         lease.inputs.params.update(params)
+    if values := details.get("inputs"):
+        lease.inputs.params.update(
+            {name: values[at.text] for name, at in definition.inputs.items() if at.text in values}
+        )
+    if run.whole:
+        lease.inputs.params.update(run.details["params"])
+    elif "parent" in details or "upstream" in details:
+        _add_upstream(state, lease, run)
     if "args" in details:
         args = details["args"]
         lease.inputs.args.CopyFrom(
@@ -110,8 +123,9 @@ def fill_inputs(lease: agent_service_pb2.Lease, run: Run) -> None:
     if "previous" in details:
         lease.inputs.env["ONCUE_PREVIOUS_VALUE"] = details["previous"]
     if "attachments" in details:
-        lease.inputs.attachments.extend(details["attachments"])
-        if "files" in details["attachments"]:
+        split = definition.each.of if run.whole and definition.each else ""
+        lease.inputs.attachments.extend(name for name in details["attachments"] if name != split)
+        if "files" in lease.inputs.attachments:
             watches = (trigger.watch for trigger in run.task.every_trigger())
             lease.inputs.watch_ids.extend(watch.id for watch in watches if watch and watch.definition.lists_files)
     if "headers" in details:
@@ -120,6 +134,15 @@ def fill_inputs(lease: agent_service_pb2.Lease, run: Run) -> None:
         lease.inputs.dry_run = True
     if path := run.trigger_path:
         lease.inputs.trigger_path = path
+
+
+def _add_upstream(state: State, lease: agent_service_pb2.Lease, run: Run) -> None:
+    """ONCUE_UPSTREAM goes with the lease if it is small and at hand. Otherwise the agent fetches it."""
+    if ids := lineage.upstream_of(run.trigger, run.details):
+        lease.inputs.attachments.append("upstream")
+        found = [state.recent[run_id] for run_id in ids if run_id in state.recent]
+        if len(found) == len(ids) and sum(len(each.result) + 100 for each in found) <= MAX_INLINE_BYTES:
+            lease.inputs.inline["upstream"] = results.upstream_file(run.task.definition.project, found)
 
 
 def watch_job(state: State, access: Access, watch: Watch) -> job_pb2.WatchJob:

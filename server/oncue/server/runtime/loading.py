@@ -1,8 +1,9 @@
 """Reads what is live from the store, at the start of a term."""
 
 import time
+from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Select, select
 
 from oncue.server import definitions
 from oncue.server.definitions.model import Stored
@@ -10,6 +11,7 @@ from oncue.server.engine.persistence import restore
 from oncue.server.engine.state import State
 from oncue.server.runtime.idempotency import Keys
 from oncue.server.store import tables
+from oncue.server.store.chains import StoredHistory
 
 
 def load_state(connection: Connection, timezone: str, keys: Keys) -> State:
@@ -20,12 +22,16 @@ def load_state(connection: Connection, timezone: str, keys: Keys) -> State:
         )
     ]
     catalog = definitions.load(timezone, stored)
-    rows = {
-        name: [tuple(row) for row in connection.execute(select(tables.metadata.tables[name]))]
-        for name in restore.TABLES
-    }
+    rows = {name: [tuple(row) for row in connection.execute(_live(name))] for name in restore.TABLES}
     now = time.time_ns() // 1000
     keys.load(connection, now)
     query = select(tables.runs).where(tables.UNFINISHED).order_by(tables.runs.c.id)
     unfinished = connection.execute(query.execution_options(yield_per=10_000))
-    return restore.restore(catalog, now, rows, map(tuple, unfinished))
+    state = restore.restore(catalog, now, rows, map(tuple, unfinished))
+    restore.read_back(state, StoredHistory(connection))
+    return state
+
+
+def _live(name: str) -> Select[Any]:
+    table = tables.metadata.tables[name]
+    return select(table).where(table.c.live == 1) if "live" in table.c else select(table)

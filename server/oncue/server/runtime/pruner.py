@@ -8,12 +8,12 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, ColumnElement, Connection, delete, func, select
+from sqlalchemy import Column, ColumnElement, Connection, delete, func, literal_column, select
 
 from oncue.server.errors import Unavailable
 from oncue.server.runtime.core import Core
 from oncue.server.runtime.idempotency import KEY_LIFETIME
-from oncue.server.store import history, tables
+from oncue.server.store import chains, history, tables
 from oncue.server.times import MINUTE, SECOND
 
 log = logging.getLogger(__name__)
@@ -30,6 +30,7 @@ CLOCK_PROBATION = 65 * MINUTE
 
 runs = tables.runs.c
 decisions = tables.decisions.c
+WHOLE = runs.part_of + 0 == 0  # parts go with their run, and never without it
 
 
 class Filters(NamedTuple):
@@ -50,7 +51,7 @@ async def purge(core: Core, filters: Filters) -> int:
 
 async def count(core: "Core", filters: Filters) -> int:
     """How many runs `purge` would delete."""
-    query = select(func.count()).select_from(tables.runs).where(*_conditions(filters), runs.finished_at != 0)
+    query = select(func.count()).select_from(tables.runs).where(*_conditions(filters), runs.finished_at != 0, WHOLE)
     return await core.read(lambda connection: connection.scalar(query)) or 0
 
 
@@ -66,20 +67,29 @@ def _conditions(filters: Filters) -> list[Filter]:
 
 
 async def _purge(core: Core, filters: Sequence[Filter]) -> int:
-    finished = [*filters, runs.finished_at != 0, runs.id < core.state.next_run_id]
+    finished = [*filters, runs.finished_at != 0, WHOLE, runs.id < core.state.next_run_id]
     purged = after = 0
     while ids := await core.read(partial(_next_runs, [*finished, runs.id > after])):
-        await core.make_room()
-        core.begin()
-        core.write(partial(_delete_runs, ids))
-        await core.commit()
+        while parts := await core.read(
+            partial(_next_runs, [runs.part_of.in_(ids), runs.part_of != literal_column("0")], in_order=False)
+        ):
+            await _delete(core, parts)
+        await _delete(core, ids)
         purged += len(ids)
         after = ids[-1]
     return purged
 
 
-def _next_runs(filters: list[Filter], connection: Connection) -> Sequence[int]:
-    ids: Sequence[int] = connection.scalars(select(runs.id).where(*filters).order_by(runs.id).limit(BATCH)).all()
+async def _delete(core: Core, ids: Sequence[int]) -> None:
+    await core.make_room()
+    core.begin()
+    core.write(partial(_delete_runs, ids))
+    await core.commit()
+
+
+def _next_runs(filters: list[Filter], connection: Connection, in_order: bool = True) -> Sequence[int]:
+    chosen = select(runs.id).where(*filters).order_by(runs.id if in_order else None)
+    ids: Sequence[int] = connection.scalars(chosen.limit(BATCH)).all()
     sizes = dict.fromkeys(ids, 0)
     for parts in (tables.output.c, tables.attachments.c):
         query = select(parts.run_id, func.sum(func.length(parts.data))).where(parts.run_id.in_(ids))
@@ -94,6 +104,7 @@ def _next_runs(filters: list[Filter], connection: Connection) -> Sequence[int]:
 
 
 def _delete_runs(ids: Sequence[int], connection: Connection) -> None:
+    chains.forget_runs(connection, ids)
     listed = ",".join(map(str, ids))  # integers from the store; binding each would cost more than the deletion
     for table in ("attempts", "output", "attachments", "run_params"):
         connection.exec_driver_sql(f"DELETE FROM {table} WHERE run_id IN ({listed})")

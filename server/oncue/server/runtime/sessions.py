@@ -116,12 +116,13 @@ class Sessions:
             except OverLimit as error:
                 self._oversized_runs.append((session.agent, run, str(error)))
                 continue
-            size += len(job) + len(run.details_json) + 100
+            size += len(job) + 100
             lease = add(
                 run_id=run.id, token=run.token, attempt=run.attempt, job=job, trigger=run.trigger, due_micros=run.due_at
             )
             if run.details or run.task.definition.trigger_path:
-                job_specs.fill_inputs(lease, run)
+                job_specs.fill_inputs(state, lease, run)
+                size += lease.inputs.ByteSize()
             if run.task.definition.from_app or run.task.definition.may_start:
                 lease.credential = job_specs.credential(access, run)
         for run_id, token in outbound.aborts:

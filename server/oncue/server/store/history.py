@@ -97,6 +97,8 @@ def newest_runs(
         where.append(runs.c.id < before)
     if narrowing.agent:
         where += [runs.c.agent == narrowing.agent, FINISHED]
+    else:
+        where.append(runs.c.part_of + 0 == 0)  # the list of one agent would be of little use without parts
     if narrowing.since:
         where += [runs.c.id >= first_id_since(connection, narrowing.since), runs.c.created_at >= narrowing.since]
     if narrowing.until:

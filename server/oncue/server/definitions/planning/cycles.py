@@ -36,8 +36,8 @@ def _upstream(task: TaskDef) -> Iterator[str]:
     for trigger in task.triggers:
         if trigger.upstream:
             yield trigger.upstream
-        elif trigger.members and all(member.upstream for member in trigger.members):
-            yield from (member.upstream for member in trigger.members)
+        elif all(member.upstream or not member.enabled for member in trigger.members):
+            yield from (member.upstream for member in trigger.members if member.upstream)
 
 
 def _needed(task: TaskDef) -> Iterator[str]:

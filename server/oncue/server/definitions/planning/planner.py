@@ -18,6 +18,7 @@ from oncue.server.definitions.planning.proposal import Proposal
 from oncue.server.definitions.planning.renames import rename_tasks
 from oncue.server.definitions.planning.staging import stage
 from oncue.server.definitions.planning.trigger_counts import triggers_of_each_task
+from oncue.server.definitions.planning.upstream import refuse_unreachable_results
 from oncue.server.definitions.validation.names import name_fault, quote
 from oncue.server.definitions.validation.resolving import put_task, resolve
 from oncue.server.errors import Stale
@@ -93,6 +94,7 @@ def _apply(proposal: Proposal, definitions: Definitions) -> Iterator[None]:
             _check_triggers(proposal.new.trigger_count - proposal.old.trigger_count)
             yield
         yield from refuse_loops(proposal)
+        yield from refuse_unreachable_results(proposal)
         yield from delete_orphans(proposal)
         _check_triggers(proposal.new.trigger_count)
     except TooLarge as error:

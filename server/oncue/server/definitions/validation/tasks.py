@@ -7,6 +7,7 @@ from typing import Literal
 
 from oncue.server.definitions import capabilities
 from oncue.server.definitions.model import Overlap, TaskDef
+from oncue.server.definitions.validation import chains
 from oncue.server.definitions.validation.commands import check_args, check_command, check_script, check_shell
 from oncue.server.definitions.validation.datasets import capabilities_for, check_update
 from oncue.server.definitions.validation.images import check_image
@@ -83,6 +84,11 @@ def resolve_task(scope: Scope, task: task_pb2.Task, body: bytes, *, applied_by: 
     if "env_files" in resolved.requires:  # a script in an `if` gets the task's variables too
         for trigger in resolved.triggers:
             trigger.requires |= {"env_files"}
+    if not given.isdisjoint(chains.KEYS):
+        chains.resolve_chain_keys(scope, task, given, resolved)
+    for index, trigger in enumerate(resolved.triggers):
+        if trigger.by and trigger.by not in resolved.params:
+            scope.error(("triggers", index), f"`by` names a parameter, so declare {quote(trigger.by)} under `params`")
     if "expect" in given:
         _resolve_expect(scope, task.expect, resolved)
     if "notify" in given:
@@ -195,5 +201,7 @@ def _resolve_notify(scope: Scope, task: task_pb2.Task, resolved: TaskDef) -> Non
             words = frozenset([NOTIFY_WORDS[number] for number in entry.on] or [default])
             if words == {"late"} and not task.HasField("expect"):
                 scope.warn((*path, "on"), "a task with no `expect` is never late")
+            if words == {"approval"} and not resolved.approval:
+                scope.warn((*path, "on"), "a task with no `approval` never awaits one")
             receivers.append((scope.resolved.setdefault(("on", words), words), scope.text((*path, "to"), entry.to)))
     resolved.notify = tuple(receivers)

@@ -105,6 +105,8 @@ def resolve_trigger(scope: Scope, path: Path, trigger: trigger_pb2.Trigger, name
             scope.error(path, "a trigger needs one of schedule, after, after_failure, event, all and watch")
     if trigger.HasField("within") and kind != "all":
         scope.error((*path, "within"), "`within` goes only beside `all`")
+    if trigger.by and kind != "all":
+        scope.error((*path, "by"), "`by` goes only beside `all`")
     if trigger.conditions and kind != "schedule":
         scope.error((*path, "if"), "`if` goes only beside `schedule`")
     if trigger.HasField("only"):
@@ -214,7 +216,11 @@ def _all(scope: Scope, path: Path, trigger: trigger_pb2.Trigger, name: str, host
             scope.error(where, f"`all` can never hold both outcomes of {quote(task)} at once")
     within = scope.span(path, trigger, "within", DEFAULT_WITHIN)
     identity = "all:" + _digest("\n".join(sorted(identities)).encode())
-    return TriggerDef(name, "all", identity, True, summarize_all(members, within), members=members, within=within)
+    given, by = trigger.HasField("within"), trigger.by.strip()
+    summary = summarize_all(members, within) + (f", for each value of {by}" if by else "")
+    return TriggerDef(
+        name, "all", identity, True, summary, members=members, within=within, within_is_given=given, by=by
+    )
 
 
 def _watch(scope: Scope, path: Path, trigger: trigger_pb2.Trigger, name: str, host: Host) -> TriggerDef | None:

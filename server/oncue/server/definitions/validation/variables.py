@@ -13,7 +13,7 @@ MAX_PARAMS_BYTES = 64 * 1024
 MAX_TEXT_BYTES = 1 << 20
 VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 SET_FOR_EACH_RUN = re.compile(
-    r"ONCUE_(RUN_ID|TASK|ATTEMPT|TRIGGER|DUE_AT|RESULT|PAYLOAD|HEADERS|VALUE|PREVIOUS_VALUE|FILES|ROWS|CHANGES|INPUT_.*)"
+    r"ONCUE_(RUN_ID|TASK|ATTEMPT|TRIGGER|DUE_AT|RESULT|PAYLOAD|HEADERS|VALUE|PREVIOUS_VALUE|FILES|ROWS|UPSTREAM|CHANGES|INPUT_.*)"
 )
 REFERENCE = re.compile(rf"\$\{{?({VARIABLE.pattern})|\$\(date\b")
 WELL_KNOWN = re.compile("HOME|PATH|USER|PWD|ONCUE_.*")
@@ -40,12 +40,16 @@ def check_variables(scope: Scope, task: task_pb2.Task) -> None:
         if sum(filter(None, sizes)) > MAX_TEXT_BYTES:
             scope.error(("env",), "the variables, with the secrets filled in, are over the limit of 1 MiB")
     for name in sorted({*task.params, *task.param_rules}):
-        if not VARIABLE.fullmatch(name):
-            scope.error(("params", name), f"{quote(name)} is not a valid parameter name: use letters, digits and _")
-        elif name.startswith("ONCUE_"):
-            scope.error(("params", name), "a parameter's name cannot begin with ONCUE_")
+        check_parameter_name(scope, ("params", name), name)
     if sum(len(name) + len(value.encode()) for name, value in task.params.items()) > MAX_PARAMS_BYTES:
         scope.error(("params",), "the parameters are over the limit of 64 KiB")
+
+
+def check_parameter_name(scope: Scope, path: Path, name: str) -> None:
+    if not VARIABLE.fullmatch(name):
+        scope.error(path, f"{quote(name)} is not a valid parameter name: use letters, digits and _")
+    elif name.startswith("ONCUE_"):
+        scope.error(path, "a parameter's name cannot begin with ONCUE_")
 
 
 def warn_of_unexpanded(scope: Scope, task: task_pb2.Task) -> None:
@@ -54,7 +58,8 @@ def warn_of_unexpanded(scope: Scope, task: task_pb2.Task) -> None:
             name = found[1]
             if (
                 not name
-                or any(name in each for each in (task.params, task.param_rules, task.env))
+                or any(name in each for each in (task.params, task.param_rules, task.env, task.inputs))
+                or (task.HasField("each") and name == (task.each.variable or "ITEM"))
                 or WELL_KNOWN.fullmatch(name)
             ):
                 what = f"${name}" if name else "$(date)"

@@ -6,6 +6,7 @@ from oncue.server.engine import timers
 from oncue.server.engine.alerts import due_days, notices
 from oncue.server.engine.decisions import note
 from oncue.server.engine.memory import Expectation
+from oncue.server.engine.runs import lineage
 from oncue.server.engine.state import COMPLETED, Run, State, Task
 from oncue.server.schedules import Timetable, local_time, show_span, show_time
 from oncue.server.times import SECOND
@@ -46,9 +47,20 @@ def review(state: State, task: Task) -> None:
 def run_ended(state: State, run: Run) -> None:
     task, expect = run.task, run.task.memory.expect
     if expect and run.status == COMPLETED and "dry_run" not in run.details and state.has_task(task):
+        if lineage.is_rerun(run.details) and not _counts(run, expect):
+            return
         task.memory = replace(task.memory, expect=replace(expect, done=max(expect.done, run.finished_at)))
         if task.late:
             review(state, task)
+
+
+def _counts(run: Run, expect: Expectation) -> bool:
+    """A backfill, `--due` or a retry meets a deadline only if it was due since the deadline before."""
+    deadlines = run.task.definition.done_by
+    if deadlines is None:
+        return not lineage.is_past(run)
+    moment = expect.missed - 1 if expect.missed > expect.done else run.finished_at
+    return all(run.due_at >= before for before in deadlines.last_between(0, moment, 1))
 
 
 def _check_deadlines(state: State, task: Task, deadlines: Timetable, expect: Expectation) -> Expectation:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from oncue.server.engine.changes import Row
 from oncue.server.engine.details import from_json, to_json
+from oncue.server.engine.runs import lineage
 from oncue.server.engine.state import COMPLETED, FAILED, LOST, Notice, Outbox, Run, State, Task, how_it_ended
 from oncue.server.times import MINUTE, SECOND
 
@@ -31,13 +32,14 @@ def run_ended(state: State, run: Run) -> None:
     task, details = run.task, run.details
     if not run.attempt or "dry_run" in details:
         return
-    trouble = task.memory.trouble
+    trouble, past = task.memory.trouble, lineage.is_past(run)
     paces: dict[str, str] = {}  # a receiver is told the first of these words that it asked for
     if run.status in (FAILED, LOST):
         paces["failed"] = "repeat" if trouble == "failed" else "change"
-        _remember(state, task, "failed")
+        if not past:
+            _remember(state, task, "failed")
     elif run.status == COMPLETED:
-        if trouble:
+        if trouble and not past and not task.late:
             paces["recovered"] = "change"
             _remember(state, task, "")
         paces["completed"] = "routine"
@@ -49,6 +51,13 @@ def run_ended(state: State, run: Run) -> None:
             title = details.get("title", run.title)
             notice = Notice(word, title, _outcome(run), run.finished_at, run.id, run.attempt)
             _post(state, task, secret, notice, paces[word])
+
+
+def approval_awaited(state: State, run: Run) -> None:
+    for secret, wanted in _receivers(run.task).items() if run.awaits_approval and not run.finished_at else ():
+        if "approval" in wanted:
+            text = f"Run {run.id} awaits approval: `oncue approve {run.id}`, or `oncue reject {run.id}`"
+            _post(state, run.task, secret, Notice("approval", run.title, text, state.now, run.id), "routine")
 
 
 def became_late(state: State, task: Task) -> None:

@@ -1,4 +1,4 @@
-"""Runs a schedule's past instants, each when the whole chain of the one before has ended."""
+"""Runs a schedule's past instants, each when nothing of the one before is unfinished."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from oncue.server.engine import timers
 from oncue.server.engine.details import Details
 from oncue.server.engine.memory import Backfill
-from oncue.server.engine.runs import firing
+from oncue.server.engine.runs import firing, lineage
 from oncue.server.engine.state import Run, State, Task
 from oncue.server.errors import Invalid, OverLimit, WrongState
 from oncue.server.times import SECOND
@@ -31,7 +31,10 @@ def begin(state: State, task: Task, since: int, until: int, details: Details) ->
         raise Invalid(f"{name} has no past scheduled instant in that time")
     if len(instants) > MAX_INSTANTS:
         raise OverLimit(f"a backfill is limited to {MAX_INSTANTS:,} instants; choose a shorter time")
-    task.memory = replace(task.memory, backfill=Backfill(since - 1, until, details | {"backfill": name}))
+    # The last day of an earlier backfill may still be under way.
+    day = max((run.chain for run in task.runs.values() if "backfill" in run.details), default=0)
+    backfill = Backfill(since - 1, until, details | {"backfill": name}, day, len(instants))
+    task.memory = replace(task.memory, backfill=backfill)
     advance(state, task)
     return instants
 
@@ -46,23 +49,28 @@ def cancel(state: State, task: Task) -> None:
 
 
 def run_ended(state: State, run: Run) -> None:
-    if origin := state.tasks.get(run.details["backfill"]):
-        origin.chain = max(0, origin.chain - 1)
-        advance(state, origin)
+    """Call it once all that follows the run has been made."""
+    for chain in lineage.chains_of(run):
+        if chain in state.backfill_days and not lineage.is_unfinished(state, chain):
+            advance(state, state.backfill_days.pop(chain))
 
 
 def advance(state: State, task: Task, at: int = 0) -> None:
     backfill = task.memory.backfill
-    if not backfill or task.chain or not state.has_task(task):
+    if not backfill or not state.has_task(task):
+        return
+    if lineage.is_unfinished(state, backfill.day):
+        state.backfill_days[backfill.day] = task
         return
     upcoming = list(islice(_instants(task, backfill.after, backfill.until), 2))
     made = firing.request(state, task, "backfill", upcoming[0], backfill.details, "wait") if upcoming else None
     if isinstance(made, str):
         timers.set_alarm(state, state.now + PAUSE_AFTER_REFUSAL, advance, task)
-    elif len(upcoming) < 2:
-        cancel(state, task)
+    elif made and len(upcoming) > 1:
+        task.memory = replace(task.memory, backfill=replace(backfill, after=upcoming[0], day=made.id))
+        state.backfill_days[made.id] = task
     else:
-        task.memory = replace(task.memory, backfill=replace(backfill, after=upcoming[0]))
+        cancel(state, task)
 
 
 def _instants(task: Task, after: int, until: int) -> Iterator[int]:

@@ -1,34 +1,88 @@
-"""`after` and `after_failure`: the end of a run fires the tasks that follow it."""
+"""`after` and `after_failure`: the end of a run fires the tasks that follow it, or counts towards their `all`."""
 
-from oncue.server.engine.chains import joins
-from oncue.server.engine.decisions import decide
+from collections.abc import Iterable
+
+from oncue.server.engine.chains import arrivals, joins
+from oncue.server.engine.decisions import decide, note_follower
 from oncue.server.engine.details import Details
-from oncue.server.engine.state import COMPLETED, FAILED, LOST, Run, State, Trigger, how_it_ended
+from oncue.server.engine.memory import Outcome
+from oncue.server.engine.runs import firing, lineage
+from oncue.server.engine.state import COMPLETED, FAILED, LOST, Run, State, Trigger
 
 FIRES = {COMPLETED: "after", FAILED: "after_failure", LOST: "after_failure"}
 
 
-def run_ended(state: State, run: Run, followers: dict[Trigger, None]) -> None:
-    kind = FIRES.get(run.status)
-    if kind is None or "dry_run" in run.details:
+def run_ended(state: State, run: Run, followers: Iterable[Trigger]) -> None:
+    if "dry_run" in run.details:
         return
+    passed_over = []
     for trigger in followers:
-        if trigger.definition.kind != kind:
-            reason = f"run {run.id} of {run.task.definition.name} {how_it_ended(run.status)}, undoing the one before"
-            joins.withdraw(state, trigger, run, reason)
-        elif "no_downstream" in run.details:
-            decide(state, trigger, "disabled", f"run {run.id} was asked to start nothing downstream")
-        else:
-            joins.signal(state, trigger, run.due_at, _inherited(run, trigger))
+        if trigger.definition.kind == FIRES.get(run.status):
+            offer(state, run, trigger)
+        elif trigger.active:
+            passed_over.append(trigger)
+            if trigger.parent:
+                _arrive(state, run, trigger, happened=False)
+    if run.status != COMPLETED:
+        _deny_downstream(state, run, passed_over)
+
+
+def offer(state: State, run: Run, trigger: Trigger) -> None:
+    """Fires a follower for a run that has ended as it asks."""
+    if "halted" in run.details:
+        note_follower(state, trigger, lineage.chains_of(run), run.id, run.details["halted"], refused=True)
+    elif "no_downstream" in run.details:
+        reason = decide(state, trigger, "disabled", f"run {run.id} was asked to start nothing downstream")
+        note_follower(state, trigger, lineage.chains_of(run), run.id, reason)
+    elif trigger.parent is None:
+        firing.fire(state, trigger, run.due_at, _inherited(run, trigger) | {"parent": run.id}, chain=run.chain)
+    elif reason := firing.refuse_inactive(state, trigger, run.due_at):
+        note_follower(state, trigger, lineage.chains_of(run), run.id, reason)
+    else:
+        _arrive(state, run, trigger, happened=True)
+
+
+def _deny_downstream(state: State, run: Run, passed_over: Iterable[Trigger]) -> None:
+    """A run that did not complete is a no for each member that it would have led to, and that has said nothing."""
+    stack = list(dict.fromkeys(trigger.task for trigger in passed_over))
+    seen = {run.task, *stack}
+    while stack:
+        for trigger in state.followers.get(stack.pop().definition.name, ()):
+            if not trigger.active:
+                continue
+            if trigger.parent:
+                filed = arrivals.join_of(trigger.parent).rounds.get(run.rounds[0], {})
+                if trigger.definition.identity not in filed:
+                    _arrive(state, run, trigger, happened=False)
+            if trigger.task not in seen:
+                seen.add(trigger.task)
+                stack.append(trigger.task)
+
+
+def _arrive(state: State, run: Run, member: Trigger, *, happened: bool) -> None:
+    assert member.parent
+    join = arrivals.join_of(member.parent)
+    outcome = Outcome(
+        member.definition.identity,
+        happened,
+        run.details.get("as_of", run.finished_at),
+        state.now,
+        run.due_at,
+        _inherited(run, member),
+        joins.value_of(member.parent, run.params),
+        run.id,
+        lineage.chains_of(run),
+        run.rounds,
+        place="halted" if "halted" in run.details else "new",
+    )
+    arrivals.add(state, join, outcome)
+    arrivals.expect_report(state, join, run.rounds)
 
 
 def _inherited(run: Run, trigger: Trigger) -> Details:
-    details: Details = {"parent": run.id}
+    details = lineage.passed_on(run)
+    details.setdefault("first", run.task.definition.name)
     declared = trigger.task.definition.params
     if declared and (params := {name: text for name, text in run.params.items() if name in declared}):
         details["params"] = params
-    if "as_of" in run.details:
-        details["as_of"] = run.details["as_of"]
-    if "backfill" in run.details:
-        details["backfill"] = run.details["backfill"]
     return details

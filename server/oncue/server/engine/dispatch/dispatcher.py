@@ -106,6 +106,9 @@ class _Pass:
         if pool.requirements.action == "notify":
             lifecycle.complete_in_place(state, run)
             return True
+        if pool.requirements.action == "each":
+            lifecycle.start_whole(state, run)
+            return True
         if lane.path:
             agent = max(pool.agents or (), key=lambda agent: agent.free if agent.paths.get(lane.path) else 0)
         else:
@@ -115,7 +118,7 @@ class _Pass:
 
     def _has_slot(self, pool: Pool) -> bool:
         """If so, the agent with most free slots is now first in the pool's heap."""
-        if pool.requirements.action == "notify" and pool.seen_by is None:
+        if pool.requirements.action in ("notify", "each") and pool.seen_by is None:
             return True
         heap = self._by_room.get(pool)
         if heap is None:

@@ -8,14 +8,15 @@ from msgspec import json
 from oncue.server.definitions.model import Catalog, TriggerDef
 from oncue.server.engine import apply, one_offs
 from oncue.server.engine.alerts import notices
-from oncue.server.engine.chains import backfills
+from oncue.server.engine.chains import arrivals, backfills
 from oncue.server.engine.changes import Row, RunRow
 from oncue.server.engine.details import from_json, shared_details
-from oncue.server.engine.memory import Marks, ScheduleMemory, Seen, TaskMemory
+from oncue.server.engine.lookups import History
+from oncue.server.engine.memory import ScheduleMemory, Seen, TaskMemory
+from oncue.server.engine.parts import wholes
 from oncue.server.engine.queues import requirements
 from oncue.server.engine.runs import lifecycle
 from oncue.server.engine.state import (
-    NO_MARKS,
     NO_SCHEDULE_MEMORY,
     NO_TASK_MEMORY,
     NOTHING_SEEN,
@@ -31,11 +32,15 @@ from oncue.server.engine.triggers import index, scheduled
 from oncue.server.engine.watches import ledgers
 
 RESTORED_AT = "restored_at"  # a setting
-TABLES = ("settings", "queue_states", "task_states", "trigger_states", "watch_items", "agents", "notices")
+TABLES = ("settings", "queue_states", "task_states", "trigger_states", "watch_items", "agents", "notices", "arrivals")
+ASKED_FOR = ("manual", "submit", "retry", "backfill")
 
 
 def restore(catalog: Catalog, now: int, rows: Mapping[str, Iterable[Row]], unfinished: Iterable[Row]) -> State:
-    """`rows` holds each of TABLES, and `unfinished` the rows of the unfinished runs in the order of their ids."""
+    """`rows` holds each of TABLES, and `unfinished` the rows of the unfinished runs in the order of their ids.
+
+    Of `arrivals` it holds only the live ones. Call `read_back` before anything else.
+    """
     state = State(catalog, now)
     settings = {row[0]: row[1] for row in rows["settings"]}
     state.restored_at = int(settings.get(RESTORED_AT, 0))
@@ -55,10 +60,20 @@ def restore(catalog: Catalog, now: int, rows: Mapping[str, Iterable[Row]], unfin
     ledgers.restore(state, rows["watch_items"])
     for row in unfinished:
         _restore_run(state, RunRow._make(row))
+    arrivals.load(state, rows["arrivals"])
     for task in state.tasks.values():
         if task.memory.backfill:
             backfills.advance(state, task)
     return state
+
+
+def read_back(state: State, history: History) -> None:
+    """Tells the runs with parts which of them have finished, before any other can."""
+    for run in [run for run in state.dirty_wholes if "parts" in run.details]:
+        wholes.find_items(state, run)
+    while state.lookups:
+        query, then = state.lookups.pop()
+        then(query(history))
 
 
 def _restore_tasks(state: State, task_rows: Iterable[Row], trigger_rows: Iterable[Row]) -> None:
@@ -89,12 +104,12 @@ def _restore_trigger(
         trigger.enabled = bool(row[1]) if row else definition.enabled
         return trigger
     _, enabled, made, cursor, streak, extra = row
-    schedule, seen, marks = NO_SCHEDULE_MEMORY, NOTHING_SEEN, NO_MARKS
+    schedule, seen = NO_SCHEDULE_MEMORY, NOTHING_SEEN
     if extra and definition.timetable:
         schedule = json.decode(extra, type=ScheduleMemory)
     elif extra:
-        seen, marks = json.decode(extra, type=Seen), json.decode(extra, type=Marks)
-    trigger = Trigger(task, definition, parent, bool(enabled), made, cursor, streak, schedule, seen, marks)
+        seen = json.decode(extra, type=Seen)
+    trigger = Trigger(task, definition, parent, bool(enabled), made, cursor, streak, schedule, seen)
     trigger.members = tuple(_restore_trigger(state, task, trigger, member, rows) for member in definition.members)
     if definition.timetable:
         scheduled.rewind(state, trigger)
@@ -106,6 +121,11 @@ def _restore_trigger(
 def _restore_run(state: State, row: RunRow) -> None:
     details, text = shared_details(row.details)
     task = state.tasks[row.task] if row.task else one_offs.task_of(state, row.job, row.project, row.run_as)
+    whole = state.runs.get(row.part_of)
+    if whole:
+        task = wholes.twin_of(state, task)
+    elif row.trigger not in ASKED_FOR and task.latest_due < row.due_at <= row.created_at:
+        task.latest_due = row.due_at
     # The driver makes new strings for each row, and there may be a million rows.
     texts = intern(row.title), intern(row.run_as)
     run = Run(
@@ -116,5 +136,5 @@ def _restore_run(state: State, row: RunRow) -> None:
     run.started_at, run.exit_code, run.reason, run.result = row.started_at, row.exit_code, row.reason, row.result
     run.revision = row.revision
     run.job, run.saved = row.job and one_offs.read(row.job).job, True
-    run.chain_id, run.part_of = row.chain_id, row.part_of
+    run.chain_id, run.part_of, run.whole = row.chain_id, row.part_of, whole
     lifecycle.admit(state, run)

@@ -5,10 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from operator import attrgetter
 
-from msgspec import to_builtins
-
 from oncue.server.engine.changes import RUN_CHANGE_COLUMNS, Changes, Row, RunRow
 from oncue.server.engine.details import to_json
+from oncue.server.engine.lookups import Lookup
 from oncue.server.engine.state import Agent, Outbound, Run, State, Trigger
 
 NEW_TASKS_AT_ONCE = 5000
@@ -33,12 +32,13 @@ class Batch:
     firings: Counter[str]
     outbound: dict[Agent, Outbound]
     checks: list[Trigger]
+    lookups: list[Lookup]
     seconds: float = 0
 
 
 def is_clean(state: State) -> bool:
     dirty = state.dirty_runs or state.dirty.tasks or state.dirty.triggers or state.unsaved
-    return not (dirty or state.changes or state.outbound or state.checks)
+    return not (dirty or state.changes or state.outbound or state.checks or state.lookups)
 
 
 run_change: Callable[[Run], Row] = attrgetter(*(_RUN_ATTRIBUTES.get(name, name) for name in RUN_CHANGE_COLUMNS))
@@ -73,11 +73,19 @@ def cut(state: State) -> Batch:
     for trigger in state.dirty.triggers:
         key = (trigger.task.definition.name, trigger.definition.name)
         counts = (+trigger.enabled, trigger.runs, trigger.cursor, trigger.streak)
-        memory = (
-            trigger.schedule if trigger.definition.timetable else to_builtins(trigger.seen) | to_builtins(trigger.marks)
-        )
+        memory = trigger.schedule if trigger.definition.timetable else trigger.seen
         changes.put("trigger_states", key, trigger.definition.identity, *counts, to_json(memory))
-    batch = Batch(changes, state.dirty_runs, state.started, state.finished, state.firings, state.outbound, state.checks)
+    batch = Batch(
+        changes,
+        state.dirty_runs,
+        state.started,
+        state.finished,
+        state.firings,
+        state.outbound,
+        state.checks,
+        state.lookups,
+    )
+    state.lookups = []
     state.changes, state.firings, state.outbound, state.checks = Changes(), Counter(), {}, []
     state.dirty_runs, state.started, state.finished = [], [], []
     state.dirty.tasks, state.dirty.triggers, state.completed_in_place = {}, {}, 0

@@ -92,13 +92,15 @@ def gates_of(state: State, run: Run) -> tuple[Gate, ...]:
         gates = tuple(gate for gate in gates if not isinstance(gate, Overlap))  # enqueued runs go side by side
     if run.details and "force" in run.details:
         return tuple(gate for gate in gates if not isinstance(gate, Needs))
+    if run.details and (met := run.details.get("met")):
+        return tuple(gate for gate in gates if not (isinstance(gate, Needs) and gate.name in met))
     return gates
 
 
 def _task_gates(state: State, task: Task) -> tuple[Gate, ...]:
     definition = task.definition
     gates: list[Gate] = []
-    if definition.connection:
+    if definition.connection and not definition.each:
         gates.append(shared(state, Connection, definition.connection))
     if definition.overlap != "allow":
         gates.append(shared(state, Overlap, definition.name))

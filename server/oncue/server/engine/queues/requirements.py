@@ -10,6 +10,8 @@ _shared = lru_cache(1024)(Requirements)  # most tasks have one of a few
 
 
 def of_task(definition: TaskDef) -> Requirements:
+    if definition.each:
+        return _shared("each", "", "", frozenset())
     return _shared(definition.action, definition.app, definition.user, definition.requires)
 
 
@@ -24,7 +26,7 @@ def of_run(run: Run) -> Requirements:
 
 def meets(agent: Agent, required: Requirements) -> bool:
     """Leaves aside its queues, its slots, and whether the run is tied to another agent."""
-    return (
+    return required.action == "each" or (
         required.capabilities <= agent.capabilities
         and (not required.app or required.app in agent.apps)
         and (not required.user or required.user in agent.users)

@@ -1,12 +1,10 @@
 """What people do to runs and queues. Each command checks all its runs before it changes one."""
 
 from collections.abc import Mapping, Sequence
-from typing import cast
 
-from oncue.server.engine.changes import RunRow
-from oncue.server.engine.details import Details, from_json
-from oncue.server.engine.runs import lifecycle
-from oncue.server.engine.state import FINAL, HELD, READY, RUNNING, WORDS, Queue, Run, State, Status, Task
+from oncue.server.engine.details import Details
+from oncue.server.engine.runs import approvals, lifecycle
+from oncue.server.engine.state import FINAL, HELD, READY, RUNNING, WORDS, Queue, Run, State, Status
 from oncue.server.errors import Stale, WrongState
 from oncue.v1 import queue_pb2
 
@@ -17,10 +15,11 @@ LEGAL: dict[str, tuple[Status, ...]] = {
     "cancel": (READY, HELD),
     "abort": (RUNNING,),
     "edit": (READY, HELD),
+    "approve": (HELD,),
+    "reject": (HELD,),
     "purge": FINAL,
 }
 INSTEAD = {("cancel", RUNNING): "abort", ("abort", READY): "cancel", ("abort", HELD): "cancel"}
-NOT_RETRIED = ("aborting", "lease", "version", "force")
 
 
 def check_step(step: str, run_id: int, status: Status) -> None:
@@ -32,6 +31,8 @@ def check_step(step: str, run_id: int, status: Status) -> None:
 def take_step(state: State, step: str, chosen: Sequence[Run], by: str) -> None:
     for run in chosen:
         check_step(step, run.id, run.status)
+        if step == "release" and run.awaits_approval:
+            raise WrongState(f"cannot release run {run.id}: it awaits approval; approve it instead")
     for run in chosen:
         if step == "hold":
             lifecycle.hold(state, run)
@@ -54,6 +55,8 @@ def edit(
     """`at` is the new start time, or one for each run by its id; 0 is now."""
     for run in chosen:
         check_step("edit", run.id, run.status)
+        if run.part_of:
+            raise WrongState(f"cannot edit run {run.id}: it is a part of run {run.part_of}")
         if run.attempt:
             raise WrongState(f"cannot edit run {run.id}: it has started, and waits to be tried again")
         if version is not None and version != run.details.get("version", 0):
@@ -70,18 +73,8 @@ def edit(
                 run.due_at = run.not_before or run.due_at
         state.touch(run)
         lifecycle.requeue(state, run)
-
-
-def retry(state: State, task: Task, old: RunRow) -> Run:
-    """A retry has the inputs of the old run, and in an `all` counts as ending when that did."""
-    kept = {key: value for key, value in from_json(old.details).items() if key not in NOT_RETRIED}
-    details = cast(Details, {"as_of": old.finished_at} | kept | {"parent": old.id})
-    if "backfill" in details:
-        details["backfill"] = ""
-    run = lifecycle.create(state, task, "retry", old.due_at, details, old.priority)
-    if old.job:
-        run.job, run.title = old.job, old.title
-    return run
+        if "approval" in run.details:
+            approvals.ask_again(state, run)  # it is no longer what was approved
 
 
 def set_queue_state(state: State, queue: Queue, new: queue_pb2.Queue.State.ValueType) -> None:

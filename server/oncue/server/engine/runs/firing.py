@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 
 from oncue.server.definitions import params
 from oncue.server.definitions.model import Overlap
-from oncue.server.engine.decisions import decide
-from oncue.server.engine.details import Details
+from oncue.server.engine.decisions import decide, note_follower
+from oncue.server.engine.details import NO_DETAILS, Details
 from oncue.server.engine.queues import gates
-from oncue.server.engine.runs import lifecycle
-from oncue.server.engine.state import COMPLETED, DISABLED, RUNNING, Run, State, Task, Trigger
+from oncue.server.engine.runs import lifecycle, lineage
+from oncue.server.engine.state import COMPLETED, DISABLED, FAILED, RUNNING, Run, State, Task, Trigger
 
 MAX_RUNS_PER_TASK = 250_000
 MAX_RUNS = 1_000_000
@@ -17,30 +18,51 @@ MAX_RUN_BYTES_OF_A_TASK = 64 << 20
 MAX_RUN_BYTES = 256 << 20
 
 
+# Decisions of these kinds keep back a follower that should have run, and so fail its chain.
+REFUSALS = ("needs", "queue", "limit", "error")
+
+
 def fire(
-    state: State, trigger: Trigger, due_at: int, details: Details, *, usually: Overlap = "wait", catch_up: bool = False
+    state: State,
+    trigger: Trigger,
+    due_at: int,
+    details: Details,
+    *,
+    usually: Overlap = "wait",
+    catch_up: bool = False,
+    chain: int = 0,
 ) -> Run | str:
-    """`usually` is the rule for a task that sets no `overlap`. A missed instant that is caught up waits its turn."""
-    if refusal := refuse_inactive(state, trigger, due_at):
-        return refusal
+    """`usually` is the rule for a task that sets no `overlap`. `chain` is that of the run which the trigger follows."""
     task = trigger.task
-    rule = "wait" if catch_up else task.definition.overlap or usually
+    # A missed instant that is caught up, a backfill and a retry are never skipped, and replace nothing.
+    waits = catch_up or (chain and ("backfill" in details or "as_of" in details))
+    rule = "wait" if waits else task.definition.overlap or usually
     # A schedule's decision is looked up by its instant; any other, by when it was made.
     at = due_at if trigger.definition.timetable else 0
-    made = _make(state, task, trigger, trigger.definition.name, due_at, details, rule, at)
+    made = refuse_inactive(state, trigger, due_at) or _make(
+        state, task, trigger, trigger.definition.name, due_at, details, rule, at, chain
+    )
     if isinstance(made, Run):
         trigger.runs += 1
+        if task.latest_due < due_at <= state.now:
+            task.latest_due = due_at
+    elif chain:
+        assert trigger.last_decision
+        chains, refused = [chain, *details.get("joined", ())], trigger.last_decision.kind in REFUSALS
+        note_follower(state, trigger, chains, details["parent"], made, refused=refused)
     return made
 
 
-def request(state: State, task: Task, label: str, due_at: int, details: Details, rule: Overlap = "") -> Run | str:
-    """A firing that a person asked for."""
+def request(
+    state: State, task: Task, label: str, due_at: int, details: Details, rule: Overlap = "", *, chain: int = 0
+) -> Run | str:
+    """A firing that a person asked for, or a job of that `chain`."""
     # Nothing forces a suspended task, whose queue need not admit it any more.
     if task.definition.suspended or (not task.enabled and "force" not in details):
         return decide(state, task, "disabled", why_inactive(task))
     if "dry_run" in details:
         rule = "wait"  # it must not replace a real run
-    return _make(state, task, task, label, due_at, details, rule or task.definition.overlap, 0)
+    return _make(state, task, task, label, due_at, details, rule or task.definition.overlap, 0, chain)
 
 
 def refuse_inactive(state: State, trigger: Trigger, due_at: int) -> str:
@@ -58,7 +80,9 @@ def why_inactive(task: Task) -> str:
     return "the task is suspended, being no longer in its file" if task.definition.suspended else "the task is disabled"
 
 
-def obstacle(state: State, task: Task, force: bool = False) -> tuple[str, str] | None:
+def obstacle(
+    state: State, task: Task, force: bool = False, chain: int = 0, details: Details = NO_DETAILS
+) -> tuple[str, str] | None:
     """What keeps a run of this task from being made, as a decision's kind and reason."""
     queue = task.definition.queue
     if state.queues[queue].state == DISABLED:
@@ -71,7 +95,10 @@ def obstacle(state: State, task: Task, force: bool = False) -> tuple[str, str] |
         return "limit", reason
     for name in () if force else task.definition.needs:
         needed = state.tasks[name]
-        if needed.last.status != COMPLETED and not needed.begun:
+        own = lineage.own_run(state, chain, details, name) if chain else 0
+        if own == FAILED:
+            return "needs", f"it needs {name}, whose run in this chain did not complete"
+        if not own and needed.last.status != COMPLETED and not needed.begun:
             return "needs", gates.how_need_fails(needed)
     return None
 
@@ -99,21 +126,30 @@ def lack_of_memory(state: State, task: Task) -> str:
 
 
 def _make(
-    state: State, task: Task, owner: Task | Trigger, label: str, due_at: int, details: Details, rule: Overlap, at: int
+    state: State,
+    task: Task,
+    owner: Task | Trigger,
+    label: str,
+    due_at: int,
+    details: Details,
+    rule: Overlap,
+    at: int,
+    chain: int = 0,
 ) -> Run | str:
-    if refusal := obstacle(state, task, "force" in details):
+    if refusal := obstacle(state, task, "force" in details, chain, details):
         return decide(state, owner, *refusal, at=at)
     if rules := task.definition.param_rules:
         try:
             details = details | {"params": params.read_all(rules, task.definition.params, details.get("params", {}))}
         except ValueError as error:
             return decide(state, owner, "error", str(error), at=at)
-    if task.runs:
-        if rule == "skip":
-            return decide(state, owner, "overlap", f"run {next(iter(task.runs))} had not finished", at=at)
-        if rule == "replace":
-            for earlier in list(task.runs.values()):
-                stop = lifecycle.abort if earlier.status == RUNNING else lifecycle.cancel
-                stop(state, earlier, f"replaced by run {state.next_run_id}")
+    if task.runs and rule in ("skip", "replace"):
+        # A firing waits its turn behind a backfill, `--due` or a retry.
+        rivals = (run for run in task.runs.values() if not lineage.is_rerun(run.details))
+        for earlier in islice(rivals, 1) if rule == "skip" else list(rivals):
+            if rule == "skip":
+                return decide(state, owner, "overlap", f"run {earlier.id} had not finished", at=at)
+            stop = lifecycle.abort if earlier.status == RUNNING else lifecycle.cancel
+            stop(state, earlier, f"replaced by run {state.next_run_id}")
     owner.last_decision = None
-    return lifecycle.create(state, task, label, due_at, details)
+    return lifecycle.create(state, task, label, due_at, details, chain=chain)

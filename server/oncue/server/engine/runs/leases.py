@@ -9,7 +9,7 @@ from oncue.server.schedules import show_span
 from oncue.v1 import agent_service_pb2
 
 # Agents check results, but a faulty one must not spoil every list. This leaves room for escapes and masks.
-MAX_RESULT = 512 << 10
+MAX_RESULT = 2 << 20
 POD_SLACK = 120_000_000  # microseconds: a pod's time to stop, and clocks that differ
 MAX_OUTPUT_OFFSET = 1 << 62  # only a faulty agent goes past it, and the end of its piece would overflow
 MAX_RESULT_DEPTH = 100  # most JSON libraries recurse, and give up after a few hundred levels
@@ -69,7 +69,7 @@ def take_reports(
 
 def _fault_of(result: str) -> str:
     if len(result) > MAX_RESULT:
-        return "its result is over the limit of 64 KiB"
+        return "its result is over the limit of 1 MiB"
     too_deep = f"its result is nested more than {MAX_RESULT_DEPTH} levels deep"
     try:
         level = [from_json(result)]

@@ -6,6 +6,7 @@ from oncue.server.engine import timers
 from oncue.server.engine.details import Details, to_json
 from oncue.server.engine.gate import Gate
 from oncue.server.engine.queues import gates, lanes
+from oncue.server.engine.runs import lineage
 from oncue.server.engine.state import (
     ABORTED,
     CANCELLED,
@@ -17,6 +18,7 @@ from oncue.server.engine.state import (
     RUNNING,
     Agent,
     LastRun,
+    Parts,
     Run,
     State,
     Status,
@@ -39,8 +41,13 @@ def create(
     priority: int = 0,
     not_before: int = 0,
     status: Status = READY,
+    *,
+    chain: int = 0,
+    whole: Run | None = None,
 ) -> Run:
     definition = task.definition
+    if definition.approval:
+        status, details = HELD, details | {"approval": {}}
     run = Run(
         state.next_run_id,
         task,
@@ -56,6 +63,14 @@ def create(
         details,
         to_json(details) if details else "",
     )
+    if chain:
+        run.chain_id = chain
+        if whole:
+            run.part_of, run.whole = whole.id, whole
+        for other in details.get("joined", ()):
+            state.changes.put("joined_runs", (run.id, other))
+    if definition.approval:
+        state.new_approvals.append(run)
     state.next_run_id += 1
     run.dirty = True
     state.dirty_runs.append(run)
@@ -71,21 +86,39 @@ def admit(state: State, run: Run) -> None:
     state.runs[run.id] = task.runs[run.id] = run.queue.runs[run.id] = run
     if run.details_json or run.job:
         state.weigh(run)
+    if run.chain_id or task.definition.inputs or task.definition.name in state.followers:
+        _enter_chain(state, run)
     if run.status == READY:
         place(state, run)
     elif run.status == HELD:
         run.queue.held += 1
+    elif not run.agent_id:
+        _open(state, run)
     else:
         _occupy(run, state.agents[run.agent_id], (run.queue, *gates.gates_of(state, run)))
     if run.attempt:
         task.begun += 1
     elif task.definition.start_within:
         set_deadline(state, run)
-    if "backfill" in run.details and (origin := state.tasks.get(run.details["backfill"])):
-        origin.chain += 1
+
+
+def prepare_again(state: State, run: Run) -> None:
+    """Takes a run that has not started out of its queue until it has what it needs from its chain."""
+    definition = run.task.definition
+    if not run.attempt and (definition.inputs or (definition.needs and run.chain_id) or run.awaits):
+        _dequeue(state, run)
+        run.awaits = "for what it needs from its chain"
+        state.unprepared.append(run)
+
+
+def prepared(state: State, run: Run) -> None:
+    run.awaits = ""
+    requeue(state, run)
 
 
 def place(state: State, run: Run) -> None:
+    if run.awaits:
+        return
     if run.not_before > state.now:
         run.start_timer = timers.set_alarm(state, run.not_before, _time_has_come, run, run.priority)
     else:
@@ -168,21 +201,43 @@ def start(state: State, run: Run, agent: Agent, token: int) -> None:
 
 def complete_in_place(state: State, run: Run) -> None:
     """Runs a task that only notifies, which takes no agent."""
-    _dequeue(state, run)
-    if not run.attempt:
-        run.task.begun += 1
-    state.completed_in_place += 1
-    run.revision = run.task.definition.revision
-    run.attempt += 1
-    run.started_at, run.exit_code, run.reason, run.result = state.now, -1, "", ""
-    state.started.append(run)
+    _start_in_place(state, run)
     _finish(state, run, COMPLETED, state.now)
+
+
+def fail_in_place(state: State, run: Run, reason: str) -> None:
+    """Fails a run that cannot be given to an agent. Another attempt would fare no better, so there is none."""
+    if run.status == HELD:
+        run.queue.held -= 1
+    _start_in_place(state, run)
+    run.reason = reason
+    _finish(state, run, FAILED, state.now)
+
+
+def start_whole(state: State, run: Run) -> None:
+    """Starts a run with `each`. It takes its task's turn, and leaves slots and limits to its parts."""
+    _start_in_place(state, run)
+    run.status = RUNNING
+    state.touch(run)
+    _open(state, run)
+
+
+def end_whole(state: State, run: Run, status: Status, reason: str) -> None:
+    run.reason, run.parts = reason, None
+    run.task.running -= 1
+    run.queue.wholes -= 1
+    timers.cancel(state, run.start_timer)
+    gates.release(state, run)
+    _finish(state, run, status, state.now)
 
 
 def abort(state: State, run: Run, reason: str) -> None:
     if "aborting" not in run.details:
         state.amend(run, {"aborting": reason})
-        state.outbound_to(state.agents[run.agent_id]).aborts.append((run.id, run.token))
+        if run.parts:
+            state.dirty_wholes[run] = None
+        else:
+            state.outbound_to(state.agents[run.agent_id]).aborts.append((run.id, run.token))
 
 
 def end_attempt(state: State, run: Run, agent: Agent, status: Status, at: int, *, no_retry: bool = False) -> None:
@@ -231,6 +286,36 @@ def max_backoff(run: Run) -> int:
     return max(MAX_BACKOFF, run.task.definition.retry_delay)
 
 
+def _enter_chain(state: State, run: Run) -> None:
+    if run.whole:
+        assert run.whole.parts
+        run.whole.parts.unfinished[run.id] = run
+    else:
+        lineage.enter(state, run)
+        prepare_again(state, run)
+
+
+def _start_in_place(state: State, run: Run) -> None:
+    _dequeue(state, run)
+    timers.cancel(state, run.deadline_timer)
+    if not run.attempt:
+        run.task.begun += 1
+    state.completed_in_place += 1
+    run.revision = run.task.definition.revision
+    run.attempt += 1
+    run.started_at, run.agent_id, run.agent = state.now, "", ""
+    run.exit_code, run.reason, run.result = -1, "", ""
+    state.started.append(run)
+
+
+def _open(state: State, run: Run) -> None:
+    run.parts = Parts()
+    run.task.running += 1
+    run.queue.wholes += 1
+    gates.acquire(run, gates.gates_of(state, run))
+    state.dirty_wholes[run] = None
+
+
 def _occupy(run: Run, agent: Agent, passed: tuple[Gate, ...]) -> None:
     agent.runs[run.id] = run
     agent.free -= 1
@@ -261,11 +346,16 @@ def _finish(state: State, run: Run, status: Status, at: int) -> None:
     if not run.attempt:
         return
     task.begun -= 1
-    if task.definition.name and "dry_run" not in run.details:
+    if task.definition.name and not (run.details and _leaves_no_mark(run)):
         # A run that is cancelled between attempts last ran as a failure.
         success_at = at if status == COMPLETED else task.last.success_at
         task.last = LastRun(FAILED if status == CANCELLED else status, run.id, at, success_at)
     gates.wake_dependents(state, task)
+
+
+def _leaves_no_mark(run: Run) -> bool:
+    """Whether the run must not count as its task's last."""
+    return "dry_run" in run.details or bool(run.part_of) or lineage.is_past(run)
 
 
 def _dequeue(state: State, run: Run) -> None:

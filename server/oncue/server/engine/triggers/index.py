@@ -4,20 +4,27 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from oncue.server.engine.alerts import lateness
+from oncue.server.engine.chains import arrivals, joins, matching
 from oncue.server.engine.decisions import note
-from oncue.server.engine.state import NO_MARKS, NOTHING_SEEN, State, Task, Trigger
+from oncue.server.engine.runs import lineage
+from oncue.server.engine.state import NOTHING_SEEN, State, Task, Trigger
 from oncue.server.engine.triggers import scheduled
 from oncue.server.engine.watches import assignment, edits
+from oncue.server.errors import WrongState
 
 Member = TypeVar("Member")
 
 
 def wire(state: State, task: Task) -> None:
+    for name in task.definition.needs:
+        state.needed[name] += 1
     for trigger in task.every_trigger():
         definition = trigger.definition
         # These stay connected while disabled, so that a firing is answered with that reason.
         if definition.upstream:
-            state.followers.setdefault(definition.upstream, {})[trigger] = None
+            _follow(state, definition.upstream, trigger)
+        elif trigger.join:
+            arrivals.count_members(trigger)
         elif definition.event:
             state.listeners.setdefault(definition.event, {})[trigger] = None
         _power(state, trigger)
@@ -25,6 +32,10 @@ def wire(state: State, task: Task) -> None:
 
 
 def unwire(state: State, task: Task) -> None:
+    for name in task.definition.needs:
+        state.needed[name] -= 1
+        if not state.needed[name]:
+            del state.needed[name]
     for trigger in task.every_trigger():
         _discard(state.followers, trigger.definition.upstream, trigger)
         _discard(state.listeners, trigger.definition.event, trigger)
@@ -39,6 +50,8 @@ def switch(state: State, subject: Task | Trigger, enabled: bool, by: str) -> Non
         subject.enabled = enabled
 
     if isinstance(subject, Trigger):
+        if subject.parent and not enabled:
+            _refuse_loop(state, subject.parent, subject)
         note_switch(state, subject, enabled, by)
     with_switching(state, subject.task if isinstance(subject, Trigger) else subject, change, by)
 
@@ -75,10 +88,26 @@ def reset(state: State, trigger: Trigger, by: str) -> None:
     edits.forget(state, (trigger, *trigger.members))
     for part in (trigger, *trigger.members):
         part.runs = 0
-        part.seen, part.marks = NOTHING_SEEN, NO_MARKS
+        part.seen = NOTHING_SEEN
         assignment.unsubscribe(state, part)
         _power(state, part)
+    if join := (trigger.parent or trigger).join:
+        arrivals.drop_kept(state, join, trigger.definition.identity if trigger.parent else "")
     note(state, trigger, "reset", f"the trigger was reset by {by}")
+
+
+def _follow(state: State, name: str, trigger: Trigger) -> None:
+    if name not in state.followers and (upstream := state.tasks.get(name)):
+        for run in upstream.runs.values():
+            lineage.enter(state, run)
+    state.followers.setdefault(name, {})[trigger] = None
+
+
+def _refuse_loop(state: State, trigger: Trigger, leaving: Trigger) -> None:
+    join = arrivals.join_of(trigger)
+    rest = join.members.keys() - {leaving.definition.identity}
+    if rest and rest.issubset(matching.loops(state, join)):
+        raise WrongState(f"cannot disable {leaving.definition.name}: that would make a loop, since {joins.LOOP}")
 
 
 def _is_idle(trigger: Trigger) -> bool:

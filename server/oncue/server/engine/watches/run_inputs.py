@@ -84,7 +84,8 @@ def run_ended(state: State, run: Run) -> None:
             _settle_restored(state, run, trigger, view, cause._replace(after=_after(run, trigger, view, cause)))
         # The run may have moved its files away. The agent that ran it has looked already.
         watch = trigger.watch
-        if watch and watch.agent and watch.definition.lists_files and run.agent_id not in ("", watch.agent.id):
+        ran_elsewhere = "parts" in run.details or (watch and watch.agent and run.agent_id not in ("", watch.agent.id))
+        if watch and watch.agent and watch.definition.lists_files and ran_elsewhere:
             state.outbound_to(watch.agent).reads[watch.id] = None
 
 

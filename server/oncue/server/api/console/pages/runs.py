@@ -11,8 +11,9 @@ from oncue.server.api.console.forms.form import number
 from oncue.server.api.console.links import link
 from oncue.server.api.console.pages.tasks import default_params, find_task
 from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
+from oncue.server.api.operations.chains import retrying
 from oncue.server.api.operations.registry import OPERATIONS
-from oncue.server.api.operations.runs import control, failures, purging, reading, run_lists, starting
+from oncue.server.api.operations.runs import control, failures, purging, reading, run_lists
 from oncue.server.api.operations.tasks.why import why
 from oncue.server.engine.state import WORDS
 from oncue.server.errors import Invalid, NotFound, Stale
@@ -77,7 +78,7 @@ async def steer(visit: Visit) -> Response:
     if step == "retry":
         # One page's key serves all its buttons.
         key = visit.form["key"] and hashlib.sha256(f"{visit.form['key']} {ids}".encode()).hexdigest()
-        made = (await visit.call(starting.retry_runs, pb.RetryRunsRequest(ids=ids, key=key))).runs
+        made = (await visit.call(retrying.retry_runs, pb.RetryRunsRequest(ids=ids, key=key))).runs
         return visit.done(f"Retrying {which}", link("runs", made[0].id) if len(made) == 1 else "")
     if step == "dismiss":
         await visit.call(failures.dismiss_runs, pb.DismissRunsRequest(ids=ids))

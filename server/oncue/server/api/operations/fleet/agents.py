@@ -8,9 +8,10 @@ from functools import partial
 
 from oncue.server.access import Caller
 from oncue.server.api.operations.registry import operation
+from oncue.server.engine.chains import results
 from oncue.server.engine.dispatch import agents
 from oncue.server.engine.queues import trigger_paths
-from oncue.server.engine.runs import leases
+from oncue.server.engine.runs import leases, lineage
 from oncue.server.engine.state import RUNNING, WORDS, Agent, Run
 from oncue.server.engine.watches import readings
 from oncue.server.errors import Denied, Invalid, NotFound, Stale, Unavailable
@@ -153,8 +154,12 @@ async def fetch_attachment(
     core: Core, caller: Caller, request: pb.FetchAttachmentRequest
 ) -> AsyncIterator[pb.AttachmentPart]:
     run = _leased(core, caller, request.attempt.run_id, request.attempt.token)
+    run = run and (run.whole or run)
     data: bytes | None = None
-    if run and request.name == "headers" and "headers" in run.details:
+    if run and request.name == "upstream":
+        rows = await core.read(partial(history.runs_by_id, ids=lineage.upstream_of(run.trigger, run.details)))
+        data = results.upstream_file(run.task.definition.project, map(results.ended, rows.values()))
+    elif run and request.name == "headers" and "headers" in run.details:
         data = json.dumps(run.details["headers"]).encode()
     elif run and request.name.startswith("shipped/") and DIGEST.fullmatch(digest := request.name[8:]):
         data = await core.read(partial(shipped.content, project=run.task.definition.project, digest=digest))

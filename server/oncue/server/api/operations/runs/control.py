@@ -10,7 +10,7 @@ from oncue.server.api.operations.runs import start_times
 from oncue.server.definitions import one_off
 from oncue.server.engine import loop, one_offs
 from oncue.server.engine.details import Details
-from oncue.server.engine.runs import commands, firing
+from oncue.server.engine.runs import approvals, commands, firing
 from oncue.server.engine.state import Run
 from oncue.server.errors import Invalid, OverLimit
 from oncue.server.runtime import param_index
@@ -20,6 +20,7 @@ from oncue.v1 import run_service_pb2 as pb
 from oncue.v1 import task_pb2
 
 MAX_EDITED_BYTES = 32 << 20
+MAX_COMMENT = 1000
 
 
 def _register(method: str, step: str) -> None:
@@ -35,6 +36,26 @@ def _register(method: str, step: str) -> None:
 
 for _method in ("HoldRuns", "ReleaseRuns", "CancelRuns", "AbortRuns"):
     _register(_method, _method.removesuffix("Runs").lower())
+
+
+@operation("ApproveRuns")
+async def approve_runs(core: Core, caller: Caller, request: pb.ReviewRunsRequest) -> pb.Runs:
+    return await _review(core, caller, request, "approve")
+
+
+@operation("RejectRuns")
+async def reject_runs(core: Core, caller: Caller, request: pb.ReviewRunsRequest) -> pb.Runs:
+    return await _review(core, caller, request, "reject")
+
+
+async def _review(core: Core, caller: Caller, request: pb.ReviewRunsRequest, step: str) -> pb.Runs:
+    chosen = await _unfinished(core, caller, request.ids, step, OPERATOR)
+    comment = inputs.line(request.comment, "a comment", MAX_COMMENT)
+    with core.command() as state:
+        approvals.review(state, chosen, caller.user, comment, approve=step == "approve")
+        _audit(core, caller, step, chosen)
+        loop.settle(state)
+    return await _answer(core, chosen)
 
 
 @operation("EditRuns")

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from functools import partial
 
 from oncue.server import views
@@ -14,12 +14,14 @@ from oncue.server.engine.details import Details, from_json
 from oncue.server.engine.state import RUNNING
 from oncue.server.errors import Denied, Invalid, NotFound
 from oncue.server.runtime.core import Core
-from oncue.server.store import history
+from oncue.server.store import chains, history
 from oncue.server.times import SECOND
 from oncue.v1 import run_pb2
 from oncue.v1 import run_service_pb2 as pb
 
 CHANGES_IN_A_MESSAGE = 25
+
+PARTS_AT_ONCE = 200
 
 
 @operation("GetRun")
@@ -102,12 +104,26 @@ async def read_output(core: Core, caller: Caller, request: pb.ReadOutputRequest)
     if min(request.attempt, request.from_attempt, request.from_offset) < 0:
         raise Invalid("an attempt or an offset cannot be negative")
     await from_jobs.check_read(core, caller, request.id)
+    async with contextlib.aclosing(_output(core, caller, request)) as pieces:
+        async for piece in pieces:
+            yield piece
+
+
+async def _output(core: Core, caller: Caller, request: pb.ReadOutputRequest) -> AsyncGenerator[pb.Output, None]:
     attempt, offset = request.attempt or request.from_attempt or 1, request.from_offset
     with core.feeds.one_run(request.id) as changed:
         while True:
             changed.clear()
             # The run is read first: if it has ended, all its output is in the store by now.
             run = await lookups.find_run(core, caller, request.id)
+            if run.HasField("parts") and attempt == run.attempt:
+                async with contextlib.aclosing(_output_of_parts(core, caller, run, request.follow)) as of_parts:
+                    position = 0
+                    async for item, data in of_parts:
+                        if rest := data[max(0, offset - position) :]:
+                            yield pb.Output(attempt=attempt, offset=max(offset, position), data=rest, item=item)
+                        position += len(data)
+                return
             while pieces := await core.read(
                 partial(history.output_from, run_id=run.id, attempt=attempt, offset=offset)
             ):
@@ -120,3 +136,32 @@ async def read_output(core: Core, caller: Caller, request: pb.ReadOutputRequest)
                 return
             else:
                 await from_jobs.wait_for_change(core, caller, request.id, changed)
+
+
+async def _output_of_parts(
+    core: Core, caller: Caller, whole: run_pb2.Run, follow: bool
+) -> AsyncGenerator[tuple[str, bytes], None]:
+    """Each line begins with its part's item. Part follows part, so a broken stream can be resumed at an offset."""
+    after = 0
+    with core.feeds.one_chain(whole.chain_id) as changed:
+        while True:
+            changed.clear()
+            is_over = not follow or whole.id not in core.state.runs
+            await core.sync()
+            while found := await core.read(
+                partial(chains.parts_to_read, whole=whole.id, after=after, limit=PARTS_AT_ONCE)
+            ):
+                for after, item in found:
+                    prefix, at_line_start = f"[{item}] ".encode(), True
+                    async with contextlib.aclosing(
+                        _output(core, caller, pb.ReadOutputRequest(id=after, follow=follow))
+                    ) as pieces:
+                        async for piece in pieces:
+                            body = piece.data[:-1].replace(b"\n", b"\n" + prefix) + piece.data[-1:]
+                            yield item, prefix + body if at_line_start else body
+                            at_line_start = body.endswith(b"\n")
+                    if not at_line_start:
+                        yield item, b"\n"
+            if is_over:
+                return
+            await changed.wait()

@@ -9,6 +9,7 @@ from typing import Literal
 from oncue.server import views
 from oncue.server.access import VIEWER, Caller
 from oncue.server.api.operations import inputs, lookups
+from oncue.server.api.operations.chains import chain_runs
 from oncue.server.api.operations.registry import operation
 from oncue.server.engine.state import HELD, READY, RUNNING, WORDS, Run, State
 from oncue.server.errors import Invalid
@@ -22,6 +23,7 @@ from oncue.v1.values_pb2 import DateTime
 
 # Runs with large results must not make a page too large for a client to take.
 PAGE_BYTES = 3 << 20
+MAX_LISTED_RESULT = 512 << 10
 MAX_PARAM_FILTERS = 20
 
 
@@ -32,7 +34,11 @@ async def list_runs(core: Core, caller: Caller, request: pb.ListRunsRequest) -> 
     if any(not WORDS.get(status) for status in request.statuses):
         raise Invalid("that is not a status")
     narrowing = _narrowing(core, request)
-    if request.in_start_order:
+    if request.parts_of or request.chain or request.awaiting_approval:
+        if request.in_start_order or narrowing != history.NO_NARROWING or request.queue:
+            raise Invalid("a list of parts, of a chain or of approvals can be filtered only by task and status")
+        found, more = await chain_runs.listed(core, caller, request, token, size + 1), False
+    elif request.in_start_order:
         if narrowing != history.NO_NARROWING:
             raise Invalid("a list in start order cannot be filtered by time, agent or parameter")
         found, more = await _in_start_order(core, caller, request.queue, token, size + 1), False
@@ -45,6 +51,8 @@ async def list_runs(core: Core, caller: Caller, request: pb.ListRunsRequest) -> 
                 token + len(response.runs) if request.in_start_order else response.runs[-1].id
             )
             break
+        if len(run.result) > MAX_LISTED_RESULT:
+            run.result, run.result_omitted = "", True
         response.runs.append(run)
         room -= run.ByteSize()
     if more and not response.next_page_token:
@@ -115,6 +123,7 @@ async def _newest(
             run
             for run in _live_newest_first(state, task, request.queue, status)
             if run.status == status
+            and (not run.part_of or narrowing.agent)
             and (not before or run.id < before)
             and task in ("", run.task.definition.name)
             and request.queue in ("", run.queue.definition.name)
@@ -138,6 +147,10 @@ def _check_filters(core: Core, caller: Caller, request: pb.ListRunsRequest) -> N
 def _live_newest_first(state: State, task_name: str, queue_name: str, status: int) -> Iterable[Run]:
     if status == RUNNING:
         running = {run_id: run for agent in state.agents.values() for run_id, run in agent.runs.items()}
+        if any(queue.wholes for queue in state.queues.values()):
+            running |= {
+                run.id: run for task in state.tasks.values() if task.twin for run in task.runs.values() if run.parts
+            }
         return (running[run_id] for run_id in sorted(running, reverse=True))
     if task_name:
         task = state.tasks.get(task_name)

@@ -1,6 +1,5 @@
-"""Runs that people ask for: of a task, again, or for past instants."""
+"""Runs that people ask for: of a task, or for past instants."""
 
-from functools import partial
 from typing import NamedTuple
 
 from oncue.server import views
@@ -8,17 +7,15 @@ from oncue.server.access import OPERATOR, Caller
 from oncue.server.api.operations import inputs, lookups
 from oncue.server.api.operations.registry import operation
 from oncue.server.api.operations.runs import from_jobs, start_times
-from oncue.server.engine import loop, one_offs
+from oncue.server.engine import loop
 from oncue.server.engine.chains import backfills
-from oncue.server.engine.changes import RunRow
-from oncue.server.engine.details import NO_DETAILS, Details, from_json
-from oncue.server.engine.runs import commands, firing, lifecycle
+from oncue.server.engine.details import NO_DETAILS, Details
+from oncue.server.engine.runs import firing, lifecycle, lineage
 from oncue.server.engine.state import READY, Run, State, Task
-from oncue.server.errors import Denied, Invalid, NotFound, OverLimit, Refusal, WrongState
+from oncue.server.errors import Invalid, WrongState
 from oncue.server.names import bare_name
 from oncue.server.runtime import idempotency
 from oncue.server.runtime.core import Core
-from oncue.server.store import history
 from oncue.server.times import stamp
 from oncue.v1 import run_pb2
 from oncue.v1 import run_service_pb2 as pb
@@ -117,11 +114,11 @@ def _want(core: Core, caller: Caller, job: Run | None, request: pb.RunTaskReques
 
 def _make(state: State, job: Run | None, wanted: _Wanted) -> Run | str:
     task, due_at, details, not_before, priority, hold = wanted
-    made = firing.request(state, task, "manual", due_at or state.now, details)
+    if job:
+        details = details | lineage.passed_on(job.whole or job)
+    made = firing.request(state, task, "manual", due_at or state.now, details, chain=job.chain if job else 0)
     if isinstance(made, str):
         return made
-    if job:
-        made.chain_id = job.chain
     if not_before or priority:
         made.not_before, made.priority = not_before, priority or made.priority
         lifecycle.requeue(state, made)
@@ -132,7 +129,7 @@ def _make(state: State, job: Run | None, wanted: _Wanted) -> Run | str:
 
 def _check(core: Core, caller: Caller, request: pb.RunTaskRequest) -> tuple[Task, int, Details]:
     task = lookups.find_task(core, caller, request.task, OPERATOR)
-    details: Details = {}
+    details = lineage.started_by(core.state, task, caller.user)
     if request.params or task.definition.param_rules:
         details["params"] = inputs.task_params(task.definition, request.params)
     if request.no_downstream:
@@ -144,58 +141,9 @@ def _check(core: Core, caller: Caller, request: pb.RunTaskRequest) -> tuple[Task
             raise Invalid(f"only an `update` can be run dry, and {request.task} is not one")
         details["dry_run"] = True
     due_at = inputs.micros(request.due_at, "the due time") if request.HasField("due_at") else 0
+    if due_at:
+        details["dated"] = core.advance().now
     return task, due_at, details or NO_DETAILS
-
-
-@operation("RetryRuns")
-async def retry_runs(core: Core, caller: Caller, request: pb.RetryRunsRequest) -> pb.Runs:
-    caller.require_anywhere(OPERATOR)
-    lookups.check_count(len(request.ids), "runs")
-    ids = list(dict.fromkeys(request.ids))
-    key = idempotency.key_of(request, f"retry {caller.user}")
-    rows = await lookups.stored_rows(core, ids)
-    if earlier := await core.keys.earlier_answer(key):
-        return pb.Runs(runs=[await repeated_run(core, run_id) for run_id in earlier])
-    with core.command() as state:
-        wanted = [_check_retry(state, caller, run_id, rows.get(run_id)) for run_id in ids]
-        if reason := firing.lack_of_room(state, [task for task, _ in wanted]):
-            raise OverLimit(reason)
-        made = [_retry(core, caller, *each) for each in wanted]
-        core.keys.put(state, key, [run.id for run in made])
-        loop.settle(state)
-    response = pb.Runs(runs=[views.live_run(state, run) for run in made])
-    await core.commit()
-    return response
-
-
-def _check_retry(state: State, caller: Caller, run_id: int, old: RunRow | None) -> tuple[Task, RunRow]:
-    lookups.check_run(caller, run_id, old.project if old else None, OPERATOR)
-    assert old
-    if not old.finished_at:
-        raise WrongState(f"cannot retry run {run_id}: it has not finished")
-    try:
-        task = state.tasks.get(old.task) if old.task else one_offs.task_of(state, old.job, old.project, old.run_as)
-    except Refusal as refusal:
-        raise WrongState(f"cannot retry run {run_id}: {refusal}") from None
-    if task is None or task.definition.project != old.project or task.definition.queue not in state.queues:
-        raise NotFound(f"cannot retry run {run_id}: its task or queue has been deleted")
-    if not old.task and not lookups.admits(caller, state.queues[task.definition.queue], old.project):
-        raise Denied(f"cannot retry run {run_id}: queue {task.definition.queue} no longer admits its project")
-    obstacle = firing.obstacle(state, task)
-    if obstacle or not task.active:
-        raise WrongState(f"cannot retry run {run_id}: {obstacle[1] if obstacle else firing.why_inactive(task)}")
-    if task.definition.param_rules:  # they may have changed since the run
-        kept = from_json(old.details).get("params", {})
-        inputs.task_params(task.definition, {name: kept[name] for name in kept.keys() & task.definition.params})
-    return task, old
-
-
-def _retry(core: Core, caller: Caller, task: Task, old: RunRow) -> Run:
-    run = commands.retry(core.state, task, old)
-    if names := run.details.get("attachments"):
-        core.write(partial(history.copy_attachments, old_id=old.id, new_id=run.id, names=names))
-    core.audit(caller, task.definition.project, "retry", f"run {old.id} as run {run.id}")
-    return run
 
 
 @operation("Backfill")
@@ -210,7 +158,7 @@ async def backfill(core: Core, caller: Caller, request: pb.BackfillRequest) -> p
                 instants = backfills.remaining(task)
                 backfills.cancel(state, task)
             else:
-                instants = _begin_backfill(state, task, request)
+                instants = _begin_backfill(state, task, request, caller.user)
             core.keys.put(state, key, instants)
             action = "cancel backfill" if request.cancel else "backfill"
             core.audit(caller, task.definition.project, action, bare_name(request.task))
@@ -218,10 +166,10 @@ async def backfill(core: Core, caller: Caller, request: pb.BackfillRequest) -> p
     return pb.BackfillResponse(due_at=[stamp(instant) for instant in instants])
 
 
-def _begin_backfill(state: State, task: Task, request: pb.BackfillRequest) -> list[int]:
+def _begin_backfill(state: State, task: Task, request: pb.BackfillRequest, user: str) -> list[int]:
     if not (request.since.HasField("date") and request.until.HasField("date")):
         raise Invalid("a backfill needs a first and a last date")
-    details: Details = {"params": inputs.task_params(task.definition, request.params)}
+    details = lineage.started_by(state, task, user) | {"params": inputs.task_params(task.definition, request.params)}
     if request.no_downstream:
         details["no_downstream"] = True
     since = inputs.moment(request.since, task.definition.timezone)

@@ -32,11 +32,12 @@ def upgrade() -> None:
     for name in ("troubled", "at_rest_by_task", "at_rest_by_queue"):
         op.drop_index(f"runs_{name}", "runs")
     _link_history()
+    _move_marks()
+    _note_backfill_days()
     _run(
         "UPDATE task_states SET latest_due = coalesce((SELECT max(due_at) FROM runs WHERE runs.task = task_states.name "
         f'AND "trigger" NOT IN ({ASKED_FOR}) AND due_at <= created_at), 0)'
     )
-    log.info("upgrading the store: indexing chains")
     _index("runs", "troubled", ["status", "id"], "status + 0 IN (4, 5, 6, 7, 8)")
     _index("runs", "at_rest_by_task", ["task", "status", "id"], "status + 0 IN (3, 4, 5, 6, 7, 8)")
     _index("runs", "at_rest_by_queue", ["queue", "status", "id"], "status + 0 IN (3, 4, 5, 6, 7, 8)")
@@ -89,6 +90,39 @@ def _link_history() -> None:
         if time.monotonic() - reported >= REPORT_SECONDS:
             reported = time.monotonic()
             log.info("upgrading the store: chains are known up to run %s", f"{after:,}")
+
+
+def _move_marks() -> None:
+    """What the members of each `all` had seen becomes its held outcomes, and those of backfills its outcomes apart."""
+    query = "SELECT task, name, identity, extra FROM trigger_states WHERE name LIKE '%/%' AND extra <> ''"
+    rows, roundless = {}, 0
+    for task, name, identity, text in _run(query).all():
+        extra = json.loads(text)
+        marks = [*(extra.pop("past", None) or ()), extra.pop("mark", None)]
+        for mark in filter(None, marks):
+            details = mark["details"]
+            body = mark | {"member": identity, "happened": True, "place": "apart" if "backfill" in details else "held"}
+            if run_id := details.pop("parent", 0):
+                key = _chains_of([run_id]).get(run_id) or run_id
+                body |= {"run_id": run_id, "chains": [key], "rounds": [key]}
+            else:
+                key = (1 << 62) - (roundless := roundless + 1)
+            row = {"round": key, "task": task, "name": name.partition("/")[0], "member": identity}
+            rows[tuple(row.values())] = row | {"body": json.dumps(body)}
+        values = {"task": task, "name": name, "extra": json.dumps(extra) if extra else ""}
+        _run("UPDATE trigger_states SET extra = :extra WHERE task = :task AND name = :name", values)
+    if rows:
+        _run("INSERT INTO arrivals VALUES (:round, :task, :name, :member, 1, 0, :body)", list(rows.values()))
+
+
+def _note_backfill_days() -> None:
+    """A backfill now names the chain that it waits for."""
+    query = """SELECT id, chain_id, details FROM runs WHERE finished_at = 0 AND details LIKE '%"backfill"%'"""
+    days = {json.loads(text).get("backfill"): chain or run_id for run_id, chain, text in _run(query)}
+    for name, text in _run("""SELECT name, extra FROM task_states WHERE extra LIKE '%"backfill"%'""").all():
+        if "backfill" in (extra := json.loads(text)):
+            extra["backfill"]["day"] = days.get(name, 0)
+            _run("UPDATE task_states SET extra = :extra WHERE name = :name", {"name": name, "extra": json.dumps(extra)})
 
 
 def _chains_of(ids: list[int]) -> dict[int, int]:

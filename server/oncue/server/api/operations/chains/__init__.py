@@ -1,0 +1,1 @@
+"""Calls on chains, and the retries and approvals that move them on."""

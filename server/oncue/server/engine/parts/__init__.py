@@ -1,0 +1,1 @@
+"""Runs with `each`, and their parts."""

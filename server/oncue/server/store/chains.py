@@ -1,0 +1,164 @@
+"""Queries over chains and parts. Each uses an index, so its cost does not grow with the history."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Select, and_, case, delete, exists, func, or_, select
+
+from oncue.server.engine.changes import Row, RunRow
+from oncue.server.store import history
+from oncue.server.store.tables import (
+    FOLLOWER,
+    IN_BACKFILL,
+    OPEN_FAILURE,
+    PART,
+    REFUSED,
+    UNMENDED,
+    arrivals,
+    chain_notes,
+    joined_runs,
+    output,
+    runs,
+)
+from oncue.v1.run_pb2 import Run
+
+MAX_RESULT_SHOWN = 4 << 10
+OMITTED = "..."  # stands for a longer result, and is not JSON
+MAX_FAILED_DAYS = 1000
+
+_short_result = case((func.length(runs.c.result) > MAX_RESULT_SHOWN, OMITTED), else_=runs.c.result)
+_LIGHT = [_short_result if column is runs.c.result else column for column in runs.c]
+
+
+class Note(NamedTuple):
+    chain_id: int
+    task: str
+    trigger: str
+    run_id: int
+    refused: int
+    reason: str
+
+
+class StoredChain(NamedTuple):
+    id: int
+    runs: list[RunRow]  # oldest first, without parts
+    notes: list[Note]
+
+
+class StoredHistory:
+    """Answers the engine's lookups."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def runs(self, ids: Sequence[int]) -> dict[int, RunRow]:
+        return history.runs_by_id(self._connection, ids)
+
+    def finished_parts(self, run_id: int) -> list[tuple[int, str, str]]:
+        query = select(runs.c.status, runs.c.details, runs.c.result)
+        rows = self._connection.execute(query.where(runs.c.part_of == run_id, PART, runs.c.finished_at != 0))
+        return [(status, details, result) for status, details, result in rows]
+
+    def attachment(self, run_id: int, name: str) -> bytes | None:
+        return history.attachment(self._connection, run_id, name)
+
+
+def load(connection: Connection, ids: Collection[int]) -> dict[int, StoredChain]:
+    found = {chain: StoredChain(chain, [], []) for chain in ids}
+    for row in _where_in(connection, select(*_LIGHT).where(runs.c.chain_id + 0 == 0), runs.c.id, ids):
+        found[row.id].runs.append(RunRow._make(row))
+    for row in _where_in(connection, select(*_LIGHT).where(FOLLOWER), runs.c.chain_id, ids):
+        found[row.chain_id].runs.append(RunRow._make(row))
+    joined = select(joined_runs.c.chain_id, *_LIGHT).join(runs, runs.c.id == joined_runs.c.run_id)
+    for chain, *row in _where_in(connection, joined, joined_runs.c.chain_id, ids):
+        found[chain].runs.append(RunRow._make(row))
+    for row in _where_in(connection, select(chain_notes), chain_notes.c.chain_id, ids):
+        found[row.chain_id].notes.append(Note._make(row))
+    for each in found.values():
+        each.runs.sort()
+    return found
+
+
+def newest(connection: Connection, projects: Collection[str] | None, within: range, limit: int) -> list[int]:
+    """The ids of chains, newest first."""
+    query = select(runs.c.id).where(runs.c.chain_id + 0 == 0, runs.c.id.between(within.start, within.stop - 1))
+    each = [query] if projects is None else [query.where(runs.c.project == project) for project in projects]
+    return _merged(connection, each, limit)
+
+
+def newest_failed(connection: Connection, within: range, limit: int) -> list[int]:
+    """The ids of the chains that may have failed, newest first."""
+    first, last = within.start, within.stop - 1
+    unmended = select(runs.c.id).where(UNMENDED, runs.c.chain_id > 0)
+    queries = [
+        select(runs.c.id).where(UNMENDED, runs.c.chain_id == 0, runs.c.id.between(first, last)),
+        select(runs.c.chain_id).where(UNMENDED, runs.c.chain_id.between(first, last)).distinct(),
+        select(joined_runs.c.chain_id)
+        .where(joined_runs.c.run_id.in_(unmended), (joined_runs.c.chain_id + 0).between(first, last))
+        .distinct(),
+        select(chain_notes.c.chain_id).where(REFUSED, chain_notes.c.chain_id.between(first, last)).distinct(),
+    ]
+    return _merged(connection, queries, limit)
+
+
+def of_task(connection: Connection, task: str, within: range, limit: int) -> list[tuple[int, int]]:
+    """A task's runs, newest first, each with its chain."""
+    query = select(runs.c.id, runs.c.chain_id).where(runs.c.task == task, runs.c.part_of + 0 == 0)
+    query = query.where(runs.c.id.between(within.start, within.stop - 1)).order_by(runs.c.id.desc()).limit(limit)
+    return [(run_id, chain or run_id) for run_id, chain in connection.execute(query)]
+
+
+def parts(
+    connection: Connection, whole: int, earlier: Sequence[int], statuses: Collection[int], after: int, limit: int
+) -> list[RunRow]:
+    """In the order in which they were made. Those that the runs which it retries completed count as its own."""
+    found: list[RunRow] = []
+    for run_id in (*earlier, whole):
+        query = select(*_LIGHT).where(runs.c.part_of == run_id, PART, runs.c.id > after)
+        if run_id != whole:
+            query = query.where(runs.c.status + 0 == Run.STATUS_COMPLETED)
+        if statuses:
+            query = query.where((runs.c.status + 0).in_(statuses))
+        found += map(RunRow._make, connection.execute(query.order_by(runs.c.id).limit(limit - len(found))))
+    return found
+
+
+def parts_to_read(connection: Connection, whole: int, after: int, limit: int) -> list[tuple[int, str]]:
+    """The id and title of each part that has printed something, or still may."""
+    may_print = or_(runs.c.finished_at == 0, exists().where(output.c.run_id == runs.c.id))
+    query = select(runs.c.id, runs.c.title).where(runs.c.part_of == whole, PART, runs.c.id > after, may_print)
+    return [(run_id, title) for run_id, title in connection.execute(query.order_by(runs.c.id).limit(limit))]
+
+
+def failures_in_backfills(connection: Connection) -> list[RunRow]:
+    """The newest of them, with some others whose details merely hold the word."""
+    query = select(*_LIGHT).where(and_(OPEN_FAILURE, IN_BACKFILL)).order_by(runs.c.id.desc()).limit(MAX_FAILED_DAYS)
+    return list(map(RunRow._make, connection.execute(query)))
+
+
+def forget_runs(connection: Connection, ids: Sequence[int]) -> None:
+    """Deletes what the chains hold about runs that are being purged."""
+    own = select(runs.c.chain_id).where(runs.c.id.in_(ids))
+    joined = select(joined_runs.c.chain_id).where(joined_runs.c.run_id.in_(ids))
+    for chains in (ids, own, joined):
+        connection.execute(delete(chain_notes).where(chain_notes.c.chain_id.in_(chains), chain_notes.c.run_id.in_(ids)))
+    connection.execute(delete(joined_runs).where(joined_runs.c.run_id.in_(ids)))
+    # An archived outcome is of use only to a retry, and so only while a run from its time is left.
+    oldest = select(func.min(runs.c.id)).scalar_subquery()
+    connection.execute(delete(arrivals).where(arrivals.c.live == 0, arrivals.c.newest_run <= oldest))
+
+
+def archived_arrivals(connection: Connection, rounds: Collection[int]) -> list[Row]:
+    query = select(arrivals).where(arrivals.c.live + 0 == 0)
+    return [tuple(row) for row in _where_in(connection, query, arrivals.c.round, rounds)]
+
+
+def _merged(connection: Connection, queries: Sequence[Select[Any]], limit: int) -> list[int]:
+    pages = (connection.scalars(query.order_by(query.selected_columns[0].desc()).limit(limit)) for query in queries)
+    return sorted({chain for page in pages for chain in page}, reverse=True)[:limit]
+
+
+def _where_in(connection: Connection, query: Select[Any], column: Any, values: Collection[int]) -> Iterator[Any]:
+    listed = sorted(values)
+    for start in range(0, len(listed), history.IDS_AT_ONCE):
+        yield from connection.execute(query.where(column.in_(listed[start : start + history.IDS_AT_ONCE])))
