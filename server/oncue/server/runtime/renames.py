@@ -6,13 +6,14 @@ follow in batches, and a row of `settings` lets a server that was stopped midway
 
 import asyncio
 import json
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import partial
 
-from sqlalchemy import ColumnElement, Connection, Table, case, select, update
+from sqlalchemy import ColumnElement, Connection, Table, case, func, select, update
 
 from oncue.server.definitions.model import Rename
 from oncue.server.engine import renaming
+from oncue.server.engine.details import to_json
 from oncue.server.errors import Unavailable
 from oncue.server.runtime.core import Core
 from oncue.server.store import tables
@@ -22,11 +23,12 @@ RETRY_SECONDS = 5
 _PENDING = "renaming:"
 
 
-def begin(core: Core, renames: Iterable[Rename]) -> None:
+def begin(core: Core, renames: Sequence[Rename]) -> None:
     """Call it in the command that installs the plan, just before that."""
     state = core.state
+    if renames:
+        renaming.rename(state, renames)
     for each in renames:
-        renaming.rename(state, each)
         core.write(partial(_move_live_rows, rename=each))
         # The ids leave out the rows of a later task that takes the old name.
         pending = [each.old, each.new, each.shift, state.next_run_id, state.next_id("decisions")]
@@ -76,5 +78,10 @@ def _move_live_rows(connection: Connection, rename: Rename) -> None:
     connection.execute(update(runs).where(tables.UNFINISHED, runs.c.task + "" == rename.old).values(task=rename.new))
     moved = update(revisions).where(revisions.c.task == rename.old)
     connection.execute(moved.values(task=rename.new, number=revisions.c.number + rename.shift))
-    for table in (tables.chain_notes, tables.arrivals):
-        connection.execute(update(table).where(table.c.task == rename.old).values(task=rename.new))
+    notes, arrivals = tables.chain_notes, tables.arrivals
+    connection.execute(update(notes).where(notes.c.task == rename.old).values(task=rename.new))
+    # The engine has moved the live outcomes. These are the archived ones, which a retry may recall.
+    connection.execute(update(arrivals).where(arrivals.c.task == rename.old).values(task=rename.new))
+    for old, new in zip(renaming.members_of(rename.old), renaming.members_of(rename.new), strict=True):
+        body = func.replace(arrivals.c.body, f'"member":{to_json(old)}', f'"member":{to_json(new)}')
+        connection.execute(update(arrivals).where(arrivals.c.member == old).values(member=new, body=body))

@@ -118,3 +118,46 @@ def test_a_server_that_was_stopped_midway_moves_the_rest_of_the_history_at_its_n
         store.execute("INSERT INTO settings VALUES ('renaming:1', ?)", [json.dumps(["old", "new", 0, run.id + 1, 9])])
     cluster.server.start()
     wait_until(lambda: cluster.client.get_run(run.id).task == "new")
+
+
+JOINED = """
+tasks:
+  start%(n)s: {run: "true" %(start)s}
+  fast%(n)s: {run: "true", triggers: {after: start%(n)s} %(fast)s}
+  slow: {run: test -e mended, triggers: {after: start%(n)s}}
+  join%(n)s: {run: "true", triggers: {all: [{after: fast%(n)s}, {after: slow}]} %(join)s}
+  gated: {run: "true", triggers: {all: [{after: fast%(n)s}, {event: approve}], within: 1d}}
+"""
+
+
+@pytest.mark.parametrize("nights", [1, 2], ids=["held", "archived"])
+def test_a_partly_met_all_survives_the_renaming_of_its_task_and_its_members(cluster, nights):
+    def runs(task, count):
+        return wait_until(lambda: len(found := cluster.client.runs(task=task)) == count and found[0].finished and found)
+
+    cluster.apply(JOINED % dict.fromkeys(("n", "start", "fast", "join"), ""))
+    for night in range(1, nights + 1):
+        cluster.run("start")
+        runs("fast", night)
+        failed = runs("slow", night)[-1]
+    applied = cluster.apply(
+        JOINED % ({"n": 2} | {name: f", renamed_from: {name}" for name in ("start", "fast", "join")})
+    )
+    assert "afresh" not in str(applied)
+    cluster.server.restart()
+    (cluster.work / "mended").touch()
+    assert [run.task for run in cluster.client.fire("approve").runs] == ["gated"]
+    cluster.client.retry(failed.id)
+    assert runs("join2", 1)[0].ok
+
+
+def test_a_run_with_parts_goes_on_under_the_new_name(cluster):
+    keys = "run: 'until test -e go; do sleep 0.05; done', each: {in: [a, b], at_once: 1}"
+    cluster.apply(f"tasks: {{old: {{{keys}}}}}")
+    run = cluster.client.run("old")
+    wait_until(lambda: cluster.client.get_run(run.id).status == "running")
+    cluster.apply(f"tasks: {{new: {{{keys}, renamed_from: old}}}}")
+    cluster.server.restart()
+    (cluster.work / "go").touch()
+    done = cluster.client.wait(run.id, timeout=60)
+    assert (done.task, done.status, done.revision) == ("new", "completed", 1)

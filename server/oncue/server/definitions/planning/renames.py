@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from oncue.server.definitions.identities import after_renames
 from oncue.server.definitions.model import Rename
 from oncue.server.definitions.planning.proposal import Proposal
 from oncue.server.definitions.validation.names import name_fault, quote, suggestion
@@ -30,12 +31,24 @@ def rename_tasks(proposal: Proposal, definitions: Definitions) -> Iterator[None]
             proposal.report(("tasks", task.name, "renamed_from"), fault)
         proposal.effort += 50
         yield
+    yield from _keep_followers(proposal)
     former, options = {each.new: each.old for each in proposal.plan.renames}, proposal.options
     proposal.options = replace(
         options,
         runs_made=lambda name: options.runs_made(former.get(name, name)),
         switches=lambda name: options.switches(former.get(name, name)),
     )
+
+
+def _keep_followers(proposal: Proposal) -> Iterator[None]:
+    """Their triggers keep their state, so the plan must not say that they start afresh."""
+    new_names, tasks = {each.old: each.new for each in proposal.plan.renames}, proposal.old.tasks
+    for batch in proposal.batches(proposal.old.stored["task"].values() if new_names else ()):
+        for row in batch:
+            if not proposal.moved.isdisjoint(row.uses):
+                triggers = tuple(after_renames(trigger, new_names) for trigger in tasks[row.name].triggers)
+                tasks[row.name] = replace(tasks[row.name], triggers=triggers)
+        yield
 
 
 def _rename(proposal: Proposal, task: Task, in_file: set[str]) -> str:

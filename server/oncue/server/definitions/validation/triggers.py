@@ -1,11 +1,11 @@
 """Checks triggers and resolves each into a TriggerDef, with its name, identity and summary."""
 
-import hashlib
 import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from oncue.server.definitions.identities import digest, of_all
 from oncue.server.definitions.model import Path, TriggerDef, TriggerKind
 from oncue.server.definitions.summaries import summarize_all, summarize_conditions, summarize_watch
 from oncue.server.definitions.validation.datasets import capabilities_for, check_condition
@@ -122,10 +122,6 @@ def resolve_trigger(scope: Scope, path: Path, trigger: trigger_pb2.Trigger, name
     return found
 
 
-def _digest(data: bytes) -> str:
-    return hashlib.blake2b(data, digest_size=12).hexdigest()
-
-
 def _calendar_is_sound(scope: Scope, path: Path, name: str) -> bool:
     """A faulty calendar was reported where it is defined."""
     return not name or (bool(scope.find((*path, "calendar"), "calendar", name)) and scope.calendars(name) != {})
@@ -215,7 +211,7 @@ def _all(scope: Scope, path: Path, trigger: trigger_pb2.Trigger, name: str, host
             task = relative_name(scope.project, member.upstream)
             scope.error(where, f"`all` can never hold both outcomes of {quote(task)} at once")
     within = scope.span(path, trigger, "within", DEFAULT_WITHIN)
-    identity = "all:" + _digest("\n".join(sorted(identities)).encode())
+    identity = of_all(identities)
     given, by = trigger.HasField("within"), trigger.by.strip()
     summary = summarize_all(members, within) + (f", for each value of {by}" if by else "")
     return TriggerDef(
@@ -227,13 +223,13 @@ def _watch(scope: Scope, path: Path, trigger: trigger_pb2.Trigger, name: str, ho
     watch = resolve_watch(scope, path, trigger.watch, queue=host.queue, timezone=host.timezone)
     if watch is None:
         return None
-    watch.location = _digest(source_identity(scope, watch, *CHOICE_OF_FILES))
+    watch.location = digest(source_identity(scope, watch, *CHOICE_OF_FILES))
     if host.shared:
         watch.shared = name.replace("/", ":")  # so that it cannot be taken for a task's trigger
         watch = scope.resolved.setdefault(("watch", scope.project, name), watch)
     connection = scope.catalog.connections.get(watch.connection)
     summary = sys.intern(summarize_watch(watch, connection.url if connection else ""))
-    return TriggerDef(name, "watch", "watch:" + _digest(source_identity(scope, watch)), True, summary, watch=watch)
+    return TriggerDef(name, "watch", "watch:" + digest(source_identity(scope, watch)), True, summary, watch=watch)
 
 
 def _shared(scope: Scope, path: Path, shared: str, name: str, host: Host) -> TriggerDef | None:

@@ -70,6 +70,15 @@ def remove(state: State, join: Join, arrival: Arrival) -> None:
     state.changes.delete("arrivals", _key(join, arrival))
 
 
+def rewrite(state: State, join: Join, arrival: Arrival, outcome: Outcome) -> None:
+    """Files it anew, as when the task that it names is renamed."""
+    remove(state, join, arrival)
+    arrival.outcome = outcome
+    _file(state, join, arrival)
+    _place(state, join, arrival)
+    _save(state, join, arrival)
+
+
 def archive(state: State, join: Join, arrival: Arrival) -> None:
     """Leaves an outcome to the store, unless it is still kept or one of its rounds is under way."""
     if arrival.outcome.place not in KEPT and not _is_in_play(state, arrival):
