@@ -176,6 +176,7 @@ ENDLESS = {"WatchRuns"}
 SUBJECTS = {
     "tasks": lambda x: ["backup", x.task, f"{x.project}:{x.task}", f"{x.project}:backup"],
     "runs": lambda x: [1, *x.runs],
+    "chains": lambda x: [1, *x.runs],
     "queues": lambda x: ["shared", x.queue],
 }
 STREAMS = {"/changes"}  # it says only that something has changed

@@ -21,12 +21,18 @@ from oncue.server.explain.sentences import capital
 from oncue.server.names import DEFAULT_PROJECT, absolute_name, full_name
 from oncue.server.schedules import local_time, show_span, show_time
 from oncue.server.times import SECOND
+from oncue.v1.chain_service_pb2 import BackfillProgress, Chain, NotStarted
 from oncue.v1.queue_pb2 import Queue
 from oncue.v1.run_pb2 import Run
 from oncue.v1.task_pb2 import ParamRules, Task
 from oncue.v1.task_service_pb2 import TaskInfo
 
 FOLDER = Path(__file__).parent
+CHAIN_STATES = {
+    Chain.Status.ValueType(status): name.removeprefix("STATUS_").lower()
+    for name, status in Chain.Status.items()
+    if status
+}
 QUEUE_STATES = {Queue.STATE_OPEN: "open", Queue.STATE_PAUSED: "paused", Queue.STATE_DISABLED: "disabled"}
 
 
@@ -34,7 +40,7 @@ def render(template: str, **values: Any) -> str:
     return _environment.get_template(template).render(values)
 
 
-def full_name_of(subject: TaskInfo | Run) -> str:
+def full_name_of(subject: TaskInfo | Run | Chain | NotStarted | BackfillProgress) -> str:
     """Of a task, or of a run's task. Links and calls must use this, since projects can share a bare name."""
     name = subject.name if isinstance(subject, TaskInfo) else subject.task
     return name and full_name(subject.project or DEFAULT_PROJECT, name)
@@ -51,6 +57,8 @@ def task_state(task: TaskInfo) -> str:
 
 
 def run_state(run: Run) -> str:
+    if run.approval.awaited:
+        return "awaits approval"
     return "out of contact" if run.out_of_contact else WORDS[run.status]
 
 
@@ -73,6 +81,15 @@ def _relative(stamp: Timestamp, now: int) -> str:
 def _exact(stamp: Timestamp, zone_name: str, weekday: bool = False) -> str:
     micros = stamp.ToMicroseconds()
     return (f"{local_time(micros, zone_name):%a} " if weekday else "") + show_time(micros, zone_name)
+
+
+def _clock(moment: Timestamp | int, zone_name: str, pattern: str = "%H:%M:%S") -> str:
+    micros = moment if isinstance(moment, int) else moment.ToMicroseconds()
+    return f"{local_time(micros, zone_name):{pattern}}"
+
+
+def _lasted(chain: Chain, now: int) -> int:
+    return max(1000, (chain.finished_at.ToMicroseconds() or now) - chain.created_at.ToMicroseconds())
 
 
 def _prose(text: str) -> Markup:
@@ -113,6 +130,8 @@ _environment = jinja2.Environment(
 )
 _environment.globals.update(
     link=link,
+    COMPLETED=Run.STATUS_COMPLETED,
+    CHAIN_STATES=CHAIN_STATES,
     EDITOR=EDITOR,
     NO_FILE=NO_FILE,
     absolute_name=absolute_name,
@@ -127,6 +146,8 @@ _environment.filters.update(
     run_state=run_state,
     duration=duration,
     span=show_span,
+    clock=_clock,
+    lasted=_lasted,
     relative=_relative,
     exact=_exact,
     prose=_prose,

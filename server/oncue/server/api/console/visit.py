@@ -1,5 +1,6 @@
 """One request for a page, and the table of pages."""
 
+import hashlib
 import re
 import secrets
 import time
@@ -43,6 +44,11 @@ class Visit:
     def key(self) -> str:
         """Marks the forms of one loading of a page. It outlasts live refreshes and refusals."""
         return self.form["key"] or self.request.headers.get("oncue-refresh") or self.new_key
+
+    @property
+    def call_key(self) -> str:
+        """For an operation that makes runs. One page's key serves all its buttons, so this adds what was sent."""
+        return self.form["key"] and hashlib.sha256(repr((self.here, self.form.pairs)).encode()).hexdigest()
 
     @property
     def posted(self) -> bool:

@@ -1,6 +1,7 @@
 """Importing this registers every page."""
 
 from oncue.server.api.console.pages import (
+    chains,
     editing,
     failures,
     live,
@@ -15,6 +16,7 @@ from oncue.server.api.console.pages import (
 )
 
 __all__ = [
+    "chains",
     "editing",
     "failures",
     "live",

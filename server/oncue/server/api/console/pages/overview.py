@@ -46,6 +46,7 @@ async def overview(visit: Visit) -> Response:
         "overview.html",
         failing=failing,
         late=late,
+        approvals=await visit.call(list_runs, ListRunsRequest(awaiting_approval=True, page_size=SHOWN)),
         unreadable=unreadable,
         failures=failures,
         failure_groups=_by_task(failures.runs)[:SHOWN],

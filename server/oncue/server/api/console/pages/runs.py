@@ -1,7 +1,8 @@
 """Lists of runs, a run's page, and steering, editing and purging them."""
 
-import hashlib
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from starlette.responses import Response
 
@@ -25,6 +26,9 @@ from oncue.v1.task_service_pb2 import TaskInfo, WhyRequest
 from oncue.v1.values_pb2 import DateTime, Words
 
 STATUSES = {word: Run.Status.ValueType(status) for status, word in WORDS.items() if word}
+PARTS_ON_A_PAGE = 500
+FAILED_PARTS = 8
+PART_FAILED = (Run.STATUS_FAILED, Run.STATUS_LOST, Run.STATUS_ABORTED)
 STEPS = {"hold": "Held", "release": "Released", "cancel": "Cancelled", "abort": "Aborting"}
 
 
@@ -41,6 +45,8 @@ async def run_list(visit: Visit) -> Response:
             task=query.text("task"),
             queue=query.text("queue"),
             statuses=_statuses(query.each("status")),
+            parts_of=number(query["parts_of"] or "0", "a run's id"),
+            awaiting_approval=bool(query["approval"]),
             since=query.read("since", values.parse_when),
             until=query.read("until", values.parse_when),
             agent=query.text("agent"),
@@ -63,8 +69,26 @@ def _one_param(text: str) -> dict[str, str]:
 @page("/runs/{name}")
 async def run_page(visit: Visit) -> Response:
     run = await find_run(visit)
-    task, sentences = await _task_of(visit, run), (await visit.call(why, WhyRequest(run_id=run.id))).sentences
-    return visit.page("runs/run.html", run=run, sentences=sentences, zone=task.timezone or visit.core.store.timezone)
+    task, sentences = await task_of(visit, run), (await visit.call(why, WhyRequest(run_id=run.id))).sentences
+    parts = await parts_of(visit, run, PARTS_ON_A_PAGE, visit.query["page"]) if run.parts.total else None
+    zone = task.timezone or visit.core.store.timezone
+    return visit.page("runs/run.html", run=run, sentences=sentences, parts=parts, zone=zone)
+
+
+class Parts(NamedTuple):
+    page: pb.ListRunsResponse
+    failed: Sequence[Run]  # the first few, wherever they stand among 100,000
+
+
+async def parts_of(visit: Visit, run: Run, count: int, token: str = "") -> Parts:
+    found = await visit.call(
+        run_lists.list_runs, pb.ListRunsRequest(parts_of=run.id, page_size=count, page_token=token)
+    )
+    failed = [part for part in found.runs if part.status in PART_FAILED]
+    if len(failed) < min(run.parts.failed, FAILED_PARTS):
+        request = pb.ListRunsRequest(parts_of=run.id, statuses=PART_FAILED, page_size=FAILED_PARTS)
+        failed = list((await visit.call(run_lists.list_runs, request)).runs)
+    return Parts(found, failed[:FAILED_PARTS])
 
 
 @page("/steer", "POST")
@@ -76,9 +100,7 @@ async def steer(visit: Visit) -> Response:
         raise Invalid("tick the runs first")
     which = f"run {ids[0]}" if len(ids) == 1 else f"{len(ids)} runs"
     if step == "retry":
-        # One page's key serves all its buttons.
-        key = visit.form["key"] and hashlib.sha256(f"{visit.form['key']} {ids}".encode()).hexdigest()
-        made = (await visit.call(retrying.retry_runs, pb.RetryRunsRequest(ids=ids, key=key))).runs
+        made = (await visit.call(retrying.retry_runs, pb.RetryRunsRequest(ids=ids, key=visit.call_key))).runs
         return visit.done(f"Retrying {which}", link("runs", made[0].id) if len(made) == 1 else "")
     if step == "dismiss":
         await visit.call(failures.dismiss_runs, pb.DismissRunsRequest(ids=ids))
@@ -96,7 +118,7 @@ async def steer(visit: Visit) -> Response:
 async def edit(visit: Visit) -> Response:
     run, form = await find_run(visit), visit.form
     visit.caller.require(EDITOR, run.project)
-    info = await _task_of(visit, run)
+    info = await task_of(visit, run)
     task = info.definition
     start = run.not_before.ToMicroseconds()
     present = {
@@ -179,7 +201,7 @@ async def purge(visit: Visit) -> Response:
     return visit.page("runs/purge.html", count=count, checked=checked)
 
 
-async def _task_of(visit: Visit, run: Run) -> TaskInfo:
+async def task_of(visit: Visit, run: Run) -> TaskInfo:
     """An empty one for a one-off, and once the task is deleted."""
     with suppress(NotFound):
         if run.task:

@@ -7,12 +7,13 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from starlette.responses import Response
 
 from oncue.server.access import OPERATOR
-from oncue.server.api.console.drawings import chart, graph
+from oncue.server.api.console.drawings import chart, graph, grid
 from oncue.server.api.console.forms import versions
 from oncue.server.api.console.forms.form import Form
 from oncue.server.api.console.links import link
 from oncue.server.api.console.rendering import full_name_of
 from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
+from oncue.server.api.operations.chains.reading import list_chains
 from oncue.server.api.operations.runs import run_lists, starting
 from oncue.server.api.operations.tasks import definitions, task_info
 from oncue.server.api.operations.tasks.why import why
@@ -20,6 +21,7 @@ from oncue.server.errors import Stale
 from oncue.server.schedules import instant, zone
 from oncue.taskfile import values
 from oncue.v1 import task_service_pb2 as pb
+from oncue.v1.chain_service_pb2 import ListChainsRequest
 from oncue.v1.definition_service_pb2 import DeleteRequest
 from oncue.v1.run_service_pb2 import ListRunsRequest, RunTaskRequest
 from oncue.v1.values_pb2 import DateTime
@@ -53,11 +55,14 @@ async def task_page(visit: Visit) -> Response:
     decisions = await visit.call(
         task_info.list_decisions, pb.ListDecisionsRequest(task=full_name_of(task), page_size=RECENT)
     )
+    recent = ListChainsRequest(task=full_name_of(task), with_runs=True, page_size=grid.COLUMNS)
+    chains = await visit.call(list_chains, recent)
     return visit.page(
         "tasks/task.html",
         task=task,
         zone=task.timezone,
         sentences=(await visit.call(why, pb.WhyRequest(task=full_name_of(task)))).sentences,
+        grid=grid.draw(full_name_of(task), chains.chains),
         runs=history.runs[:RECENT],
         decisions=decisions.decisions,
         chart=chart.draw(history.runs, visit.now),

@@ -1,0 +1,51 @@
+"""Lays out a task's last chains across, and the tasks that follow it down."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from oncue.server.api.console.drawings.chain import NOT_STARTED, Steps
+from oncue.server.api.console.links import link
+from oncue.server.api.console.rendering import full_name_of, run_state
+from oncue.server.names import full_name
+from oncue.v1.chain_service_pb2 import Chain
+from oncue.v1.run_pb2 import Run
+
+COLUMNS = 24
+MAX_ROWS = 40
+
+
+@dataclass(slots=True)
+class Cell:
+    state: str
+    href: str
+    tip: str
+    retried: bool = False
+
+
+@dataclass(slots=True)
+class Grid:
+    chains: list[Chain]  # oldest first
+    rows: dict[str, dict[int, Cell]] = field(default_factory=dict)  # by task, then by chain
+    left_out: int = 0
+
+
+def draw(task: str, newest_first: Sequence[Chain]) -> Grid:
+    grid = Grid(list(reversed(newest_first)), {task: {}})
+    for chain in newest_first:
+        steps, following = Steps(chain.runs), dict[int, Run]()
+        for run in steps.runs:
+            if full_name_of(run) == task or any(other.id in following for other in steps.before(run)):
+                following[run.id] = run
+        # Of several runs of one task, the one in trouble shows.
+        for run in following.values():
+            row = grid.rows.setdefault(full_name_of(run) or run.title, {})
+            if chain.id not in row or row[chain.id].state == "completed":
+                tip = f"run {run.id} {run_state(run)}"
+                row[chain.id] = Cell(run_state(run), link("runs", run.id), tip, run.trigger == "retry")
+        for follower in chain.not_started:
+            if any(run.id in following for run in steps.among(follower.upstream_ids)):
+                row = grid.rows.setdefault(full_name(follower.project, follower.task), {})
+                row.setdefault(chain.id, Cell(NOT_STARTED[follower.kind], link("chains", chain.id), follower.reason))
+    grid.left_out = max(0, len(grid.rows) - MAX_ROWS)
+    grid.rows = dict(list(grid.rows.items())[:MAX_ROWS])
+    return grid
