@@ -41,7 +41,6 @@ class ShippedFiles:
             job.cwd = str(copy)
         if (script := job.script or job.update.script) and (copy / script).is_file():
             job.folder = str(copy)
-        job.ship = ""
 
     def _cached(self, digest: str) -> bytes | None:
         try:
