@@ -7,6 +7,7 @@ from google.protobuf.message_factory import GetMessageClass
 from hypothesis import strategies as st
 
 from oncue.taskfile.forms import written_fields
+from oncue.v1.limit_pb2 import Rate
 from oncue.v1.queue_pb2 import Concurrency
 from oncue.v1.reading_pb2 import Level
 from oncue.v1.schedule_pb2 import DayNumbers, Interval, Months, Weekday, Weekdays, Window
@@ -44,6 +45,7 @@ VALUES = {
     ),
     "LeaseLength": st.just(LeaseLength(forever=True)) | st.builds(LeaseLength, duration=_durations),
     "Concurrency": st.just(Concurrency(unlimited=True)) | st.builds(Concurrency, limit=st.integers(1, 10**6)),
+    "Rate": st.builds(Rate, starts=st.integers(1, 10**5), span=_durations),
     "Date": _dates,
     "DateTime": st.builds(
         DateTime, date=_dates, time=st.none() | _times, utc_offset=st.none() | st.integers(-86399, 86399)

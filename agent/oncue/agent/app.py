@@ -3,6 +3,7 @@
 import gc
 import hashlib
 import os
+import platform
 import socket
 import sys
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ from oncue.agent.state_dir import StateDir
 from oncue.client.errors import InvalidError
 from oncue.client.settings import resolve
 from oncue.client.version import installed_version
+from oncue.taskfile.values.labels import parse_labels
 from oncue.v1.agent_service_pb2 import Hello
 
 MAX_SLOTS = 100_000
@@ -44,6 +46,9 @@ class Settings:
     unclaimed_queues: bool = False
     name: str = ""
     """Default: the host's name."""
+    labels: tuple[str, ...] = ()
+    """Each as NAME=VALUE."""
+    ephemeral: bool = False
     slots: int = 32
     apps: tuple[str, ...] = ()
     one_worker: bool = False
@@ -82,6 +87,10 @@ def _check(settings: Settings) -> Policy:
     resolve(settings.servers, token=settings.token)
     if not 1 <= settings.slots <= MAX_SLOTS:
         raise AgentError(f"--slots must be from 1 to {MAX_SLOTS:,}")
+    try:
+        parse_labels(settings.labels)
+    except ValueError as error:
+        raise AgentError(f"--label: {error}") from None
     folder = settings.only_scripts_in
     if folder and not folder.is_dir():
         raise AgentError(f"--only-scripts-in: {folder} is not a folder")
@@ -134,6 +143,8 @@ def _serve(settings: Settings, policy: Policy) -> bool:
         name=settings.name or state.name,
         queues=settings.queues,
         unclaimed_queues=settings.unclaimed_queues,
+        labels=parse_labels(settings.labels) | {"os": platform.system().lower()},
+        ephemeral=settings.ephemeral,
         slots=settings.slots,
         apps=settings.apps,
         users=settings.allow_users,

@@ -27,7 +27,9 @@ _SECTIONS = {
     },
     "Tasks and queues": {
         "status.tasks": "tasks task trigger why probe",
-        "status.queues": "queues queue scripts agents",
+        "status.queues": "queues queue scripts",
+        "status.limits": "limits",
+        "status.agents": "agents",
     },
     "Access": {"admin.access": "secret user token audit console", "admin.keys": "key ca"},
     "Upkeep": {"admin.backup": "backup restore move-store", "admin.completion": "completion"},

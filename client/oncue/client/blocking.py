@@ -123,6 +123,10 @@ class Client:
     set_queue_state = _call(Calls.set_queue_state)
     scripts = _call(Calls.scripts)
     agents = _call(Calls.agents)
+    limits = _call(Calls.limits)
+    drain_agent = _call(Calls.drain_agent)
+    resume_agent = _call(Calls.resume_agent)
+    restart_agent = _call(Calls.restart_agent)
     forget_agent = _call(Calls.forget_agent)
 
     apply = _call(Calls.apply)

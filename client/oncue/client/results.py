@@ -220,6 +220,7 @@ class Queue(View[queues.QueueInfo], of=queues.QueueInfo):
     ready: int
     held: int
     agents: int
+    paused_until: datetime | None
 
 
 class Agent(View[queues.AgentInfo], of=queues.AgentInfo):
@@ -231,6 +232,31 @@ class Agent(View[queues.AgentInfo], of=queues.AgentInfo):
     running: int
     heard_at: datetime | None
     version: str
+    labels: dict[str, str]
+    drained: bool
+    ephemeral: bool
+    capabilities: list[str]
+
+
+class LimitUsage(View[queues.LimitUsage], of=queues.LimitUsage):
+    value: str
+    running: int
+    holders: list[int]
+    waiting: int
+    waiters: list[int]
+    recent_starts: int
+
+
+class Limit(View[queues.LimitInfo], of=queues.LimitInfo):
+    name: str
+    project: str
+    summary: str
+    per: str
+    closed: bool
+    opens_at: datetime | None
+    running: int
+    waiting: int
+    usage: list[LimitUsage]
 
 
 class User(View[access.User], of=access.User):

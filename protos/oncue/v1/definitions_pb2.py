@@ -24,21 +24,22 @@ _sym_db = _symbol_database.Default()
 
 from oncue.v1 import connection_pb2 as oncue_dot_v1_dot_connection__pb2
 from oncue.v1 import dataset_pb2 as oncue_dot_v1_dot_dataset__pb2
+from oncue.v1 import limit_pb2 as oncue_dot_v1_dot_limit__pb2
 from oncue.v1 import queue_pb2 as oncue_dot_v1_dot_queue__pb2
 from oncue.v1 import schedule_pb2 as oncue_dot_v1_dot_schedule__pb2
 from oncue.v1 import task_pb2 as oncue_dot_v1_dot_task__pb2
 from oncue.v1 import trigger_pb2 as oncue_dot_v1_dot_trigger__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aoncue/v1/definitions.proto\x12\x08oncue.v1\x1a\x19oncue/v1/connection.proto\x1a\x16oncue/v1/dataset.proto\x1a\x14oncue/v1/queue.proto\x1a\x17oncue/v1/schedule.proto\x1a\x13oncue/v1/task.proto\x1a\x16oncue/v1/trigger.proto\"\xd7\x02\n\x0b\x44\x65\x66initions\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x10\n\x08timezone\x18\x02 \x01(\t\x12 \n\x08\x64\x65\x66\x61ults\x18\x03 \x01(\x0b\x32\x0e.oncue.v1.Task\x12%\n\tcalendars\x18\x04 \x03(\x0b\x32\x12.oncue.v1.Calendar\x12\x1f\n\x06queues\x18\x05 \x03(\x0b\x32\x0f.oncue.v1.Queue\x12)\n\x0b\x63onnections\x18\x06 \x03(\x0b\x32\x14.oncue.v1.Connection\x12#\n\x08\x64\x61tasets\x18\x07 \x03(\x0b\x32\x11.oncue.v1.Dataset\x12#\n\x08triggers\x18\x08 \x03(\x0b\x32\x11.oncue.v1.Trigger\x12\x1d\n\x05tasks\x18\t \x03(\x0b\x32\x0e.oncue.v1.Task\x12\'\n\x07shipped\x18\x1e \x03(\x0b\x32\x16.oncue.v1.ShippedPiece\",\n\x0cShippedPiece\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aoncue/v1/definitions.proto\x12\x08oncue.v1\x1a\x19oncue/v1/connection.proto\x1a\x16oncue/v1/dataset.proto\x1a\x14oncue/v1/limit.proto\x1a\x14oncue/v1/queue.proto\x1a\x17oncue/v1/schedule.proto\x1a\x13oncue/v1/task.proto\x1a\x16oncue/v1/trigger.proto\"\xf8\x02\n\x0b\x44\x65\x66initions\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x10\n\x08timezone\x18\x02 \x01(\t\x12 \n\x08\x64\x65\x66\x61ults\x18\x03 \x01(\x0b\x32\x0e.oncue.v1.Task\x12%\n\tcalendars\x18\x04 \x03(\x0b\x32\x12.oncue.v1.Calendar\x12\x1f\n\x06queues\x18\x05 \x03(\x0b\x32\x0f.oncue.v1.Queue\x12)\n\x0b\x63onnections\x18\x06 \x03(\x0b\x32\x14.oncue.v1.Connection\x12#\n\x08\x64\x61tasets\x18\x07 \x03(\x0b\x32\x11.oncue.v1.Dataset\x12\x1f\n\x06limits\x18\x14 \x03(\x0b\x32\x0f.oncue.v1.Limit\x12#\n\x08triggers\x18\x08 \x03(\x0b\x32\x11.oncue.v1.Trigger\x12\x1d\n\x05tasks\x18\t \x03(\x0b\x32\x0e.oncue.v1.Task\x12\'\n\x07shipped\x18\x1e \x03(\x0b\x32\x16.oncue.v1.ShippedPiece\",\n\x0cShippedPiece\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'oncue.v1.definitions_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_DEFINITIONS']._serialized_start=184
-  _globals['_DEFINITIONS']._serialized_end=527
-  _globals['_SHIPPEDPIECE']._serialized_start=529
-  _globals['_SHIPPEDPIECE']._serialized_end=573
+  _globals['_DEFINITIONS']._serialized_start=206
+  _globals['_DEFINITIONS']._serialized_end=582
+  _globals['_SHIPPEDPIECE']._serialized_start=584
+  _globals['_SHIPPEDPIECE']._serialized_end=628
 # @@protoc_insertion_point(module_scope)

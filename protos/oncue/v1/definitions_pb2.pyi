@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from oncue.v1 import connection_pb2 as _connection_pb2
 from oncue.v1 import dataset_pb2 as _dataset_pb2
+from oncue.v1 import limit_pb2 as _limit_pb2
 from oncue.v1 import queue_pb2 as _queue_pb2
 from oncue.v1 import schedule_pb2 as _schedule_pb2
 from oncue.v1 import task_pb2 as _task_pb2
@@ -37,6 +38,7 @@ class Definitions(_message.Message):
     QUEUES_FIELD_NUMBER: _builtins.int
     CONNECTIONS_FIELD_NUMBER: _builtins.int
     DATASETS_FIELD_NUMBER: _builtins.int
+    LIMITS_FIELD_NUMBER: _builtins.int
     TRIGGERS_FIELD_NUMBER: _builtins.int
     TASKS_FIELD_NUMBER: _builtins.int
     SHIPPED_FIELD_NUMBER: _builtins.int
@@ -65,6 +67,10 @@ class Definitions(_message.Message):
         """Datasets."""
 
     @_builtins.property
+    def limits(self) -> _containers.RepeatedCompositeFieldContainer[_limit_pb2.Limit]:
+        """Limits, which tasks use by name."""
+
+    @_builtins.property
     def triggers(self) -> _containers.RepeatedCompositeFieldContainer[_trigger_pb2.Trigger]:
         """Shared triggers, which tasks use by name."""
 
@@ -86,13 +92,14 @@ class Definitions(_message.Message):
         queues: _abc.Iterable[_queue_pb2.Queue] | None = ...,
         connections: _abc.Iterable[_connection_pb2.Connection] | None = ...,
         datasets: _abc.Iterable[_dataset_pb2.Dataset] | None = ...,
+        limits: _abc.Iterable[_limit_pb2.Limit] | None = ...,
         triggers: _abc.Iterable[_trigger_pb2.Trigger] | None = ...,
         tasks: _abc.Iterable[_task_pb2.Task] | None = ...,
         shipped: _abc.Iterable[Global___ShippedPiece] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["defaults", b"defaults"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calendars", b"calendars", "connections", b"connections", "datasets", b"datasets", "defaults", b"defaults", "project", b"project", "queues", b"queues", "shipped", b"shipped", "tasks", b"tasks", "timezone", b"timezone", "triggers", b"triggers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calendars", b"calendars", "connections", b"connections", "datasets", b"datasets", "defaults", b"defaults", "limits", b"limits", "project", b"project", "queues", b"queues", "shipped", b"shipped", "tasks", b"tasks", "timezone", b"timezone", "triggers", b"triggers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

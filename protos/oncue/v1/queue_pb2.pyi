@@ -75,7 +75,7 @@ class Queue(_message.Message):
 
     @_builtins.property
     def lease(self) -> _values_pb2.LeaseLength:
-        """Default: 10 min."""
+        """Default: 10 min for an attempt with a retry left, else long enough for the job to finish."""
 
     @_builtins.property
     def projects(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:

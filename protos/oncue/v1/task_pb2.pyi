@@ -141,6 +141,27 @@ class Task(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class AgentsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _dataset_pb2.Texts: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _dataset_pb2.Texts | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     RUN_FIELD_NUMBER: _builtins.int
     SCRIPT_FIELD_NUMBER: _builtins.int
@@ -180,6 +201,9 @@ class Task(_message.Message):
     IMAGE_FIELD_NUMBER: _builtins.int
     FROM_APP_FIELD_NUMBER: _builtins.int
     MAY_START_FIELD_NUMBER: _builtins.int
+    USES_FIELD_NUMBER: _builtins.int
+    OVERLAP_BY_FIELD_NUMBER: _builtins.int
+    AGENTS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its name, unique on the server."""
     script: _builtins.str
@@ -214,6 +238,8 @@ class Task(_message.Message):
     """Its former name. If the project has that task, it becomes this one, with its history, state and waiting runs."""
     from_app: _builtins.bool
     """Set by `--app` on the tasks of a Python app. A file's `--prune` leaves these alone."""
+    overlap_by: _builtins.str
+    """A parameter. `overlap` then applies to each of its values apart."""
     @_builtins.property
     def run(self) -> _values_pb2.Words:
         """A command."""
@@ -302,6 +328,14 @@ class Task(_message.Message):
     def may_start(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Tasks of its project that its job may start and wait for, with no token of its own."""
 
+    @_builtins.property
+    def uses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The limits in which each attempt needs room."""
+
+    @_builtins.property
+    def agents(self) -> _containers.MessageMap[_builtins.str, _dataset_pb2.Texts]:
+        """Labels that an agent of its queue must have, each with the values that will do."""
+
     def __init__(
         self,
         *,
@@ -344,10 +378,13 @@ class Task(_message.Message):
         image: _image_pb2.Image | None = ...,
         from_app: _builtins.bool = ...,
         may_start: _abc.Iterable[_builtins.str] | None = ...,
+        uses: _abc.Iterable[_builtins.str] | None = ...,
+        overlap_by: _builtins.str = ...,
+        agents: _abc.Mapping[_builtins.str, _dataset_pb2.Texts] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "approval", b"approval", "args", b"args", "call", b"call", "each", b"each", "enabled", b"enabled", "expect", b"expect", "image", b"image", "lease", b"lease", "priority", b"priority", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "script", b"script", "shell", b"shell", "ship", b"ship", "start_within", b"start_within", "timeout", b"timeout", "update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "approval", b"approval", "args", b"args", "call", b"call", "cwd", b"cwd", "description", b"description", "each", b"each", "enabled", b"enabled", "env", b"env", "expect", b"expect", "from_app", b"from_app", "image", b"image", "inputs", b"inputs", "lease", b"lease", "may_start", b"may_start", "name", b"name", "needs", b"needs", "notify", b"notify", "ok_exit_codes", b"ok_exit_codes", "overlap", b"overlap", "param_rules", b"param_rules", "params", b"params", "priority", b"priority", "queue", b"queue", "renamed_from", b"renamed_from", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "run_as", b"run_as", "script", b"script", "shell", b"shell", "ship", b"ship", "start_within", b"start_within", "timeout", b"timeout", "timezone", b"timezone", "title", b"title", "trigger_path", b"trigger_path", "triggers", b"triggers", "update", b"update", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "_priority", b"_priority", "_retries", b"_retries", "action", b"action", "agents", b"agents", "approval", b"approval", "args", b"args", "call", b"call", "cwd", b"cwd", "description", b"description", "each", b"each", "enabled", b"enabled", "env", b"env", "expect", b"expect", "from_app", b"from_app", "image", b"image", "inputs", b"inputs", "lease", b"lease", "may_start", b"may_start", "name", b"name", "needs", b"needs", "notify", b"notify", "ok_exit_codes", b"ok_exit_codes", "overlap", b"overlap", "overlap_by", b"overlap_by", "param_rules", b"param_rules", "params", b"params", "priority", b"priority", "queue", b"queue", "renamed_from", b"renamed_from", "retries", b"retries", "retry_delay", b"retry_delay", "run", b"run", "run_as", b"run_as", "script", b"script", "shell", b"shell", "ship", b"ship", "start_within", b"start_within", "timeout", b"timeout", "timezone", b"timezone", "title", b"title", "trigger_path", b"trigger_path", "triggers", b"triggers", "update", b"update", "user", b"user", "uses", b"uses"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__enabled: _TypeAlias = _typing.Literal["enabled"]  # noqa: Y015
     _WhichOneofArgType__enabled: _TypeAlias = _typing.Literal["_enabled", b"_enabled"]  # noqa: Y015

@@ -222,12 +222,15 @@ def queue_info(queue: Queue) -> queue_service_pb2.QueueInfo:
         ready=queue.ready,
         held=queue.held,
         agents=len(queue.agents),
+        paused_until=stamp(queue.paused_until),
     )
 
 
 def agent_status(agent: Agent) -> str:
     if agent.draining:
         return "draining" if agent.connected or agent.runs else "stopped"
+    if agent.drained and agent.connected and not agent.silent:
+        return "draining" if agent.runs else "drained"
     return "online" if agent.available else "out of contact"
 
 
@@ -245,4 +248,8 @@ def agent_info(agent: Agent) -> queue_service_pb2.AgentInfo:
         running=len(agent.runs),
         heard_at=stamp(agent.heard_at),
         version=agent.version,
+        labels=agent.labels,
+        drained=agent.drained,
+        ephemeral=agent.ephemeral,
+        capabilities=sorted(agent.capabilities),
     )

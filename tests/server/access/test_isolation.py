@@ -28,6 +28,7 @@ tasks:
 HIDDEN = f"""
 project: {MARK}-project
 queues: {{{MARK}-queue: {{concurrency: unlimited}}}}
+limits: {{{MARK}-limit: {{concurrency: 1}}}}
 calendars: {{{MARK}-calendar: {{country: DE}}}}
 defaults: {{queue: shared}}
 tasks:
@@ -88,6 +89,9 @@ PROBES = {
     "CreateToken": ONLY_FOR_SERVER_ADMINS,
     "ListTokens": ONLY_FOR_SERVER_ADMINS,
     "RevokeToken": ONLY_FOR_SERVER_ADMINS,
+    "ListLimits": NAMES_NOTHING,
+    "DrainAgent": lambda x: [{"agent": x.queue.replace("queue", "agent")}],
+    "RestartAgent": lambda x: [{"agent": x.queue.replace("queue", "agent")}],
     "ForgetAgent": ONLY_FOR_SERVER_ADMINS,
     "Backup": ONLY_FOR_SERVER_ADMINS,
     "RotateKey": ONLY_FOR_SERVER_ADMINS,

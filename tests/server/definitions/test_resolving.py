@@ -20,7 +20,7 @@ def test_a_bare_task_and_queue_get_the_documented_defaults():
     task, queues = shelf.task("t"), shelf.catalog.queues
     assert (task.title, task.queue, task.priority, task.timezone, task.run_as) == ("t", "default", 5, "UTC", "admin")
     assert (task.retries, task.retry_delay, task.lease, task.enabled) == (0, 10_000_000, None, True)
-    assert (queues["q"].concurrency, queues["q"].lease, queues["default"].concurrency) == (1, 600_000_000, 0)
+    assert (queues["q"].concurrency, queues["q"].lease, queues["default"].concurrency) == (1, None, 0)
 
 
 def test_a_tasks_own_keys_win_over_defaults_and_its_maps_merge():

@@ -4,6 +4,7 @@ from oncue.server import views
 from oncue.server.engine import loop
 from oncue.server.engine.changes import RunRow
 from oncue.server.engine.dispatch import agents, dispatcher
+from oncue.server.engine.queues import pausing
 from oncue.server.engine.runs import commands, firing, leases
 from oncue.server.engine.state import COMPLETED, DISABLED, FAILED, LOST, OPEN, PAUSED, READY
 from oncue.server.errors import Stale, WrongState
@@ -75,11 +76,11 @@ def test_a_run_goes_only_to_an_agent_that_can_do_it():
 def test_a_paused_queue_takes_runs_and_a_disabled_one_refuses_them():
     rig = Rig(SERIAL)
     queue = rig.state.queues["q"]
-    commands.set_queue_state(rig.state, queue, PAUSED)
+    pausing.set_state(rig.state, queue, PAUSED)
     assert rig.reason(rig.request("first")) == "waiting for queue q to be opened: it is paused"
-    commands.set_queue_state(rig.state, queue, DISABLED)
+    pausing.set_state(rig.state, queue, DISABLED)
     assert rig.request("urgent") == "queue q is disabled"
-    commands.set_queue_state(rig.state, queue, OPEN)
+    pausing.set_state(rig.state, queue, OPEN)
     rig.commit()
     assert drain(rig) == ["first"]
 

@@ -9,7 +9,7 @@ import pytest
 from oncue.server.engine import apply
 from oncue.server.engine.dispatch import dispatcher
 from oncue.server.engine.persistence import saving
-from oncue.server.engine.queues import gates
+from oncue.server.engine.queues import gates, pausing
 from oncue.server.engine.runs import commands, lifecycle
 from oncue.server.engine.state import ABORTED, COMPLETED, DISABLED, FAILED, OPEN, PAUSED, READY, RUNNING, WORDS
 from oncue.server.engine.triggers import index, scheduled
@@ -140,7 +140,7 @@ def step(rig, judge, random):
             rig.connect(name, life=random.choice("12"), queues=served, slots=random.randint(1, 3))
     elif chance < 0.97:
         queue = state.queues[random.choice(list(QUEUES))]
-        commands.set_queue_state(state, queue, random.choice([OPEN, OPEN, OPEN, PAUSED, DISABLED]))
+        pausing.set_state(state, queue, random.choice([OPEN, OPEN, OPEN, PAUSED, DISABLED]))
     elif chance < 0.99:
         index.switch(state, state.tasks[task], random.random() < 0.7, "someone")
     else:

@@ -1,6 +1,6 @@
 import pytest
 
-from oncue.server.engine.runs import commands
+from oncue.server.engine.queues import pausing
 from oncue.server.engine.state import ABORTED, FAILED, LOST
 from oncue.server.engine.triggers import index
 from oncue.server.errors import Invalid, WrongState
@@ -155,7 +155,7 @@ def test_an_operators_stop_outlasts_an_apply_that_does_not_change_it():
     file = "queues: {q: {%s}}\ntasks: {job: {run: %s, queue: q, %s}}"
     rig = Rig(file % ("", "x", ""))
     index.switch(rig.state, rig.state.tasks["job"], False, "someone")
-    commands.set_queue_state(rig.state, rig.state.queues["q"], 2)
+    pausing.set_state(rig.state, rig.state.queues["q"], 2)
     rig.apply(file % ("concurrency: 2", "y", ""))
     rig.restart()
     assert (rig.state.tasks["job"].enabled, rig.state.queues["q"].state) == (False, 2)

@@ -131,7 +131,11 @@ def server(**options: Any) -> None:
     "--queue", "queues", metavar="NAME", multiple=True, help="A queue to serve. Repeatable. Default: default."
 )
 @click.argument("more_queues", metavar="", nargs=-1)
-@click.option("--name", default="", help="A label. Default: the host's name.")
+@click.option("--name", default="", help="Its name in lists. Default: the host's name.")
+@click.option("--label", "labels", metavar="NAME=VALUE", multiple=True, help="For tasks to choose it by. Repeatable.")
+@click.option(
+    "--ephemeral", is_flag=True, help="Leave the list of agents on stopping, as a pod or a spot machine should."
+)
 @work_options
 @click.option(
     "--only-scripts-in",

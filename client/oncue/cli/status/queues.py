@@ -1,9 +1,32 @@
-"""Commands that look at queues and agents, and steer them."""
+"""Commands that look at queues, and steer them."""
+
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import click
 
+from oncue.cli.arguments import Parsed, moment, parse_length, parse_when
 from oncue.cli.command import command, connect, group, json_option
-from oncue.cli.output import note, print_json, print_table, report, say
+from oncue.cli.output import cell, note, print_json, print_table, report, say
+from oncue.client.results import Queue
+from oncue.v1.values_pb2 import DateTime
+
+
+def _parse_end(text: str) -> DateTime | timedelta:
+    try:
+        return parse_when(text)
+    except ValueError:
+        with suppress(ValueError):
+            return parse_length(text)
+        raise
+
+
+_END = Parsed("when", _parse_end)
+
+
+def _state(queue: Queue) -> str:
+    return queue.state + (f" until {cell(queue.paused_until)}" if queue.paused_until else "")
 
 
 @command("queues", "oncue queues")
@@ -15,7 +38,7 @@ def queues(as_json: bool) -> None:
         print_json(found)
         return
     rows = (
-        (q.name, q.state, q.concurrency or "unlimited", q.running, q.ready, q.held, q.agents, q.project, q.folder)
+        (q.name, _state(q), q.concurrency or "unlimited", q.running, q.ready, q.held, q.agents, q.project, q.folder)
         for q in found
     )
     print_table("QUEUE STATE LIMIT RUNNING READY HELD AGENTS PROJECT FOLDER", rows, empty="No queues.")
@@ -35,8 +58,26 @@ def _add_state(verb: str, state: str, text: str) -> None:
 
 
 _add_state("open", "open", "Take runs and start them.")
-_add_state("pause", "paused", "Take runs and start none.")
 _add_state("disable", "disabled", "Refuse new runs and start none.")
+
+
+@queue.command("pause", examples=["oncue queue pause warehouse", "oncue queue pause warehouse --until 06:00"])
+@click.argument("name", metavar="QUEUE")
+@click.option("--until", type=_END, help="Open it again at this time, in the server's zone, or after a length: 2h.")
+@json_option
+def pause(name: str, until: DateTime | timedelta | None, as_json: bool) -> None:
+    """Take runs and start none."""
+    client = connect()
+    end = None
+    if isinstance(until, timedelta):
+        end = datetime.now(UTC) + until
+    elif until is not None:
+        zone = client.server().timezone
+        end = moment(until, zone)
+        if not until.HasField("date") and end <= datetime.now(UTC):
+            end = moment(until, zone, day=datetime.now(ZoneInfo(zone)).date() + timedelta(days=1))
+    paused = client.set_queue_state(name, "paused", until=end)
+    report(paused, f"Queue {name} is {_state(paused)}.", as_json)
 
 
 @queue.command("delete", examples=["oncue queue delete warehouse"])
@@ -61,20 +102,3 @@ def scripts(name: str, as_json: bool) -> None:
     else:
         for script in found:
             say(script)
-
-
-@command("agents", "oncue agents", "oncue agents --forget old-host")
-@click.option("--forget", metavar="AGENT", help="Forget one that is gone for good. What it held is lost at once.")
-@json_option
-def agents(forget: str | None, as_json: bool) -> None:
-    """List agents with their queues and load."""
-    if forget is not None:
-        connect().forget_agent(forget)
-        report({"forgotten": forget}, f"Forgot agent {forget}.", as_json)
-        return
-    found = connect().agents()
-    if as_json:
-        print_json(found)
-        return
-    rows = ((a.name, a.status, f"{a.running}/{a.slots}", a.heard_at, a.version, a.id, a.queues) for a in found)
-    print_table("AGENT STATUS RUNNING HEARD VERSION ID QUEUES", rows, empty="No agents. Start one with `oncue agent`.")

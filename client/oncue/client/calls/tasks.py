@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from oncue.client.calls.base import Base, enum_value, timestamp
-from oncue.client.results import Agent, Decision, Firings, Probed, Queue, Task
+from oncue.client.results import Agent, Decision, Firings, Limit, Probed, Queue, Task
 from oncue.v1 import queue_pb2
 from oncue.v1 import queue_service_pb2 as queues
 from oncue.v1 import task_service_pb2 as pb
@@ -74,9 +74,11 @@ class TaskCalls(Base):
         found = await self._pages("QueueService/ListQueues", request, queues.ListQueuesResponse, "queues", None)
         return list(map(Queue, found))
 
-    async def set_queue_state(self, queue: str, state: str) -> Queue:
-        """`state` is open, paused or disabled."""
-        request = queues.SetQueueStateRequest(queue=queue, state=enum_value(queue_pb2.Queue.State, state))
+    async def set_queue_state(self, queue: str, state: str, *, until: datetime | None = None) -> Queue:
+        """`state` is open, paused or disabled. A pause may end by itself, at `until`."""
+        request = queues.SetQueueStateRequest(
+            queue=queue, state=enum_value(queue_pb2.Queue.State, state), until=timestamp(until)
+        )
         return Queue(await self._call("QueueService/SetQueueState", request, queues.QueueInfo))
 
     async def scripts(self, queue: str) -> list[str]:
@@ -89,6 +91,28 @@ class TaskCalls(Base):
         request = queues.ListAgentsRequest()
         found = await self._pages("QueueService/ListAgents", request, queues.ListAgentsResponse, "agents", None)
         return list(map(Agent, found))
+
+    async def limits(self) -> list[Limit]:
+        """Limits, with the runs that hold them and wait for them."""
+        request = queues.ListLimitsRequest()
+        found = await self._pages("QueueService/ListLimits", request, queues.ListLimitsResponse, "limits", None)
+        return list(map(Limit, found))
+
+    async def drain_agent(self, agent: str) -> Agent:
+        """Give an agent, by name or id, no new work until it is resumed. Its runs go on."""
+        return Agent(
+            await self._call("QueueService/DrainAgent", queues.DrainAgentRequest(agent=agent), queues.AgentInfo)
+        )
+
+    async def resume_agent(self, agent: str) -> Agent:
+        """Give a drained agent work again."""
+        request = queues.DrainAgentRequest(agent=agent, resume=True)
+        return Agent(await self._call("QueueService/DrainAgent", request, queues.AgentInfo))
+
+    async def restart_agent(self, agent: str) -> Agent:
+        """Restart an agent on the code now installed, while its runs go on. Returns when it is back."""
+        request = queues.RestartAgentRequest(agent=agent)
+        return Agent(await self._call("QueueService/RestartAgent", request, queues.AgentInfo))
 
     async def forget_agent(self, agent: str) -> None:
         """Forget an agent that is gone for good, by name or id. What it held is lost at once."""

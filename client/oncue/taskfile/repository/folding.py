@@ -46,7 +46,7 @@ def fold_zone(kind: str, message: Any, timezone: str) -> None:
     """Where the file names no zone none is stored, so that the definition follows the server's."""
     if not timezone:
         return
-    if kind in ("task", "dataset"):
+    if kind in ("task", "dataset", "limit"):
         message.timezone = message.timezone or timezone
     elif kind == "trigger":
         _fold_trigger_zone(message, timezone)

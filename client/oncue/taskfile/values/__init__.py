@@ -19,6 +19,7 @@ from oncue.taskfile.values.lengths import (
     parse_interval,
     parse_lease,
 )
+from oncue.taskfile.values.rates import format_rate, parse_rate
 from oncue.taskfile.values.times import (
     format_date,
     format_datetime,
@@ -46,6 +47,7 @@ __all__ = [
     "format_lease",
     "format_level",
     "format_months",
+    "format_rate",
     "format_time",
     "format_weekdays",
     "format_window",
@@ -61,6 +63,7 @@ __all__ = [
     "parse_level",
     "parse_moment",
     "parse_months",
+    "parse_rate",
     "parse_time",
     "parse_times",
     "parse_weekdays",

@@ -9,11 +9,13 @@ from oncue.server.definitions.params import Rules
 from oncue.server.errors import Invalid, Refusal
 from oncue.server.names import full_name
 from oncue.server.schedules import Timetable
+from oncue.server.schedules.hours import Hours
 from oncue.server.times import MINUTE, SECOND
 from oncue.v1 import (
     connection_pb2,
     dataset_pb2,
     definition_service_pb2,
+    limit_pb2,
     queue_pb2,
     schedule_pb2,
     source_pb2,
@@ -22,19 +24,21 @@ from oncue.v1 import (
     values_pb2,
 )
 
-Kind = Literal["task", "queue", "trigger", "connection", "dataset", "calendar"]
+Kind = Literal["task", "queue", "trigger", "connection", "dataset", "calendar", "limit"]
 TriggerKind = Literal["schedule", "after", "after_failure", "event", "all", "watch"]
 Overlap = Literal["", "skip", "wait", "allow", "replace"]
+Selector = tuple[tuple[str, tuple[str, ...]], ...]  # labels, each with the values that will do
 Reference = tuple[str, str]  # a Kind and a full name, or "secret" and a secret's name
 Path = tuple[str | int, ...]  # keys and list positions in a task file
 
 # Each may refer only to those before it, and tasks to each other.
-KINDS: tuple[Kind, ...] = ("calendar", "queue", "connection", "dataset", "trigger", "task")
+KINDS: tuple[Kind, ...] = ("calendar", "queue", "connection", "dataset", "limit", "trigger", "task")
 MESSAGES: dict[Kind, Any] = {
     "calendar": schedule_pb2.Calendar,
     "queue": queue_pb2.Queue,
     "connection": connection_pb2.Connection,
     "dataset": dataset_pb2.Dataset,
+    "limit": limit_pb2.Limit,
     "trigger": trigger_pb2.Trigger,
     "task": task_pb2.Task,
 }
@@ -93,6 +97,7 @@ class WatchDef:
         return self.is_local or self.message.WhichOneof("source") in ("ftp", "sftp", "bucket")
 
     requires: frozenset[str] = frozenset()  # capabilities of the agent that reads it
+    agents: Selector = ()
 
 
 @dataclass(slots=True)
@@ -177,11 +182,15 @@ class TaskDef:
     requires: frozenset[str] = frozenset()  # capabilities of its agent
     params: Mapping[str, str] = field(default_factory=dict)
     param_rules: Mapping[str, Rules] | None = None  # each of these names is in `params` too
+    timeout: int = 0  # 0 is no limit
     retries: int = 0
     retry_delay: int = 10 * SECOND
     start_within: int = 0  # 0 is no limit
     lease: int | None = None  # None is the queue's, 0 is for ever
     overlap: Overlap = ""
+    overlap_by: str = ""
+    uses: tuple[str, ...] = ()  # limits, in order of name
+    agents: Selector = ()
     needs: tuple[str, ...] = ()
     trigger_path: str = ""
     triggers: tuple[TriggerDef, ...] = ()
@@ -204,8 +213,22 @@ class QueueDef:
     state: queue_pb2.Queue.State.ValueType = queue_pb2.Queue.STATE_OPEN
     folder: str = ""
     keep: int = 0  # 0 is for ever
-    lease: int = 10 * MINUTE  # 0 is for ever
+    lease: int | None = None  # None is the default, 0 is for ever
     projects: frozenset[str] = frozenset()  # besides its own
+
+
+@dataclass(slots=True)
+class LimitDef:
+    name: str
+    project: str
+    timezone: str
+    concurrency: int = 0  # 0 is unlimited
+    starts: int = 0  # the most in any `span`; 0 is unlimited
+    span: int = 0
+    per: str = ""
+    closed: tuple[Hours, ...] = ()
+    summary: str = ""
+    faulty: bool = False  # it was stored, but is no longer accepted
 
 
 def default_queue() -> QueueDef:
@@ -224,6 +247,7 @@ class Catalog:
     connections: dict[str, connection_pb2.Connection] = field(default_factory=dict)
     datasets: dict[str, dataset_pb2.Dataset] = field(default_factory=dict)  # each with its timezone set
     calendars: dict[str, schedule_pb2.Calendar] = field(default_factory=dict)
+    limits: dict[str, LimitDef] = field(default_factory=dict)
     trigger_count: int = 0
     projects: set[str] = field(default_factory=set, compare=False)  # each that has had a definition in this term
     one_offs: dict[tuple[bytes, str, str], TaskDef] = field(default_factory=dict, compare=False)  # a cache
@@ -238,6 +262,7 @@ class Catalog:
             self.connections.copy(),
             self.datasets.copy(),
             self.calendars.copy(),
+            self.limits.copy(),
             self.trigger_count,
             self.projects.copy(),
         )

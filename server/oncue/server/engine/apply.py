@@ -8,7 +8,7 @@ from oncue.server.engine import timers
 from oncue.server.engine.chains import arrivals
 from oncue.server.engine.dispatch import agents
 from oncue.server.engine.parts import wholes
-from oncue.server.engine.queues import gates, requirements
+from oncue.server.engine.queues import gates, limits, pausing, requirements
 from oncue.server.engine.runs import approvals, leases, lifecycle
 from oncue.server.engine.state import RUNNING, Queue, Run, State, Task, Trigger
 from oncue.server.engine.triggers import index, scheduled
@@ -48,6 +48,7 @@ def _staying(queue: Queue, revision: Revision) -> Iterator[tuple[Run, str]]:
 
 def install(state: State, revision: Revision) -> None:
     state.catalog = revision.catalog
+    limits.install(state)
     for name in revision.deleted_tasks:
         _remove_task(state, state.tasks.pop(name))
     for queue in revision.queues:
@@ -62,7 +63,7 @@ def install(state: State, revision: Revision) -> None:
         if name in revision.catalog.queues:
             _install_queue(state, revision.catalog.queues[name])
         else:
-            del state.queues[name]
+            pausing.open_at(state, state.queues.pop(name), 0)
             state.changes.delete("queue_states", (name,))
     if revision.queues or revision.deleted_queues:
         agents.link_all(state)
@@ -83,10 +84,11 @@ def new_trigger(state: State, task: Task, definition: TriggerDef, parent: Trigge
 def _install_queue(state: State, definition: QueueDef) -> None:
     queue = state.queues.setdefault(definition.name, Queue(definition, definition.state))
     if queue.definition.lease != definition.lease:
-        _keep_leases(state, queue.runs.values())
+        leases.keep_lengths(state, queue.runs.values())
     # An operator's stop outlasts every apply that does not itself change the state.
     if queue.definition.state != definition.state:
         queue.state = definition.state
+        pausing.open_at(state, queue, 0)
         state.changes.delete("queue_states", (definition.name,))
     queue.definition = definition
     state.wake(queue)
@@ -101,8 +103,9 @@ def _add_task(state: State, definition: TaskDef) -> None:
 
 def _change_task(state: State, task: Task, definition: TaskDef) -> None:
     before = task.definition
-    if before.lease != definition.lease:
-        _keep_leases(state, task.runs.values())
+    affects_leases = any(getattr(before, key) != getattr(definition, key) for key in ("lease", "timeout", "retries"))
+    if affects_leases:
+        leases.keep_lengths(state, task.runs.values())
 
     def change() -> None:
         task.definition, task.requirements, task.job = definition, requirements.of_task(definition), b""
@@ -129,8 +132,8 @@ def _change_task(state: State, task: Task, definition: TaskDef) -> None:
             lifecycle.prepare_again(state, run)
     if twin := task.twin:
         placement = _placement(twin)
-        if before.lease != definition.lease:
-            _keep_leases(state, twin.runs.values())
+        if affects_leases:
+            leases.keep_lengths(state, twin.runs.values())
         twin.definition = wholes.twin_definition(definition)
         twin.requirements, twin.job = requirements.of_task(twin.definition), b""
         _place_runs(state, twin, placement)
@@ -206,9 +209,3 @@ def _forget_triggers(state: State, task: Task) -> None:
     for trigger in task.every_trigger():
         state.dirty.triggers.pop(trigger, None)
         state.changes.delete("trigger_states", (task.definition.name, trigger.definition.name))
-
-
-def _keep_leases(state: State, unfinished: Iterable[Run]) -> None:
-    for run in unfinished:
-        if run.status == RUNNING:
-            state.amend(run, {"lease": leases.longest_given(run)})

@@ -68,7 +68,7 @@ class Placement(TypedDict, total=False):
     trigger_path: str
     pin: str  # the id of the only agent that may take it, unless that has been forgotten
     host: str  # the same, for a run that must never move to another agent
-    lease: int  # the length of its running lease, if the definitions have changed since
+    lease: int  # the length of its running lease, if what that was worked out from has changed since
     force: bool
     met: list[str]  # the tasks of `needs` that its own chain has completed
     approval: Review
@@ -85,6 +85,7 @@ class Division(TypedDict, total=False):
 class Details(Inputs, Lineage, Placement, Division, total=False):
     title: str
     version: int  # counts edits, so that two people cannot overwrite each other
+    unreachable: int  # the attempt whose agent's silence has been announced
     aborting: str  # why its agent was told to stop it
 
 

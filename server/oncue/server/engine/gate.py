@@ -87,7 +87,7 @@ class Gate:
         raise NotImplementedError
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Line:
     gates: tuple[Gate, ...]  # all from the root down to its own
     parent: "Line | None" = field(default=None, init=False)

@@ -7,6 +7,7 @@ from oncue.server.engine.alerts import lateness, notices
 from oncue.server.engine.chains import backfills, followers, preparing, results, rounds
 from oncue.server.engine.dispatch import dispatcher
 from oncue.server.engine.parts import wholes
+from oncue.server.engine.queues import limits
 from oncue.server.engine.runs import lifecycle, lineage
 from oncue.server.engine.state import MAX_COMPLETED_IN_PLACE, READY, Run, State
 from oncue.server.engine.triggers import scheduled
@@ -37,6 +38,8 @@ def settle(state: State) -> None:
     Runs that only notify end as they start, and may start more without end. So a step stops when enough has ended,
     and leaves the runs that are ready to the next, with their gates still dirty.
     """
+    if state.claimed_gates:
+        limits.recheck_claims(state)
     while True:
         while state.has_follow_up:
             _follow_up(state)
@@ -92,6 +95,7 @@ def _run_ended(state: State, run: Run) -> None:
 
 
 def _follow_clock_back(state: State) -> None:
+    limits.follow_clock_back(state)
     for task in state.tasks.values():
         for trigger in task.triggers:
             if trigger.definition.timetable:

@@ -147,4 +147,5 @@ class Expectation(Record, frozen=True):
 class TaskMemory(Record, frozen=True):
     backfill: Backfill | None = None
     expect: Expectation | None = None
+    longest_run: int = 0  # of those that completed, at least; 0 if none has
     trouble: str = ""  # "failed" or "late", until its receivers have been told of a recovery

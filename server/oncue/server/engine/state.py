@@ -12,7 +12,7 @@ from sys import getsizeof
 from typing import Any, ClassVar, Final, NamedTuple, TypeAlias, cast
 from weakref import WeakValueDictionary
 
-from oncue.server.definitions.model import Catalog, QueueDef, TaskDef, TriggerDef, WatchDef
+from oncue.server.definitions.model import Catalog, LimitDef, QueueDef, Selector, TaskDef, TriggerDef, WatchDef
 from oncue.server.engine.changes import Changes
 from oncue.server.engine.details import SMALL_RUN_BYTES, Details, to_json
 from oncue.server.engine.gate import NO_RANK, Gate, Line
@@ -67,6 +67,7 @@ class Requirements(NamedTuple):
     app: str
     user: str
     capabilities: frozenset[str]
+    labels: Selector = ()
     pin: str = ""  # see `Placement`
     host: str = ""
 
@@ -125,6 +126,10 @@ class Run:
     @property
     def awaits_approval(self) -> bool:
         return self.details.get("approval") == {}
+
+    def __repr__(self) -> str:
+        """The generated one would walk the whole state, by every path through it."""
+        return f"<{WORDS[self.status]} run {self.id} of {self.task.definition.name}>"
 
     @property
     def rank(self) -> int:
@@ -214,6 +219,7 @@ class Task:
     running: int = 0
     run_bytes: int = 0  # the parameters and commands of its unfinished runs, apart from small ones
     begun: int = 0  # unfinished runs that have had an attempt
+    runs_by_value: dict[str, dict[int, Run]] | None = None  # for `overlap_by`; None until it is next needed
     gates: tuple[Gate, ...] | None = None  # those that its runs must pass, once worked out
     latest_due: int = 0  # of the runs that its triggers have made; saved with `last`, and found again in its runs
     last_decision: Decision | None = None
@@ -325,6 +331,8 @@ class Queue(Gate):
     lanes: dict[tuple[Requirements, str, tuple[Gate, ...]], "Lane"] = field(default_factory=dict)
     path_lanes: dict["Lane", None] = field(default_factory=dict)  # those with a trigger path
     pools: dict[tuple[Requirements, frozenset["Agent"] | None], "Pool"] = field(default_factory=dict)
+    paused_until: int = 0
+    open_timer: Timer | None = None
     blocked_from: int = NO_RANK  # the rank of a run that goes next if its trigger path turns out to exist
     agents: list["Agent"] = field(default_factory=list)  # connected
     needs_sorting: bool = False  # runs have moved in from another queue
@@ -357,18 +365,22 @@ class Queue(Gate):
         return f"for room in queue {name}, which runs {self.definition.concurrency} at a time"
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Pool(Line):
     """The root of a tree of lines: the ready runs of one queue that the same agents could take."""
 
     queue: Queue
     requirements: Requirements
     seen_by: frozenset["Agent"] | None  # for runs with trigger paths: the agents that see theirs, or may yet say so
-    agents: list["Agent"] | None = None  # None until they are next needed
+    agents: list["Agent"] = field(default_factory=list)
     lines: dict[tuple[Gate, ...], Line] = field(default_factory=dict)  # those between it and its lanes
 
+    @property
+    def needs_slot(self) -> bool:
+        return self.requirements.action not in ("notify", "each") or self.seen_by is not None
 
-@dataclass(slots=True, eq=False)
+
+@dataclass(slots=True, eq=False, repr=False)
 class Lane(Line):
     """A leaf: ready runs that wait for the very same things, so that only the first has to be looked at."""
 
@@ -376,6 +388,7 @@ class Lane(Line):
     requirements: Requirements
     path: str
     pool: Pool | None = None
+    limited: bool = False  # some of its gates are those of limits
     ranks: list[int] = field(default_factory=list)  # a heap
 
     def first(self) -> Run | None:
@@ -390,6 +403,12 @@ class Lane(Line):
 
     def best_rank(self) -> int:
         return self.ranks[0] if self.first() else NO_RANK
+
+
+@dataclass(slots=True, eq=False)
+class Limit:
+    definition: LimitDef
+    gates: "WeakValueDictionary[Hashable, Gate]" = field(default_factory=WeakValueDictionary)  # by kind and value
 
 
 @dataclass(slots=True, eq=False)
@@ -417,9 +436,12 @@ class Agent(Gate):
     users: frozenset[str] = frozenset()
     capabilities: frozenset[str] = frozenset()
     delays: dict[int, str] = field(default_factory=dict)  # what its attempts say that they wait for, by token
+    labels: dict[str, str] = field(default_factory=dict)  # with its name
     only_scripts: bool = False
     connected: bool = False
-    draining: bool = False
+    ephemeral: bool = False
+    draining: bool = False  # its process is stopping
+    drained: bool = False  # by an operator, until one resumes it
     silent: bool = False
     heard_at: int = 0
     heard: int = 0  # on the serving clock, like `renewed`
@@ -432,7 +454,7 @@ class Agent(Gate):
 
     @property
     def available(self) -> bool:
-        return self.connected and not self.draining and not self.silent
+        return self.connected and not (self.draining or self.drained or self.silent)
 
     def is_shut(self, rank: int) -> bool:
         return self.free <= 0
@@ -495,6 +517,7 @@ class State:
     tasks: dict[str, Task] = field(default_factory=dict)
     one_offs: "WeakValueDictionary[tuple[str, ...], Task]" = field(default_factory=WeakValueDictionary)
     queues: dict[str, Queue] = field(default_factory=dict)
+    limits: dict[str, Limit] = field(default_factory=dict)
     runs: dict[int, Run] = field(default_factory=dict)
     agents: dict[str, Agent] = field(default_factory=dict)
     watches: dict[str, Watch] = field(default_factory=dict)
@@ -525,6 +548,7 @@ class State:
     listeners: dict[str, dict[Trigger, None]] = field(default_factory=dict)
     path_lanes: dict[str, dict[Lane, None]] = field(default_factory=dict)
     gates: "WeakValueDictionary[Hashable, Gate]" = field(default_factory=WeakValueDictionary)  # by kind and key
+    claimed_gates: dict[Gate, None] = field(default_factory=dict)  # limits whose free room is kept for a run
     entrance: Gate = field(default_factory=Gate)  # always open: where pools wait for the next pass of dispatch
     unread: dict[Watch, None] = field(default_factory=dict)
 

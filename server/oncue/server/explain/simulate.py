@@ -1,4 +1,4 @@
-"""Plays the real engine over virtual time. Only the world around it is made up: the clock, one agent, and callers."""
+"""Plays the real engine over virtual time. Only the world around it is made up: the clock, agents, and callers."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -14,7 +14,7 @@ from oncue.server.engine.dispatch import agents
 from oncue.server.engine.persistence import restore, saving
 from oncue.server.engine.queues import trigger_paths
 from oncue.server.engine.runs import approvals, leases
-from oncue.server.engine.state import COMPLETED, FAILED, HELD, READY, WORDS, Run, State
+from oncue.server.engine.state import COMPLETED, FAILED, HELD, READY, WORDS, Agent, Run, State
 from oncue.server.engine.triggers import events, scheduled
 from oncue.server.errors import Invalid
 from oncue.server.explain import made_up
@@ -76,11 +76,17 @@ class World:
         self._history, self._results = made_up.History(), made_up.results(state)
         self.told = Counter[int]()  # how many firings of each decision have been shown
         tasks = [task.definition for task in state.tasks.values()]
-        hello = pb.Hello(id="simulated", life="1", name="simulated", slots=SLOTS)
-        hello.apps.extend({task.app for task in tasks})
-        hello.users.extend({task.user for task in tasks})
-        hello.capabilities.extend({name for task in tasks for name in task.requires})
-        self.agent = agents.connect(state, hello, None)
+        apps, users = {task.app for task in tasks}, {task.user for task in tasks}
+        capabilities = {name for task in tasks for name in task.requires}
+        # One agent does everything, and tasks that choose by labels each get one that has them.
+        for number, selector in enumerate(dict.fromkeys([(), *(task.agents for task in tasks)])):
+            labels = {label: values[0] for label, values in selector}
+            name = labels.pop("name", f"simulated-{number}" if number else "simulated")
+            hello = pb.Hello(id=str(number), life="1", name=name, slots=SLOTS, labels=labels)
+            hello.apps.extend(apps)
+            hello.users.extend(users)
+            hello.capabilities.extend(capabilities)
+            agents.connect(state, hello, None)
 
     def play(self, start: int, end: int) -> Iterator[Entry]:
         state, at = self.state, start
@@ -98,12 +104,16 @@ class World:
     def _answer(self) -> None:
         state = self.state
         loop.settle(state)
-        while state.checks or None in self.agent.paths.values():
+        while state.checks or self._asked_paths():
             while state.checks:
                 scheduled.answered(state, state.checks.pop(), pb.Answer(rows=b"{}\n" * made_up.ITEMS))
-            for path in [path for path, exists in self.agent.paths.items() if exists is None]:
-                trigger_paths.seen(state, self.agent, path, True)
+            for agent, path in self._asked_paths():
+                trigger_paths.seen(state, agent, path, True)
             loop.settle(state)
+
+    def _asked_paths(self) -> list[tuple[Agent, str]]:
+        everyone = self.state.agents.values() if self.state.path_lanes else ()
+        return [(agent, path) for agent in everyone for path, exists in agent.paths.items() if exists is None]
 
     def _tell(self, batch: saving.Batch) -> Iterator[Entry]:
         state, now = self.state, self.state.now
@@ -164,7 +174,8 @@ class World:
         timers.set_alarm(self.state, self.state.now + takes, self._end, report, -1)
 
     def _end(self, state: State, report: pb.Report, at: int) -> None:
-        leases.take_reports(state, self.agent, [report])
+        if (run := state.runs.get(report.run_id)) and run.agent_id:
+            leases.take_reports(state, state.agents[run.agent_id], [report])
 
 
 def _fire(state: State, name: str, at: int) -> None:

@@ -1,6 +1,7 @@
 """What an unfinished run waits for. The gates that dispatch asks give the words."""
 
 from oncue.server.engine.queues import gates, requirements
+from oncue.server.engine.runs import leases
 from oncue.server.engine.state import HELD, OPEN, RUNNING, Parts, Run, State
 from oncue.server.engine.watches import run_inputs
 from oncue.server.schedules import show_time
@@ -13,7 +14,9 @@ def waiting_for(state: State, run: Run) -> str:
     if run.status == RUNNING:
         agent = state.agents[run.agent_id]
         if agent.silent or not agent.connected:
-            return f"waiting to hear from agent {agent.name}, which is out of contact"
+            return (
+                f"waiting to hear from agent {agent.name}, which is out of contact; {leases.describe_end(state, run)}"
+            )
         stopping = f"stopping: {run.details['aborting']}" if "aborting" in run.details else ""
         delay = agent.delays.get(run.token)
         return "; ".join(filter(None, [stopping, delay and f"waiting {delay}"]))
@@ -70,6 +73,9 @@ def _for_its_queue(run: Run) -> str:
     queue = run.queue
     if queue.state == OPEN and queue.agents and _lacks_its_file(run):
         return f"for the file {run.trigger_path}"
+    if queue.paused_until:
+        until = show_time(queue.paused_until, run.task.definition.timezone)
+        return f"for queue {queue.definition.name}, which is paused until {until}"
     return queue.explain(run.rank) if queue.is_shut(run.rank) else ""
 
 

@@ -23,6 +23,7 @@ MAX_TASKS_NAMED = 100
 # The gravest first.
 VERBS = {
     "failed": "failed",
+    "unreachable": "lost contact with an agent",
     "late": "became late",
     "recovered": "recovered",
     "completed": "completed",
@@ -115,7 +116,7 @@ def _single(state: State, outbox: Outbox, notice: Notice) -> tuple[str, str]:
     if (total := sum(notice.counts.values())) > 1:
         title += f" (and {total - 1:,} earlier)"
         lines.append(f"Since {show_time(notice.first_at, timezone)} it {_counted(notice.counts)}. This is the latest.")
-    if notice.word in ("failed", "late"):
+    if notice.word in ("failed", "unreachable", "late"):
         if task and task.last.status == COMPLETED and task.last.success_at > notice.at:
             lines.append(f"Run {task.last.id} has completed since, at {show_time(task.last.success_at, timezone)}.")
         lines.append(f"More: oncue why {notice.run_id or outbox.task}")

@@ -30,6 +30,7 @@ CAUSES = {
 }
 TYPES = {
     "failed": "failure",
+    "unreachable": "warning",
     "late": "warning",
     "recovered": "success",
     "completed": "success",

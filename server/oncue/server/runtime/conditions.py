@@ -55,7 +55,8 @@ async def _ask(core: Core, trigger: Trigger) -> pb.Answer:
 
 
 def _required(trigger: Trigger) -> Requirements:
-    return Requirements("if", "", trigger.task.definition.user, trigger.definition.requires)
+    task = trigger.task.definition
+    return Requirements("if", "", task.user, trigger.definition.requires, task.agents)
 
 
 def _reader(state: State, trigger: Trigger) -> Agent | None:

@@ -48,7 +48,7 @@ def job_bytes(state: State, access: Access, run: Run) -> bytes:
     if run.revision != run.task.definition.revision:  # an apply came between the lease and its commit
         run.revision = run.task.definition.revision
         state.touch(run)
-    job = _task_job(state, access, run)
+    job = _task_job(state, access, run) + _lease_length(leases.length(state, run))
     # Protobuf reads two joined messages as one, with the fields of both.
     return job + _one_off_action(run.job, run.details.get("script", "")) if run.job else job
 
@@ -61,7 +61,7 @@ def _task_job(state: State, access: Access, run: Run) -> bytes:
     message = task.definition.message()
     datasets = [message.update.dataset] if message.HasField("update") else None
     job = _job(state, access, task.definition, message, run.queue, datasets)
-    job.lease_micros, job.retries = leases.length(run), task.definition.retries
+    job.retries = task.definition.retries
     job.MergeFrom(_action(message))
     job.may_start = bool(task.definition.may_start)
     job.ship = task.definition.ship
@@ -72,6 +72,11 @@ def _task_job(state: State, access: Access, run: Run) -> bytes:
     if in_own_queue and len(data) <= MAX_CACHED_BYTES:
         task.job = data
     return data
+
+
+@lru_cache(256)
+def _lease_length(micros: int) -> bytes:
+    return job_pb2.Job(lease_micros=micros).SerializeToString()
 
 
 @lru_cache(64)

@@ -151,7 +151,7 @@ def _precautions(backup: Connection) -> Changes:
     states |= {row.name: row.state for row in backup.execute(select(tables.queue_states))}
     for name, state in states.items():
         if state != Queue.STATE_DISABLED:
-            changes.put("queue_states", (name,), Queue.STATE_PAUSED)
+            changes.put("queue_states", (name,), Queue.STATE_PAUSED, 0)
     return changes
 
 

@@ -15,7 +15,7 @@ from oncue.server.store.databases.database import Database
 log = logging.getLogger(__name__)
 
 # Every revision in migrations/versions, oldest first. Listing them here spares most starts the import of Alembic.
-REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006", "0007", "0008")
+REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006", "0007", "0008", "0009")
 VERSION_TABLE = "oncue_version"
 MIGRATIONS = Path(__file__).with_name("migrations")
 PROGRESS_SECONDS = 10

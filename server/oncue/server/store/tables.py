@@ -95,7 +95,9 @@ trigger_states = _table(
 )
 # The files or items that a watch knows. `owed` is the number of a change that no run has completed, or 0.
 watch_items = _table("watch_items", 2, view_id=int, digest=str, name=str, version=str, owed=int)
-queue_states = _table("queue_states", 1, name=str, state=int)
+queue_states = _table("queue_states", 1, name=str, state=int, until=int)
+# How many attempts started at each moment that still counts against a limit's rate.
+limit_starts = _table("limit_starts", 3, name=str, value=str, at=int, count=int)
 agents = _table("agents", 1, id=str, name=str, life=str, extra=str)
 
 runs = _table("runs", 1, **(RunRow.__annotations__ | {"status": int}))

@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from oncue.server.engine.runs import commands
+from oncue.server.engine.queues import pausing
 from oncue.server.engine.state import COMPLETED, DISABLED, FAILED, OPEN
 from oncue.server.times import SECOND
 from oncue.v1.reading_pb2 import Listing, Reading
@@ -105,7 +105,7 @@ class World:
 
     def switch_queue(self, state=None):
         queue = self.rig.state.queues["default"]
-        commands.set_queue_state(self.rig.state, queue, state or self.random.choice([OPEN, OPEN, DISABLED]))
+        pausing.set_state(self.rig.state, queue, state or self.random.choice([OPEN, OPEN, DISABLED]))
         self.rig.commit()
 
     def come_or_go(self):

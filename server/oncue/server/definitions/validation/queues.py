@@ -26,6 +26,5 @@ def resolve_queue(scope: Scope, queue: queue_pb2.Queue) -> QueueDef:
     resolved.folder = queue.folder
     resolved.keep = scope.span((), queue, "keep")
     resolved.projects = frozenset(queue.projects)
-    if (lease := scope.lease(queue.lease)) is not None:
-        resolved.lease = lease
+    resolved.lease = scope.lease(queue.lease)
     return resolved

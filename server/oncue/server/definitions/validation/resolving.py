@@ -5,6 +5,7 @@ from typing import Any
 from oncue.server.definitions.model import Catalog, Stored, TaskDef, default_queue
 from oncue.server.definitions.validation.connections import check_connection
 from oncue.server.definitions.validation.datasets import check_dataset
+from oncue.server.definitions.validation.limits import resolve_limit
 from oncue.server.definitions.validation.queues import resolve_queue
 from oncue.server.definitions.validation.scope import Scope
 from oncue.server.definitions.validation.tasks import resolve_task
@@ -24,6 +25,8 @@ def resolve(scope: Scope, row: Stored) -> None:
             put_task(catalog, task)
         case "queue":
             catalog.queues[name] = resolve_queue(scope, message)
+        case "limit":
+            catalog.limits[name] = resolve_limit(scope, name, message)
         case "connection":
             check_connection(scope, message)
             catalog.connections[name] = message

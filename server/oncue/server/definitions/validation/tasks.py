@@ -11,6 +11,8 @@ from oncue.server.definitions.validation import chains
 from oncue.server.definitions.validation.commands import check_args, check_command, check_script, check_shell
 from oncue.server.definitions.validation.datasets import capabilities_for, check_update
 from oncue.server.definitions.validation.images import check_image
+from oncue.server.definitions.validation.labels import resolve_agents
+from oncue.server.definitions.validation.limits import resolve_overlap_by, resolve_uses
 from oncue.server.definitions.validation.names import quote
 from oncue.server.definitions.validation.params import resolve_param_rules
 from oncue.server.definitions.validation.scope import Scope
@@ -89,6 +91,12 @@ def resolve_task(scope: Scope, task: task_pb2.Task, body: bytes, *, applied_by: 
     for index, trigger in enumerate(resolved.triggers):
         if trigger.by and trigger.by not in resolved.params:
             scope.error(("triggers", index), f"`by` names a parameter, so declare {quote(trigger.by)} under `params`")
+    if "uses" in given:
+        resolve_uses(scope, task, resolved)
+    if "overlap_by" in given:
+        resolve_overlap_by(scope, task, resolved)
+    if "agents" in given:
+        resolve_agents(scope, task.agents, resolved)
     if "expect" in given:
         _resolve_expect(scope, task.expect, resolved)
     if "notify" in given:
@@ -130,7 +138,7 @@ def _resolve_timing(scope: Scope, task: task_pb2.Task, given: set[str], resolved
         else:
             scope.error(("priority",), f"`priority` is from 1 (first) to 9 (last), not {task.priority}")
     if "timeout" in given:
-        scope.span((), task, "timeout")
+        resolved.timeout = scope.span((), task, "timeout")
     if "retries" in given:
         resolved.retries = task.retries
         if task.retries > MAX_RETRIES:

@@ -60,6 +60,13 @@ def approval_awaited(state: State, run: Run) -> None:
             _post(state, run.task, secret, Notice("approval", run.title, text, state.now, run.id), "routine")
 
 
+def lost_contact(state: State, run: Run, text: str) -> None:
+    task = state.tasks.get(run.task.definition.name, run.task)
+    for secret, wanted in _receivers(task).items():
+        if "failed" in wanted:
+            _post(state, task, secret, Notice("unreachable", run.title, text, state.now, run.id, run.attempt), "change")
+
+
 def became_late(state: State, task: Task) -> None:
     if task.definition.notify and not task.memory.trouble:
         _remember(state, task, "late")

@@ -3,27 +3,32 @@
 from collections.abc import Mapping
 
 from oncue.server.definitions.model import MIN_LEASE
-from oncue.server.engine.details import to_json
+from oncue.server.engine.alerts import notices
+from oncue.server.engine.dispatch import roster
 from oncue.server.engine.queues import ready_queue, trigger_paths
 from oncue.server.engine.runs import leases
 from oncue.server.engine.state import MAX_REASON, Agent, State
 from oncue.server.engine.watches import assignment
-from oncue.server.times import HOUR
+from oncue.server.times import MINUTE
 from oncue.v1 import agent_service_pb2
 
-FORGET_AFTER = HOUR
+ANNOUNCE_SILENCE_AFTER = 10 * MINUTE
 
 
 def connect(state: State, hello: agent_service_pb2.Hello, wanted: frozenset[str] | None) -> Agent:
     agent = state.agents.setdefault(hello.id, Agent(hello.id, hello.name))
-    disconnect(state, agent)
+    _cut_off(state, agent)
+    if agent.ephemeral != hello.ephemeral:
+        leases.keep_lengths(state, agent.runs.values())
+        agent.ephemeral = hello.ephemeral
     same_incarnation = agent.incarnation == hello.life
     agent.name, agent.incarnation, agent.version, agent.wanted = hello.name, hello.life, hello.version, wanted
     agent.slots, agent.only_scripts = hello.slots, hello.only_scripts
     agent.apps, agent.users = frozenset(hello.apps), frozenset(hello.users)
     agent.capabilities = frozenset(hello.capabilities)
+    agent.labels = {**hello.labels, "name": hello.name}
     agent.connected, agent.draining = True, False
-    _save(state, agent)
+    roster.save(state, agent)
     hear(state, agent)
     leases.reconcile(state, agent, {(held.run_id, held.token) for held in hello.holding}, same_incarnation)
     link(state, agent)
@@ -47,12 +52,27 @@ def note_delays(agent: Agent, delays: Mapping[int, str]) -> None:
 
 def drain(state: State, agent: Agent) -> None:
     agent.draining = True
-    _save(state, agent)
+    roster.save(state, agent)
     _count_slots(state, agent)
+
+
+def set_drained(state: State, agent: Agent, drained: bool) -> None:
+    agent.drained = drained
+    roster.save(state, agent)
+    _count_slots(state, agent)
+    assignment.hand_out(state)
 
 
 def disconnect(state: State, agent: Agent) -> None:
     """Its runs stay leased to it: it may come back."""
+    _cut_off(state, agent)
+    if agent.ephemeral and agent.draining and not agent.runs:
+        forget(state, agent, "")
+    else:
+        roster.save(state, agent)
+
+
+def _cut_off(state: State, agent: Agent) -> None:
     agent.connected = False
     link(state, agent)
     agent.paths.clear()
@@ -94,7 +114,8 @@ def link_all(state: State) -> None:
 
 def sweep(state: State) -> None:
     """Deals with silence. It is called about once a second."""
-    for agent in [agent for agent in state.agents.values() if state.served - agent.heard > MIN_LEASE]:
+    quiet = (agent for agent in state.agents.values() if state.served - agent.heard > MIN_LEASE)
+    for agent in [agent for agent in quiet if agent.runs or agent.ephemeral or not agent.silent]:
         silence = state.served - agent.heard
         held = len(agent.runs)
         leases.lapse(state, agent)
@@ -102,16 +123,20 @@ def sweep(state: State) -> None:
         if (silence > assignment.OUT_OF_CONTACT or len(agent.runs) < held) and not agent.silent:
             agent.silent = True
             _count_slots(state, agent)
-        if silence > FORGET_AFTER and not agent.connected and not agent.runs:
+        if silence > ANNOUNCE_SILENCE_AFTER:
+            _announce_silence(state, agent)
+        if agent.ephemeral and agent.silent and not agent.connected and not agent.runs:
             forget(state, agent, "")
     assignment.hand_out(state)
 
 
-def _save(state: State, agent: Agent) -> None:
-    extra = {"version": agent.version, "slots": agent.slots, "queues": sorted(agent.wanted or ())}
-    state.changes.put(
-        "agents", (agent.id,), agent.name, agent.incarnation, to_json(extra | {"draining": agent.draining})
-    )
+def _announce_silence(state: State, agent: Agent) -> None:
+    """A long lease keeps a run `running` for hours after its machine has died, and someone should know."""
+    for run in agent.runs.values():
+        if run.details.get("unreachable") != run.attempt:
+            state.amend(run, {"unreachable": run.attempt})
+            said = f"Run {run.id} is on agent {agent.name}, which has been out of contact for 10 min"
+            notices.lost_contact(state, run, f"{said}; {leases.describe_end(state, run)}")
 
 
 def _count_slots(state: State, agent: Agent) -> None:

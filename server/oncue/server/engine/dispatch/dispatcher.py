@@ -8,7 +8,7 @@ from typing import cast
 
 from oncue.server.definitions.capabilities import KUBERNETES
 from oncue.server.engine.gate import NO_RANK, Gate
-from oncue.server.engine.queues import ready_queue, requirements
+from oncue.server.engine.queues import gates, limits, ready_queue
 from oncue.server.engine.runs import leases, lifecycle
 from oncue.server.engine.state import Agent, Lane, Pool, Run, State
 from oncue.server.engine.watches import run_inputs
@@ -17,6 +17,8 @@ from oncue.server.engine.watches import run_inputs
 def dispatch(state: State) -> None:
     if state.dirty_gates:
         _Pass(state).run()
+    if state.claimed_gates:
+        limits.recheck_claims(state)
 
 
 def lease(state: State, run: Run, agent: Agent, token: int) -> None:
@@ -41,19 +43,19 @@ class _Pass:
         self._token = state.random.getrandbits(63)  # mixed with each id, as agents tell attempts apart by token alone
 
     def run(self) -> None:
-        state, gates = self._state, self._open
-        while gates or state.dirty_gates:
+        state, woken = self._state, self._open
+        while woken or state.dirty_gates:
             if state.dirty_gates:
                 self._take_woken()
                 continue
-            listed, serial, gate = heappop(gates)
+            listed, serial, gate = heappop(woken)
             rank = gate.parked.best_rank()
             if rank == NO_RANK or serial != self._serials[gate] or gate.is_shut(rank):
                 continue
             if rank <= listed:
                 self._let_through(gate, rank)
             if gate.parked:
-                heappush(gates, (gate.parked[0][0], serial, gate))
+                heappush(woken, (gate.parked[0][0], serial, gate))
 
     def _take_woken(self) -> None:
         woken, self._state.dirty_gates = self._state.dirty_gates, {}
@@ -73,9 +75,6 @@ class _Pass:
 
     def _serve(self, pool: Pool, rank: int, bound: int) -> None:
         """Starts runs from a pool's best lane, or parks whichever line on the way to it is blocked."""
-        if pool.agents is None:
-            agents = requirements.candidates(self._state, pool.queue, pool.requirements)
-            pool.agents = agents if pool.seen_by is None else [agent for agent in agents if agent in pool.seen_by]
         if pool.queue.is_shut(rank):
             pool.move_to(rank, pool.queue.parked)
         elif not self._has_slot(pool):
@@ -99,18 +98,21 @@ class _Pass:
 
     def _start(self, pool: Pool, lane: Lane, run: Run) -> bool:
         state = self._state
-        if lane.path and not any(agent.free > 0 and agent.paths.get(lane.path) for agent in pool.agents or ()):
+        if lane.path and not any(agent.free > 0 and agent.paths.get(lane.path) for agent in pool.agents):
             # The file may be there, and then this run goes first. The answer is a round trip away.
             pool.queue.blocked_from = run.rank
             return False
         if pool.requirements.action == "notify":
+            if lane.limited:
+                gates.acquire(run, lane.gates)  # it counts as a start
+                gates.release(state, run)
             lifecycle.complete_in_place(state, run)
             return True
         if pool.requirements.action == "each":
             lifecycle.start_whole(state, run)
             return True
         if lane.path:
-            agent = max(pool.agents or (), key=lambda agent: agent.free if agent.paths.get(lane.path) else 0)
+            agent = max(pool.agents, key=lambda agent: agent.free if agent.paths.get(lane.path) else 0)
         else:
             agent = self._by_room[pool][0][2]
         lease(state, run, agent, self._token ^ run.id)
@@ -118,11 +120,11 @@ class _Pass:
 
     def _has_slot(self, pool: Pool) -> bool:
         """If so, the agent with most free slots is now first in the pool's heap."""
-        if pool.requirements.action in ("notify", "each") and pool.seen_by is None:
+        if not pool.needs_slot:
             return True
         heap = self._by_room.get(pool)
         if heap is None:
-            agents = enumerate(pool.agents or ())
+            agents = enumerate(pool.agents)
             heap = self._by_room[pool] = [(-agent.free, place, agent) for place, agent in agents if agent.free > 0]
             heapify(heap)
         # Within a pass agents only lose slots, so only the first entry can be too good.

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 
 from oncue.server.engine.dispatch import dispatcher
 from oncue.server.engine.gate import Gate
-from oncue.server.engine.queues import gates, requirements
+from oncue.server.engine.queues import gates, limits, requirements
 from oncue.server.engine.state import READY, Queue, Run, State
 
 Waits = Mapping[Run, Collection[Run]]  # the runs that each job is waiting for
@@ -62,6 +62,8 @@ def _is_filled_by(gate: Gate, jobs: Collection[Run]) -> bool:
     """Whether the gate stays shut for as long as these jobs run."""
     if isinstance(gate, gates.Needs):
         return any(job.task.definition.name == gate.name for job in jobs)
+    if isinstance(gate, limits.Concurrency):
+        return gate.limit.definition.concurrency <= sum(job.id in gate.holders for job in jobs)
     room = gate.definition.concurrency if isinstance(gate, Queue) else isinstance(gate, gates.Overlap)
     return 0 < room <= sum(gate in job.gates for job in jobs)
 

@@ -10,17 +10,17 @@ from oncue.server.engine import apply, one_offs
 from oncue.server.engine.alerts import notices
 from oncue.server.engine.chains import arrivals, backfills
 from oncue.server.engine.changes import Row, RunRow
-from oncue.server.engine.details import from_json, shared_details
+from oncue.server.engine.details import shared_details
+from oncue.server.engine.dispatch import roster
 from oncue.server.engine.lookups import History
 from oncue.server.engine.memory import ScheduleMemory, Seen, TaskMemory
 from oncue.server.engine.parts import wholes
-from oncue.server.engine.queues import requirements
+from oncue.server.engine.queues import limits, pausing, requirements
 from oncue.server.engine.runs import lifecycle
 from oncue.server.engine.state import (
     NO_SCHEDULE_MEMORY,
     NO_TASK_MEMORY,
     NOTHING_SEEN,
-    Agent,
     LastRun,
     Queue,
     Run,
@@ -32,7 +32,17 @@ from oncue.server.engine.triggers import index, scheduled
 from oncue.server.engine.watches import ledgers
 
 RESTORED_AT = "restored_at"  # a setting
-TABLES = ("settings", "queue_states", "task_states", "trigger_states", "watch_items", "agents", "notices", "arrivals")
+TABLES = (
+    "settings",
+    "queue_states",
+    "task_states",
+    "trigger_states",
+    "watch_items",
+    "agents",
+    "notices",
+    "limit_starts",
+    "arrivals",
+)
 ASKED_FOR = ("manual", "submit", "retry", "backfill")
 
 
@@ -47,14 +57,13 @@ def restore(catalog: Catalog, now: int, rows: Mapping[str, Iterable[Row]], unfin
     counters = {name: value for name, value in settings.items() if name.startswith("next_id:")}
     state.next_ids = {name.removeprefix("next_id:"): int(value) for name, value in counters.items()}
     state.next_run_id = state.first_run_id = state.next_ids.pop("runs", 1)
-    queue_states = {row[0]: row[1] for row in rows["queue_states"]}
+    queue_states = {row[0]: row[1:] for row in rows["queue_states"]}
     for name, queue in catalog.queues.items():
-        state.queues[name] = Queue(queue, queue_states.get(name, queue.state))
-    for agent_id, name, incarnation, extra in rows["agents"]:
-        more = from_json(extra)
-        agent = Agent(agent_id, name, incarnation, more["version"], frozenset(more["queues"]), more["slots"])
-        agent.draining = more["draining"]
-        state.agents[agent_id] = agent
+        standing, until = queue_states.get(name, (queue.state, 0))
+        state.queues[name] = Queue(queue, standing)
+        pausing.open_at(state, state.queues[name], until)
+    limits.restore(state, rows["limit_starts"])
+    roster.restore(state, rows["agents"])
     notices.restore(state, rows["notices"])
     _restore_tasks(state, rows["task_states"], rows["trigger_states"])
     ledgers.restore(state, rows["watch_items"])

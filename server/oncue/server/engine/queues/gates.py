@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar, cast
 
 from oncue.server.engine.gate import Gate
+from oncue.server.engine.queues import limits
 from oncue.server.engine.state import COMPLETED, Run, State, Task, how_it_ended
 
 G = TypeVar("G", bound=Gate)
@@ -15,9 +16,9 @@ G = TypeVar("G", bound=Gate)
 
 @dataclass(slots=True, eq=False)
 class Overlap(Gate):
-    """Runs of one task take turns."""
+    """Runs of one task take turns; with `overlap_by`, those that have the same value."""
 
-    task: str
+    key: tuple[str, str, str]  # the task, the parameter and the value
     running: int = 0
 
     def is_shut(self, rank: int) -> bool:
@@ -30,7 +31,10 @@ class Overlap(Gate):
         self.running -= 1
 
     def explain(self, rank: int) -> str:
-        return f"for its turn after an earlier run of {self.task}"
+        task, parameter, value = self.key
+        return f"for its turn after an earlier run of {task}" + (
+            f" with {parameter}={value[:200]}" if parameter else ""
+        )
 
 
 @dataclass(slots=True, eq=False)
@@ -87,8 +91,14 @@ def gates_of(state: State, run: Run) -> tuple[Gate, ...]:
     task = run.task
     gates = task.gates
     if gates is None:
-        gates = task.gates = _task_gates(state, task)
-    if task.definition.from_app and run.trigger == "manual" and not task.definition.overlap:
+        gates = task.gates = _task_gates(state, task, task.definition.params)
+    if "params" in run.details and (task.definition.uses or task.definition.overlap_by):
+        gates = _task_gates(state, task, run.params)
+    if (
+        task.definition.from_app
+        and run.trigger == "manual"
+        and not (task.definition.overlap or task.definition.overlap_by)
+    ):
         gates = tuple(gate for gate in gates if not isinstance(gate, Overlap))  # enqueued runs go side by side
     if run.details and "force" in run.details:
         return tuple(gate for gate in gates if not isinstance(gate, Needs))
@@ -97,17 +107,21 @@ def gates_of(state: State, run: Run) -> tuple[Gate, ...]:
     return gates
 
 
-def _task_gates(state: State, task: Task) -> tuple[Gate, ...]:
+def _task_gates(state: State, task: Task, params: Mapping[str, str]) -> tuple[Gate, ...]:
     definition = task.definition
     gates: list[Gate] = []
     if definition.connection and not definition.each:
         gates.append(shared(state, Connection, definition.connection))
+    # A run with parts leaves its limits to them.
+    limited, by_value = limits.gates_for(state, () if definition.each else definition.uses, params)
+    gates += limited
     if definition.overlap != "allow":
-        gates.append(shared(state, Overlap, definition.name))
+        key = definition.name, definition.overlap_by, params.get(definition.overlap_by, "")
+        (by_value if definition.overlap_by else gates).append(shared(state, Overlap, key))
     gates += [shared(state, Needs, name, state.tasks) for name in reversed(definition.needs)]
     if definition.suspended:
         gates.append(shared(state, Suspended, definition.name))
-    return tuple(gates)
+    return (*gates, *by_value)
 
 
 def shared(state: State, kind: Callable[..., G], key: Hashable, *more: object) -> G:
@@ -134,14 +148,14 @@ def release(state: State, run: Run) -> None:
 
 def task_changed(state: State, task: Task) -> bool:
     """Returns whether its waiting runs must be requeued. Running ones keep what they hold, and count in new gates."""
-    before, task.gates = task.gates, None
+    before, task.gates, task.runs_by_value = task.gates, None, None
     if not task.runs:
         return False
     for run in task.runs.values():
         if held := run.gates:
             acquire(run, tuple(gate for gate in gates_of(state, run) if gate not in held))
             run.gates = held + run.gates
-    task.gates = _task_gates(state, task)
+    task.gates = _task_gates(state, task, task.definition.params)
     return task.gates != before
 
 

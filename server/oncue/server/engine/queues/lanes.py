@@ -9,7 +9,7 @@ from oncue.server.engine.state import ID_BITS, Lane, Queue, Run, State
 
 def enter(state: State, run: Run) -> None:
     queue, task = run.queue, run.task
-    if run.details or task.gates is None:
+    if run.details or task.gates is None or task.definition.from_app:
         key = requirements.of_run(run), run.trigger_path, gates.gates_of(state, run)
     else:
         key = task.requirements, task.definition.trigger_path, task.gates
@@ -33,6 +33,9 @@ def leave(state: State, run: Run) -> None:
         return
     run.lane = None
     lane.size -= 1
+    if lane.limited and state.claimed_gates:
+        for gate in lane.gates:
+            state.wake(gate)  # room may have been kept for it
     if not lane.size:
         del lane.queue.lanes[lane.requirements, lane.path, lane.gates[1:]]
         ready_queue.detach(lane)

@@ -1,6 +1,7 @@
 """Keeps the tree of lines (see `engine/gate.py`): where each lane hangs in it, and which roots need a look."""
 
 from oncue.server.engine.gate import NO_RANK, Line
+from oncue.server.engine.queues import limits, requirements
 from oncue.server.engine.state import Agent, Lane, Pool, Queue, State
 
 # An empty pool is kept for the next run, since finding its agents takes a look at each agent of the queue.
@@ -14,6 +15,7 @@ def attach(state: State, lane: Lane) -> None:
     pool = queue.pools.get(key)
     if pool is None:
         pool = queue.pools[key] = Pool((queue,), queue, *key)
+        _find_agents(state, pool)
     parent: Line = pool
     # The last gate needs no line of its own, unless lanes with different trigger paths share it.
     for depth in range(2, len(lane.gates) + bool(lane.path)):
@@ -25,12 +27,16 @@ def attach(state: State, lane: Lane) -> None:
         parent = line
     lane.pool, lane.parent = pool, parent
     parent.size += 1
+    if state.limits:
+        limits.add_lane(lane)
 
 
 def detach(lane: Lane) -> None:
     """Takes a lane out of the tree, along with the lines that only it used."""
     pool, line = lane.pool, lane.parent
     assert pool and line
+    if lane.limited:
+        limits.drop_lane(lane)
     lane.unlist()
     line.size -= 1
     while line.parent and not line.size:
@@ -73,12 +79,18 @@ def resume(state: State, queue: Queue) -> None:
 
 
 def agents_changed(state: State, queue: Queue) -> None:
+    queue.pools = {key: pool for key, pool in queue.pools.items() if pool.size}
     for pool in queue.pools.values():
-        pool.agents = None
+        _find_agents(state, pool)
         if (rank := pool.best_rank()) != NO_RANK:
             offer(state, pool, rank)
     for lane in queue.path_lanes:
         reattach(state, lane)
+
+
+def _find_agents(state: State, pool: Pool) -> None:
+    agents = requirements.candidates(state, pool.queue, pool.requirements)
+    pool.agents = agents if pool.seen_by is None else [agent for agent in agents if agent in pool.seen_by]
 
 
 def _may_see_path(lane: Lane) -> frozenset[Agent]:

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from oncue.server.definitions.capabilities import ONLY_IMAGES, how_to_get
-from oncue.server.definitions.model import TaskDef
+from oncue.server.definitions.model import Selector, TaskDef, WatchDef
 from oncue.server.engine.state import Agent, Queue, Requirements, Run, State
 
 _shared = lru_cache(1024)(Requirements)  # most tasks have one of a few
@@ -12,7 +12,11 @@ _shared = lru_cache(1024)(Requirements)  # most tasks have one of a few
 def of_task(definition: TaskDef) -> Requirements:
     if definition.each:
         return _shared("each", "", "", frozenset())
-    return _shared(definition.action, definition.app, definition.user, definition.requires)
+    return _shared(definition.action, definition.app, definition.user, definition.requires, definition.agents)
+
+
+def of_watch(definition: WatchDef) -> Requirements:
+    return _shared("watch", "", "", definition.requires, definition.agents)
 
 
 def of_run(run: Run) -> Requirements:
@@ -28,11 +32,20 @@ def meets(agent: Agent, required: Requirements) -> bool:
     """Leaves aside its queues, its slots, and whether the run is tied to another agent."""
     return required.action == "each" or (
         required.capabilities <= agent.capabilities
+        and (not required.labels or has_labels(agent, required.labels))
         and (not required.app or required.app in agent.apps)
         and (not required.user or required.user in agent.users)
         and (not agent.only_scripts or required.action == "script")
         and (ONLY_IMAGES not in agent.capabilities or "image" in required.capabilities)
     )
+
+
+def has_labels(agent: Agent, selector: Selector) -> bool:
+    return all(agent.labels.get(label) in values for label, values in selector)
+
+
+def show_labels(selector: Selector) -> str:
+    return " and ".join(f"{label}={','.join(values)}" for label, values in selector)
 
 
 def candidates(state: State, queue: Queue, required: Requirements) -> list[Agent]:
@@ -46,8 +59,11 @@ def explain(state: State, queue: Queue, required: Requirements) -> str:
     """Why no agent takes such a run, in words that follow "waiting"."""
     name = queue.definition.name
     tied = state.agents.get(required.host or required.pin)
-    if any(agent.available for agent in candidates(state, queue, required)):
+    fit = candidates(state, queue, required)
+    if any(agent.available for agent in fit):
         return f"for a free slot on agent {tied.name}" if tied else f"for a free slot on an agent of queue {name}"
+    if drained := next((agent for agent in fit if agent.drained), None):
+        return f"for agent {drained.name} to be resumed: it is drained"
     available = [agent for agent in queue.agents if agent.available and tied in (None, agent)]
     if available and (tied or not required.host):
         return f"for an agent of queue {name} {_lacking(available, required)}"
@@ -59,6 +75,9 @@ def explain(state: State, queue: Queue, required: Requirements) -> str:
 
 
 def _lacking(agents: list[Agent], required: Requirements) -> str:
+    agents = [agent for agent in agents if has_labels(agent, required.labels)]
+    if not agents:
+        return f"that has {show_labels(required.labels)}"
     if "image" in required.capabilities:
         otherwise_fit = [agent for agent in agents if "image" in agent.capabilities] or agents
     elif all(ONLY_IMAGES in agent.capabilities for agent in agents):

@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from oncue.server.engine.details import Details
 from oncue.server.engine.runs import approvals, lifecycle
-from oncue.server.engine.state import FINAL, HELD, READY, RUNNING, WORDS, Queue, Run, State, Status
+from oncue.server.engine.state import FINAL, HELD, READY, RUNNING, WORDS, Run, State, Status
 from oncue.server.errors import Stale, WrongState
-from oncue.v1 import queue_pb2
 
 # The statuses in which each step is legal.
 LEGAL: dict[str, tuple[Status, ...]] = {
@@ -64,7 +63,7 @@ def edit(
     for run in chosen:
         params = run.details.get("params", {}) | more.get("params", {})
         state.amend(run, more | {"version": run.details.get("version", 0) + 1, "params": params})
-        run.priority = priority or run.priority
+        run.priority, run.task.runs_by_value = priority or run.priority, None
         if at is not None:
             # `start_within` counts from here, so a run that is brought forward gets the whole of it.
             start = at if isinstance(at, int) else at[run.id]
@@ -75,9 +74,3 @@ def edit(
         lifecycle.requeue(state, run)
         if "approval" in run.details:
             approvals.ask_again(state, run)  # it is no longer what was approved
-
-
-def set_queue_state(state: State, queue: Queue, new: queue_pb2.Queue.State.ValueType) -> None:
-    queue.state = new
-    state.wake(queue)
-    state.changes.put("queue_states", (queue.definition.name,), new)

@@ -8,7 +8,7 @@ from oncue.server.definitions import params
 from oncue.server.definitions.model import Overlap
 from oncue.server.engine.decisions import decide, note_follower
 from oncue.server.engine.details import NO_DETAILS, Details
-from oncue.server.engine.queues import gates
+from oncue.server.engine.queues import gates, overlap
 from oncue.server.engine.runs import lifecycle, lineage
 from oncue.server.engine.state import COMPLETED, DISABLED, FAILED, RUNNING, Run, State, Task, Trigger
 
@@ -145,7 +145,7 @@ def _make(
             return decide(state, owner, "error", str(error), at=at)
     if task.runs and rule in ("skip", "replace"):
         # A firing waits its turn behind a backfill, `--due` or a retry.
-        rivals = (run for run in task.runs.values() if not lineage.is_rerun(run.details))
+        rivals = (run for run in overlap.earlier_runs(task, details) if not lineage.is_rerun(run.details))
         for earlier in islice(rivals, 1) if rule == "skip" else list(rivals):
             if rule == "skip":
                 return decide(state, owner, "overlap", f"run {earlier.id} had not finished", at=at)

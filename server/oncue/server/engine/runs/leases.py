@@ -2,12 +2,18 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from oncue.server.engine.details import from_json
 from oncue.server.engine.runs import lifecycle
-from oncue.server.engine.state import ABORTED, COMPLETED, FAILED, LOST, MAX_REASON, READY, Agent, Run, State
-from oncue.server.schedules import show_span
+from oncue.server.engine.state import ABORTED, COMPLETED, FAILED, LOST, MAX_REASON, READY, RUNNING, Agent, Run, State
+from oncue.server.schedules import show_span, show_time
+from oncue.server.times import DAY, MINUTE
 from oncue.v1 import agent_service_pb2
 
+SHORT_LEASE = 10 * MINUTE
+# An agent begins to stop a job shortly before its lease ends, which must not come before the timeout.
+TIMEOUT_MARGIN = MINUTE
 # Agents check results, but a faulty one must not spoil every list. This leaves room for escapes and masks.
 MAX_RESULT = 2 << 20
 POD_SLACK = 120_000_000  # microseconds: a pod's time to stop, and clocks that differ
@@ -15,16 +21,52 @@ MAX_OUTPUT_OFFSET = 1 << 62  # only a faulty agent goes past it, and the end of 
 MAX_RESULT_DEPTH = 100  # most JSON libraries recurse, and give up after a few hundred levels
 
 
-def length(run: Run) -> int:
-    """0 is for ever."""
-    own = run.task.definition.lease
-    return run.queue.definition.lease if own is None else own
+def length(state: State, run: Run) -> int:
+    """How long a running attempt may go on with its agent out of contact. 0 is for ever.
+
+    When a lease ends, the agent kills the job so that a retry can start elsewhere. With no retry left that gains
+    nothing, so the default is then long enough for a healthy job to finish.
+    """
+    definition = run.task.definition
+    chosen = run.queue.definition.lease if definition.lease is None else definition.lease
+    if chosen is not None:
+        return chosen
+    if run.attempt <= definition.retries or state.agents[run.agent_id].ephemeral:
+        return SHORT_LEASE
+    if definition.timeout:
+        return max(SHORT_LEASE, definition.timeout + TIMEOUT_MARGIN)
+    longest = state.tasks.get(definition.name, run.task).memory.longest_run
+    return max(SHORT_LEASE, 3 * longest) if longest else DAY
 
 
-def longest_given(run: Run) -> int:
-    """An agent goes by the lease that it was given, whatever the definitions say by now."""
-    lengths = (length(run), run.details.get("lease", length(run)))
-    return max(lengths) if all(lengths) else 0
+def longest_given(state: State, run: Run) -> int:
+    """An agent goes by the lease that it was given, whatever has changed since."""
+    now = length(state, run)
+    given = run.details.get("lease", now)
+    return max(now, given) if now and given else 0
+
+
+def keep_lengths(state: State, unfinished: Iterable[Run]) -> None:
+    """Call it before a change that may shorten the leases of these runs."""
+    for run in unfinished:
+        if run.status == RUNNING and run.agent_id:
+            state.amend(run, {"lease": longest_given(state, run)})
+
+
+def describe_end(state: State, run: Run) -> str:
+    """For a run whose agent is out of contact."""
+    agent, lease = state.agents[run.agent_id], longest_given(state, run)
+    at = show_time(state.now + lease - (state.served - agent.renewed), run.task.definition.timezone)
+    return f"its lease ends at {at}" if lease else "its lease never ends"
+
+
+def _note_duration(state: State, run: Run, duration: int) -> None:
+    task = state.tasks.get(run.task.definition.name)
+    if task and duration > task.memory.longest_run and "dry_run" not in run.details:
+        if not task.memory.longest_run:
+            keep_lengths(state, (other for other in run.task.runs.values() if other is not run))
+        # Rounded up, so that a short task's record is written once.
+        task.memory = replace(task.memory, longest_run=-(-duration // MINUTE) * MINUTE)
 
 
 def outlast_pod(state: State, run: Run) -> None:
@@ -63,6 +105,8 @@ def take_reports(
                 keep_output(state, run, outcome.output_offset, outcome.output)
             run.printed |= outcome.output_offset > 0
         status = status if status in (COMPLETED, ABORTED, LOST) else FAILED
+        if status == COMPLETED:
+            _note_duration(state, run, max(1, at - run.started_at))
         lifecycle.end_attempt(state, run, agent, status, at, no_retry=status == FAILED and report.outcome.no_retry)
     return unknown
 
@@ -111,7 +155,7 @@ def reconcile(state: State, agent: Agent, holding: set[tuple[int, int]], same_in
 def lapse(state: State, agent: Agent) -> None:
     silence = state.served - agent.renewed
     for run in list(agent.runs.values()):
-        if 0 < (lease := longest_given(run)) < silence:
+        if 0 < (lease := longest_given(state, run)) < silence:
             state.outbound_to(agent).aborts.append((run.id, run.token))
             reason = f"agent {agent.name} was out of contact for longer than the lease of {show_span(lease)}"
             lose(state, run, agent, reason)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from oncue.server.engine import timers
 from oncue.server.engine.details import Details, to_json
 from oncue.server.engine.gate import Gate
-from oncue.server.engine.queues import gates, lanes
+from oncue.server.engine.queues import gates, lanes, overlap
 from oncue.server.engine.runs import lineage
 from oncue.server.engine.state import (
     ABORTED,
@@ -84,6 +84,8 @@ def admit(state: State, run: Run) -> None:
     """Takes in a run that is new, or read from the store."""
     task = run.task
     state.runs[run.id] = task.runs[run.id] = run.queue.runs[run.id] = run
+    if task.runs_by_value is not None:
+        overlap.add(run)
     if run.details_json or run.job:
         state.weigh(run)
     if run.chain_id or task.definition.inputs or task.definition.name in state.followers:
@@ -336,6 +338,8 @@ def _finish(state: State, run: Run, status: Status, at: int) -> None:
     run.status = status
     run.finished_at = at
     del state.runs[run.id], task.runs[run.id], run.queue.runs[run.id]
+    if task.runs_by_value is not None:
+        overlap.remove(run)
     if run.size:
         state.weigh(run)
     state.touch(run)

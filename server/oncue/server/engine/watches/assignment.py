@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from oncue.server.definitions.capabilities import ONLY_IMAGES
+from oncue.server.engine.queues import requirements
 from oncue.server.engine.state import Agent, State, Trigger, Watch
 from oncue.server.names import bare_name
 from oncue.server.times import SECOND
@@ -75,8 +76,8 @@ def hand_back(state: State, watch: Watch) -> None:
 
 def reader(state: State, watch: Watch) -> Agent | None:
     """The agent of its oldest view, since files differ between machines; if those stay away, the least busy."""
-    serving, requires = state.queues[watch.definition.queue].agents, watch.definition.requires
-    fit = [a for a in serving if a.available and not a.only_scripts and requires <= a.capabilities]
+    serving, required = state.queues[watch.definition.queue].agents, requirements.of_watch(watch.definition)
+    fit = [agent for agent in serving if agent.available and requirements.meets(agent, required)]
     fit = [agent for agent in fit if ONLY_IMAGES not in agent.capabilities]
     if not fit:
         return None

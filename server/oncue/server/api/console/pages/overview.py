@@ -8,7 +8,7 @@ from oncue.server.api.console.drawings import timeline
 from oncue.server.api.console.pages.queues import every_queue
 from oncue.server.api.console.rendering import full_name_of
 from oncue.server.api.console.visit import Visit, page
-from oncue.server.api.operations.fleet.queues import list_agents
+from oncue.server.api.operations.fleet.agent_admin import list_agents
 from oncue.server.api.operations.lookups import MAX_PAGE_SIZE
 from oncue.server.api.operations.runs.failures import list_failures
 from oncue.server.api.operations.runs.run_lists import list_runs

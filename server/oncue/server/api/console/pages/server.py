@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
 from oncue.server.api.operations.admin.audit import list_audit
-from oncue.server.api.operations.fleet.queues import forget_agent, list_agents
+from oncue.server.api.operations.fleet.agent_admin import forget_agent, list_agents
 from oncue.v1.access_service_pb2 import ListAuditRequest
 from oncue.v1.queue_service_pb2 import ForgetAgentRequest, ListAgentsRequest
 

@@ -19,6 +19,7 @@ from oncue.server.runtime.core import Core
 from oncue.server.runtime.sessions import Session
 from oncue.server.store import history, shipped
 from oncue.taskfile.repository.manifests import DIGEST
+from oncue.taskfile.values.labels import BUILT_IN, MAX_LABELS, label_fault
 from oncue.v1 import agent_service_pb2 as pb
 
 log = logging.getLogger(__name__)
@@ -50,6 +51,11 @@ def _open(core: Core, caller: Caller, hello: pb.Hello) -> Session:
     wanted = frozenset(hello.queues) or caller.queues or (None if hello.unclaimed_queues else frozenset(["default"]))
     if max(len(hello.id), len(hello.life), len(hello.name)) > MAX_NAME or hello.slots < 1:
         raise Invalid(f"an agent needs at least one slot, and a name of at most {MAX_NAME} characters")
+    if len(hello.labels) > MAX_LABELS + len(BUILT_IN):
+        raise Invalid(f"an agent has at most {MAX_LABELS} labels")
+    for label, value in hello.labels.items():
+        if fault := label_fault(label, value):
+            raise Invalid(fault)
     known = core.state.agents.get(hello.id)
     if known and _is_copy(known, hello):
         raise Stale(

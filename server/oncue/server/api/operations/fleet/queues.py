@@ -1,4 +1,4 @@
-"""Queues and their agents."""
+"""Queues: their state, their load and their scripts."""
 
 from collections import Counter
 
@@ -6,11 +6,12 @@ from oncue.server import views
 from oncue.server.access import OPERATOR, VIEWER, Caller
 from oncue.server.api.operations import lookups
 from oncue.server.api.operations.registry import operation
-from oncue.server.engine.dispatch import agents
-from oncue.server.engine.runs import commands
+from oncue.server.definitions.validation.scope import MAX_SPAN
+from oncue.server.engine.queues import pausing
 from oncue.server.engine.state import DISABLED, HELD, OPEN, PAUSED, READY, RUNNING, Agent, Queue
-from oncue.server.errors import Invalid, NotFound, Unavailable, WrongState
+from oncue.server.errors import Invalid, Unavailable, WrongState
 from oncue.server.runtime.core import Core
+from oncue.server.schedules import show_time
 from oncue.v1 import agent_service_pb2
 from oncue.v1 import queue_service_pb2 as pb
 
@@ -48,8 +49,12 @@ async def set_queue_state(core: Core, caller: Caller, request: pb.SetQueueStateR
     if request.state not in STATES:
         raise Invalid("a queue's state is open, paused or disabled")
     with core.command() as state:
-        commands.set_queue_state(state, queue, request.state)
-        core.audit(caller, queue.definition.project, STATES[request.state], f"queue {request.queue}")
+        until = request.until.ToMicroseconds()
+        if request.HasField("until") and (request.state != PAUSED or not state.now < until < state.now + MAX_SPAN):
+            raise Invalid("only a pause has an end, which must be in the future and within 100 years")
+        pausing.set_state(state, queue, request.state, until)
+        end = f" until {show_time(until, state.catalog.timezone)}" if until else ""
+        core.audit(caller, queue.definition.project, STATES[request.state], f"queue {request.queue}{end}")
     info = await _describe(caller, queue)
     await core.commit()
     return info
@@ -77,44 +82,3 @@ async def ask_agent(
     if answer.error:
         raise WrongState(f"agent {agent.name}: {answer.error}")
     return answer
-
-
-@operation("ListAgents")
-async def list_agents(core: Core, caller: Caller, request: pb.ListAgentsRequest) -> pb.ListAgentsResponse:
-    caller.require_anywhere(VIEWER)
-    size, skip = lookups.page_size(request.page_size), lookups.page_number(request.page_token)
-    usable = {name for name, queue in core.state.queues.items() if lookups.may_use(caller, queue, VIEWER)}
-    sees_all = caller.projects(VIEWER) is None
-    visible = [
-        agent for agent in core.state.agents.values() if sees_all or usable.intersection(views.agent_queues(agent))
-    ]
-    visible.sort(key=lambda agent: (agent.name, agent.id))
-    infos = []
-    for agent in visible[skip : skip + size]:
-        infos.append(info := views.agent_info(agent))
-        if not sees_all:
-            info.queues[:] = [name for name in info.queues if name in usable]
-            info.running = sum(caller.may(VIEWER, run.task.definition.project) for run in agent.runs.values())
-    await core.sync()
-    return pb.ListAgentsResponse(agents=infos, next_page_token=str(skip + size) if len(visible) > skip + size else "")
-
-
-@operation("ForgetAgent")
-async def forget_agent(core: Core, caller: Caller, request: pb.ForgetAgentRequest) -> pb.ForgetAgentResponse:
-    caller.require_admin()
-    named = [
-        agent
-        for agent in core.state.agents.values()
-        if request.agent in (agent.id, agent.id[: views.SHOWN_ID], agent.name)
-    ]
-    if not named:
-        raise NotFound(f'there is no agent "{request.agent}"')
-    gone = [agent for agent in named if not agent.connected]
-    if not gone:
-        raise WrongState(f"agent {request.agent} is connected; stop it first")
-    with core.command() as state:
-        for agent in gone:
-            agents.forget(state, agent, f"agent {agent.name} was forgotten by {caller.user}")
-            core.audit(caller, "", "forget", f"agent {agent.name}")
-    await core.commit()
-    return pb.ForgetAgentResponse()
