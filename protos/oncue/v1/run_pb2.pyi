@@ -102,6 +102,7 @@ class Run(_message.Message):
         FAILED_FIELD_NUMBER: _builtins.int
         CANCELLED_FIELD_NUMBER: _builtins.int
         RUNNING_FIELD_NUMBER: _builtins.int
+        OF_AGENTS_FIELD_NUMBER: _builtins.int
         total: _builtins.int
         """One for each item."""
         completed: _builtins.int
@@ -112,6 +113,8 @@ class Run(_message.Message):
         """Never started."""
         running: _builtins.int
         """Leased to an agent."""
+        of_agents: _builtins.bool
+        """Each item is the name of the agent that its part is for."""
         def __init__(
             self,
             *,
@@ -120,10 +123,11 @@ class Run(_message.Message):
             failed: _builtins.int = ...,
             cancelled: _builtins.int = ...,
             running: _builtins.int = ...,
+            of_agents: _builtins.bool = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["cancelled", b"cancelled", "completed", b"completed", "failed", b"failed", "running", b"running", "total", b"total"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["cancelled", b"cancelled", "completed", b"completed", "failed", b"failed", "of_agents", b"of_agents", "running", b"running", "total", b"total"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -9,6 +9,7 @@ from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from oncue.v1 import dataset_pb2 as _dataset_pb2
 from oncue.v1 import event_service_pb2 as _event_service_pb2
 from oncue.v1 import run_pb2 as _run_pb2
 from oncue.v1 import schedule_pb2 as _schedule_pb2
@@ -222,6 +223,27 @@ class SubmitRequest(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class AgentsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _dataset_pb2.Texts: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _dataset_pb2.Texts | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     RUN_FIELD_NUMBER: _builtins.int
     SCRIPT_FIELD_NUMBER: _builtins.int
     CALL_FIELD_NUMBER: _builtins.int
@@ -237,6 +259,10 @@ class SubmitRequest(_message.Message):
     REPEAT_FIELD_NUMBER: _builtins.int
     KEY_FIELD_NUMBER: _builtins.int
     KEY_IS_NEW_FIELD_NUMBER: _builtins.int
+    AGENTS_FIELD_NUMBER: _builtins.int
+    EACH_AGENT_FIELD_NUMBER: _builtins.int
+    AT_ONCE_FIELD_NUMBER: _builtins.int
+    STOP_AFTER_FAILURES_FIELD_NUMBER: _builtins.int
     script: _builtins.str
     """A file in the queue's task folder."""
     call: _builtins.str
@@ -257,6 +283,12 @@ class SubmitRequest(_message.Message):
     """A repeat with the same key within 24 h returns the same run or task."""
     key_is_new: _builtins.bool
     """True if the caller made the key up and has never sent it, which spares a look-up."""
+    each_agent: _builtins.bool
+    """Run it on every such agent of the queue, as a run with a part for each."""
+    at_once: _builtins.str
+    """With `each_agent`: on how many at a time, as a number or a share such as 25%. Default: all."""
+    stop_after_failures: _builtins.int
+    """With `each_agent`: start on no more agents once it has failed on this many. Default: no limit."""
     @_builtins.property
     def run(self) -> _values_pb2.Words:
         """A command."""
@@ -279,6 +311,10 @@ class SubmitRequest(_message.Message):
     def repeat(self) -> _schedule_pb2.Schedule:
         """Make a task with this schedule, starting at `at`, in place of one run."""
 
+    @_builtins.property
+    def agents(self) -> _containers.MessageMap[_builtins.str, _dataset_pb2.Texts]:
+        """Labels that its agent must have, each with the values that will do."""
+
     def __init__(
         self,
         *,
@@ -297,17 +333,25 @@ class SubmitRequest(_message.Message):
         repeat: _schedule_pb2.Schedule | None = ...,
         key: _builtins.str = ...,
         key_is_new: _builtins.bool = ...,
+        agents: _abc.Mapping[_builtins.str, _dataset_pb2.Texts] | None = ...,
+        each_agent: _builtins.bool = ...,
+        at_once: _builtins.str = ...,
+        stop_after_failures: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_priority", b"_priority", "action", b"action", "args", b"args", "at", b"at", "call", b"call", "priority", b"priority", "repeat", b"repeat", "run", b"run", "script", b"script"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_priority", b"_priority", "_stop_after_failures", b"_stop_after_failures", "action", b"action", "args", b"args", "at", b"at", "call", b"call", "priority", b"priority", "repeat", b"repeat", "run", b"run", "script", b"script", "stop_after_failures", b"stop_after_failures"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_priority", b"_priority", "action", b"action", "args", b"args", "at", b"at", "call", b"call", "hold", b"hold", "key", b"key", "key_is_new", b"key_is_new", "params", b"params", "priority", b"priority", "project", b"project", "queue", b"queue", "repeat", b"repeat", "run", b"run", "script", b"script", "title", b"title", "trigger_path", b"trigger_path"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_priority", b"_priority", "_stop_after_failures", b"_stop_after_failures", "action", b"action", "agents", b"agents", "args", b"args", "at", b"at", "at_once", b"at_once", "call", b"call", "each_agent", b"each_agent", "hold", b"hold", "key", b"key", "key_is_new", b"key_is_new", "params", b"params", "priority", b"priority", "project", b"project", "queue", b"queue", "repeat", b"repeat", "run", b"run", "script", b"script", "stop_after_failures", b"stop_after_failures", "title", b"title", "trigger_path", b"trigger_path"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__priority: _TypeAlias = _typing.Literal["priority"]  # noqa: Y015
     _WhichOneofArgType__priority: _TypeAlias = _typing.Literal["_priority", b"_priority"]  # noqa: Y015
+    _WhichOneofReturnType__stop_after_failures: _TypeAlias = _typing.Literal["stop_after_failures"]  # noqa: Y015
+    _WhichOneofArgType__stop_after_failures: _TypeAlias = _typing.Literal["_stop_after_failures", b"_stop_after_failures"]  # noqa: Y015
     _WhichOneofReturnType_action: _TypeAlias = _typing.Literal["run", "script", "call"]  # noqa: Y015
     _WhichOneofArgType_action: _TypeAlias = _typing.Literal["action", b"action"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__priority) -> _WhichOneofReturnType__priority | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__stop_after_failures) -> _WhichOneofReturnType__stop_after_failures | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType_action) -> _WhichOneofReturnType_action | None: ...
 

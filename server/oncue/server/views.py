@@ -98,6 +98,7 @@ def _add_details(message: run_pb2.Run, details: Details) -> None:
         (message.item,) = details["params"].values()
     if "parts" in details:
         _add_parts(message, details["parts"])
+        message.parts.of_agents = "hosts" in details
     if (review := details.get("approval")) is not None:
         awaited = not review and not message.HasField("finished_at")
         by, at, comment = review.get("by", ""), stamp(review.get("at", 0)), review.get("comment", "")

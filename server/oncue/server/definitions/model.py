@@ -189,6 +189,7 @@ class TaskDef:
     lease: int | None = None  # None is the queue's, 0 is for ever
     overlap: Overlap = ""
     overlap_by: str = ""
+    overlap_by_agent: bool = False  # `overlap` applies to its parts on each agent, and not to its whole runs
     uses: tuple[str, ...] = ()  # limits, in order of name
     agents: Selector = ()
     needs: tuple[str, ...] = ()

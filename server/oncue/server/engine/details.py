@@ -68,6 +68,8 @@ class Placement(TypedDict, total=False):
     trigger_path: str
     pin: str  # the id of the only agent that may take it, unless that has been forgotten
     host: str  # the same, for a run that must never move to another agent
+    hosts: list[str]  # with `each: {of: agents}`: the id of the agent for each item
+    overlap: str  # "skip" or "replace", where that applies to each of those apart
     lease: int  # the length of its running lease, if what that was worked out from has changed since
     force: bool
     met: list[str]  # the tasks of `needs` that its own chain has completed

@@ -21,7 +21,10 @@ def read(job: str) -> OneOff:
     """Runs of the same command get one copy of it, since a million may be waiting."""
     message = message_of(job)
     action, app = message.WhichOneof("action") or "", message.call.partition(":")[0]
-    return OneOff(job, (message.queue, action, app, " ".join(sorted(capabilities.required_by(message)))))
+    fleet = ""
+    if message.agents or message.HasField("each"):
+        fleet = task_pb2.Task(agents=message.agents, each=message.each).SerializeToString(deterministic=True).hex()
+    return OneOff(job, (message.queue, action, app, fleet, " ".join(sorted(capabilities.required_by(message)))))
 
 
 def written(message: task_pb2.Task) -> str:

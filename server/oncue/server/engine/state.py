@@ -151,6 +151,7 @@ class Parts:
 
     items: list[str] | None = None  # None until they have been found
     loading: bool = False
+    review_timer: Timer | None = None  # for parts that wait for absent agents
     todo: deque[int] = field(default_factory=deque)  # the positions of the items that have no part yet
     unfinished: dict[int, Run] = field(default_factory=dict)
     results: dict[int, str] = field(default_factory=dict)  # of the completed ones, by position
@@ -219,7 +220,7 @@ class Task:
     running: int = 0
     run_bytes: int = 0  # the parameters and commands of its unfinished runs, apart from small ones
     begun: int = 0  # unfinished runs that have had an attempt
-    runs_by_value: dict[str, dict[int, Run]] | None = None  # for `overlap_by`; None until it is next needed
+    runs_by_value: dict[tuple[str, str], dict[int, Run]] | None = None  # for `overlap_by`; None until it is next needed
     gates: tuple[Gate, ...] | None = None  # those that its runs must pass, once worked out
     latest_due: int = 0  # of the runs that its triggers have made; saved with `last`, and found again in its runs
     last_decision: Decision | None = None

@@ -28,6 +28,9 @@ def resolve_chain_keys(scope: Scope, task: Task, given: set[str], resolved: Task
         resolved.approval = _approval(scope, task)
     if "each" in given:
         resolved.each = _each(scope, task.each, resolved)
+        if resolved.each.of == "agents":
+            resolved.overlap_by_agent = not task.each.at_once
+            _check_queue_is_wide_enough(scope, resolved, resolved.each.at_once)
 
 
 def _result_path(scope: Scope, path: Path, written: str) -> ResultPath:
@@ -95,8 +98,16 @@ def _check_source(scope: Scope, of: str, resolved: TaskDef) -> None:
         each.watch and each.watch.lists_files for t in resolved.triggers for each in (t, *t.members)
     ):
         scope.error(path, "`of: files` needs a watch on a folder, a bucket or the like")
-    elif of == "agents":
-        scope.error(path, f"`of: {of}` is not supported")
+
+
+def _check_queue_is_wide_enough(scope: Scope, resolved: TaskDef, at_once: int) -> None:
+    queue = scope.catalog.queues.get(resolved.queue)
+    if queue and queue.concurrency and queue.concurrency < (at_once or 2):
+        scope.warn(
+            ("each",),
+            f"the queue {quote(queue.name)} runs {queue.concurrency} at a time in all, so hosts will wait "
+            "for each other; give it `concurrency: unlimited`",
+        )
 
 
 def _at_once(scope: Scope, text: str) -> tuple[int, int]:

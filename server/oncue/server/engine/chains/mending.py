@@ -10,7 +10,19 @@ from oncue.server.engine.details import Details, from_json, plan_parts
 from oncue.server.engine.runs import lifecycle, lineage
 from oncue.server.engine.state import COMPLETED, RUNNING, Run, State, Task, Trigger
 
-NOT_RETRIED = ("aborting", "halted", "lease", "version", "force", "approval", "met", "parts", "earlier")
+NOT_RETRIED = (
+    "aborting",
+    "halted",
+    "lease",
+    "version",
+    "force",
+    "approval",
+    "met",
+    "parts",
+    "earlier",
+    "overlap",
+    "unreachable",
+)
 
 
 def rounds_of(state: State, row: RunRow) -> tuple[int, ...]:

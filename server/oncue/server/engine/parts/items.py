@@ -9,6 +9,7 @@ from msgspec import Raw, json
 from oncue.server.definitions.model import MAX_PARTS, ResultPath
 from oncue.server.engine.chains import results
 from oncue.server.engine.lookups import History, Lookup
+from oncue.server.engine.parts import hosts
 from oncue.server.engine.state import Ended, Run, State
 from oncue.server.engine.watches import run_inputs
 
@@ -29,10 +30,20 @@ def find(state: State, run: Run, then: Then) -> None:
         results.find(state, run, [each.source.task], partial(_take_list, each.source, then))
     elif each.of == "files":
         then(_files(state, run))
+    elif each.of == "agents":
+        then(_agents(state, run))
     elif each.of == "rows":
         state.lookups.append(Lookup(partial(_read_rows, run.id), then))
     else:
         then(list(each.listed))
+
+
+def _agents(state: State, run: Run) -> list[str] | Failure:
+    found = hosts.matching(state, run)
+    if not found:
+        return Failure(hosts.why_none(run))
+    state.amend(run, {"hosts": [agent.id for agent in found]})
+    return [agent.name for agent in found]
 
 
 def _files(state: State, run: Run) -> list[str] | Failure:

@@ -15,7 +15,7 @@ from oncue.server.definitions.model import TaskDef
 from oncue.server.engine import timers
 from oncue.server.engine.details import Details, PartCounts, from_json, plan_parts
 from oncue.server.engine.lookups import History, Lookup
-from oncue.server.engine.parts import items
+from oncue.server.engine.parts import hosts, items
 from oncue.server.engine.queues import requirements
 from oncue.server.engine.runs import lifecycle
 from oncue.server.engine.state import (
@@ -43,7 +43,7 @@ Stored = tuple[bytes | None, bytes | None, list[tuple[int, str, str]]]
 def twin_definition(definition: TaskDef) -> TaskDef:
     return replace(
         definition,
-        overlap="allow",
+        overlap=definition.overlap if definition.overlap_by_agent else "allow",
         needs=(),
         triggers=(),
         notify=(),
@@ -154,6 +154,8 @@ def _begin(state: State, run: Run, found: list[str], ended: Sequence[tuple[int, 
         _count_in(parts, place, status, result)
     made = {place for place, _, _ in ended}.union(part.details["part"] for part in parts.unfinished.values())
     parts.todo = deque(place for place in range(len(found)) if place not in made)
+    if "hosts" in run.details:
+        hosts.watch_over(state, run)
     state.dirty_wholes[run] = None
 
 
@@ -176,10 +178,12 @@ def _make_more(state: State, run: Run, parts: Parts) -> None:
     """Keeps enough parts waiting to fill every slot of the queue."""
     if not parts.todo:
         return
-    limit = run.details["parts"]["at_once"] or MADE_AT_ONCE + sum(agent.slots for agent in run.queue.agents)
+    # A part for one host can use no other slot, so it must not wait for those of other hosts to make room.
+    enough = len(run.details.get("hosts", ())) or MADE_AT_ONCE + sum(agent.slots for agent in run.queue.agents)
+    limit = run.details["parts"]["at_once"] or enough
     room = min(limit - len(parts.unfinished), len(parts.todo))
     for _ in range(min(room, MADE_AT_ONCE)):
-        _make(state, run, parts)
+        hosts.apply_overlap(state, run, _make(state, run, parts))
     if room > MADE_AT_ONCE:
         timers.cancel(state, run.start_timer)
         run.start_timer = timers.set_alarm(state, state.now + 1, _go_on, run, run.priority)
@@ -194,11 +198,18 @@ def _make(state: State, run: Run, parts: Parts) -> Run:
     place = parts.todo.popleft()
     item = parts.items[place]
     details: Details = {"part": place, "params": {run.details["parts"]["variable"]: item}}
-    if "pin" in run.details:
+    if "hosts" in run.details:
+        details["host"] = run.details["hosts"][place]
+        if name := run.task.definition.overlap_by:
+            details["params"].setdefault(name, run.params[name])
+    elif "pin" in run.details:
         details["pin"] = run.details["pin"]
     twin = twin_of(state, run.task)
     part = lifecycle.create(state, twin, run.trigger, run.due_at, details, run.priority, chain=run.chain, whole=run)
     part.title = " ".join(item[:MAX_TITLE].split()) or part.title
+    if run.job:
+        part.job = run.job
+        state.weigh(part)
     return part
 
 
@@ -220,6 +231,7 @@ def _stop(state: State, run: Run, parts: Parts, reason: str, *, running_too: boo
 
 
 def _end(state: State, run: Run, parts: Parts) -> None:
+    timers.cancel(state, parts.review_timer)
     status, reason = _outcome(run, parts)
     if final := counts(run):
         state.amend(run, {"parts": final})

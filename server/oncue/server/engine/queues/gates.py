@@ -16,9 +16,9 @@ G = TypeVar("G", bound=Gate)
 
 @dataclass(slots=True, eq=False)
 class Overlap(Gate):
-    """Runs of one task take turns; with `overlap_by`, those that have the same value."""
+    """Runs of one task take turns; with `overlap_by`, those that have the same value or agent."""
 
-    key: tuple[str, str, str]  # the task, the parameter and the value
+    key: tuple[str, str, str, str]  # the task, the parameter, its value and the agent's id
     running: int = 0
 
     def is_shut(self, rank: int) -> bool:
@@ -31,7 +31,8 @@ class Overlap(Gate):
         self.running -= 1
 
     def explain(self, rank: int) -> str:
-        task, parameter, value = self.key
+        task, parameter, value, host = self.key
+        task += " on its agent" if host else ""
         return f"for its turn after an earlier run of {task}" + (
             f" with {parameter}={value[:200]}" if parameter else ""
         )
@@ -92,8 +93,8 @@ def gates_of(state: State, run: Run) -> tuple[Gate, ...]:
     gates = task.gates
     if gates is None:
         gates = task.gates = _task_gates(state, task, task.definition.params)
-    if "params" in run.details and (task.definition.uses or task.definition.overlap_by):
-        gates = _task_gates(state, task, run.params)
+    if "params" in run.details and (task.definition.uses or task.definition.overlap_by or "host" in run.details):
+        gates = _task_gates(state, task, run.params, run.details.get("host", ""))
     if (
         task.definition.from_app
         and run.trigger == "manual"
@@ -107,7 +108,7 @@ def gates_of(state: State, run: Run) -> tuple[Gate, ...]:
     return gates
 
 
-def _task_gates(state: State, task: Task, params: Mapping[str, str]) -> tuple[Gate, ...]:
+def _task_gates(state: State, task: Task, params: Mapping[str, str], host: str = "") -> tuple[Gate, ...]:
     definition = task.definition
     gates: list[Gate] = []
     if definition.connection and not definition.each:
@@ -115,8 +116,8 @@ def _task_gates(state: State, task: Task, params: Mapping[str, str]) -> tuple[Ga
     # A run with parts leaves its limits to them.
     limited, by_value = limits.gates_for(state, () if definition.each else definition.uses, params)
     gates += limited
-    if definition.overlap != "allow":
-        key = definition.name, definition.overlap_by, params.get(definition.overlap_by, "")
+    if definition.overlap != "allow" and not (definition.overlap_by_agent and definition.each):
+        key = definition.name, definition.overlap_by, params.get(definition.overlap_by, ""), host
         (by_value if definition.overlap_by else gates).append(shared(state, Overlap, key))
     gates += [shared(state, Needs, name, state.tasks) for name in reversed(definition.needs)]
     if definition.suspended:

@@ -1,4 +1,4 @@
-"""Which unfinished runs a new firing overlaps with: all of its task, or with `overlap_by` those with the same value."""
+"""Which unfinished runs a new one overlaps with: all of its task, or those with the same value or agent."""
 
 from collections.abc import Collection
 
@@ -8,7 +8,7 @@ from oncue.server.engine.state import Run, Task
 
 def earlier_runs(task: Task, details: Details) -> Collection[Run]:
     """Those that a run with these details overlaps with, oldest first."""
-    if not task.definition.overlap_by:
+    if not (task.definition.overlap_by or task.definition.overlap_by_agent):
         return task.runs.values()
     if task.runs_by_value is None:
         task.runs_by_value = {}
@@ -30,6 +30,6 @@ def remove(run: Run) -> None:
             del index[value]
 
 
-def _value(task: Task, details: Details) -> str:
+def _value(task: Task, details: Details) -> tuple[str, str]:
     name = task.definition.overlap_by
-    return details.get("params", {}).get(name, task.definition.params.get(name, ""))
+    return details.get("params", {}).get(name, task.definition.params.get(name, "")), details.get("host", "")

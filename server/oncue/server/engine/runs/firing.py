@@ -143,7 +143,9 @@ def _make(
             details = details | {"params": params.read_all(rules, task.definition.params, details.get("params", {}))}
         except ValueError as error:
             return decide(state, owner, "error", str(error), at=at)
-    if task.runs and rule in ("skip", "replace"):
+    if task.definition.overlap_by_agent and rule in ("skip", "replace"):
+        details = details | {"overlap": rule}
+    elif task.runs and rule in ("skip", "replace"):
         # A firing waits its turn behind a backfill, `--due` or a retry.
         rivals = (run for run in overlap.earlier_runs(task, details) if not lineage.is_rerun(run.details))
         for earlier in islice(rivals, 1) if rule == "skip" else list(rivals):

@@ -91,6 +91,14 @@ def _job(request: pb.SubmitRequest) -> task_pb2.Task:
     message = task_pb2.Task(queue=request.queue, **{action: getattr(request, action)})
     if request.HasField("args"):
         message.args.CopyFrom(request.args)
+    for label, values in request.agents.items():
+        message.agents[label].CopyFrom(values)
+    if request.each_agent:
+        message.each.of, message.each.at_once = task_pb2.Each.OF_AGENTS, request.at_once
+        if request.HasField("stop_after_failures"):
+            message.each.stop_after_failures = request.stop_after_failures
+    elif request.at_once or request.HasField("stop_after_failures"):
+        raise Invalid("`at_once` and `stop_after_failures` go only with `each_agent`")
     if message.ByteSize() > MAX_COMMAND_BYTES:
         raise OverLimit("a command with its arguments is limited to 128 KiB")
     return message
