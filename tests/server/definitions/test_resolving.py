@@ -152,7 +152,7 @@ def test_stored_faults_cost_only_the_faulty_part_and_applying_mends_them(caplog)
     assert actions(shelf.apply(FULL)) == {
         "calendar office": "changed",
         "task extract": "changed",
-        "task report": "added",
+        "task report": "resumed",
     }
     assert len(shelf.task("sales/extract").triggers) == 4
 

@@ -8,9 +8,12 @@ from google.protobuf.message import DecodeError
 from oncue.server.definitions.model import KINDS, Catalog, QueueDef, Stored
 from oncue.server.definitions.validation.resolving import resolve
 from oncue.server.definitions.validation.scope import Scope
-from oncue.v1 import queue_pb2
+from oncue.server.names import bare_name
+from oncue.v1 import queue_pb2, task_pb2
 
 log = logging.getLogger(__name__)
+
+UNREADABLE = "unreadable-definition"
 
 
 def load(timezone: str, rows: Iterable[Stored]) -> Catalog:
@@ -21,8 +24,9 @@ def load(timezone: str, rows: Iterable[Stored]) -> Catalog:
         try:
             row.message()
         except (DecodeError, KeyError):
-            log.error("The stored %s %s cannot be read, and is left out; apply it again", row.kind, row.name)
-            continue
+            log.error("The stored %s %s cannot be read, and is not used; apply it again", row.kind, row.name)
+            if not _stand_in_for(row):
+                continue
         # The database driver makes new strings for each row. Sharing equal ones saves memory.
         row.kind = KINDS[KINDS.index(row.kind)]
         row.project = texts.setdefault(row.project, row.project)
@@ -45,3 +49,12 @@ def load(timezone: str, rows: Iterable[Stored]) -> Catalog:
         if task.queue not in catalog.queues:
             catalog.queues[task.queue] = QueueDef(task.queue, task.project, 1, queue_pb2.Queue.STATE_PAUSED)
     return catalog
+
+
+def _stand_in_for(row: Stored) -> bool:
+    """Runs may be waiting for a task or in a queue, so each gets one in its place that starts nothing."""
+    if row.kind == "task":
+        row.body, row.suspended = task_pb2.Task(name=bare_name(row.name), script=UNREADABLE).SerializeToString(), True
+    elif row.kind == "queue":
+        row.body = queue_pb2.Queue(name=row.name, state=queue_pb2.Queue.STATE_PAUSED).SerializeToString()
+    return row.kind in ("task", "queue")

@@ -9,7 +9,8 @@ from typing import Any
 from oncue.server import views
 from oncue.server.engine.changes import RunRow
 from oncue.server.engine.state import State
-from oncue.server.store import history
+from oncue.server.explain.chains import VisibleChain
+from oncue.server.store import chains, history
 from oncue.v1 import run_pb2
 
 OUTPUT_BYTES = 600
@@ -31,6 +32,10 @@ class Records:
         rows = await self.read(partial(history.runs_by_id, ids=[run_id]))
         run = self.run_of(rows[run_id]) if rows else None
         return run if run and self.may_see(run.project) else None
+
+    async def chain(self, chain: int) -> VisibleChain:
+        stored = await self.read(partial(chains.load, ids=[chain]))
+        return VisibleChain.of(self.state, stored[chain], self.may_see)
 
     async def last_lines(self, run: run_pb2.Run) -> list[str]:
         end: bytes = await self.read(partial(history.output_end, run_id=run.id, attempt=run.attempt, size=OUTPUT_BYTES))

@@ -29,12 +29,14 @@ def printable(sentence: str) -> str:
 
 def standing(run: run_pb2.Run, timezone: str) -> str:
     name = f"Run {run.id}" + (f" of {run.task}" if run.task else "")
+    if run.part_of:
+        name += f", the part for {quoted(run.title)},"
     if run.status in (READY, HELD):
         return f"{name} is {run.reason}."
     if run.status == RUNNING:
         attempt = f" (attempt {run.attempt})" if run.attempt > 1 else ""
         since = show_time(run.started_at.ToMicroseconds(), timezone)
-        doing = f"{name} has been running on agent {run.agent} since {since}{attempt}"
+        doing = f"{name} has been running{_clause(' on agent ', run.agent)} since {since}{attempt}"
         return f"{doing}{_clause('; it is ', run.reason)}."
     attempts = f" after {run.attempt} attempts" if run.attempt > 1 else ""
     at = show_time(run.finished_at.ToMicroseconds(), timezone)
@@ -45,7 +47,9 @@ def standing(run: run_pb2.Run, timezone: str) -> str:
 
 
 def origin(run: run_pb2.Run, timezone: str) -> str:
-    if run.trigger == "retry":
+    if run.part_of:
+        cause = f"as a part of run {run.part_of}"
+    elif run.trigger == "retry":
         cause = f"as a retry of run {run.parent_id}"
     else:
         cause = ORIGINS.get(run.trigger, f'by the trigger "{run.trigger}"')
@@ -55,7 +59,13 @@ def origin(run: run_pb2.Run, timezone: str) -> str:
     if abs(due - made) >= NOTICEABLE:
         said += f", for the due time {show_time(due, timezone)}"
     if run.HasField("finished_at") and run.attempt == 1 and run.started_at.ToMicroseconds() - made >= NOTICEABLE:
-        said += f", and started at {show_time(run.started_at.ToMicroseconds(), timezone)} on agent {run.agent}"
+        said += (
+            f", and started at {show_time(run.started_at.ToMicroseconds(), timezone)}{_clause(' on agent ', run.agent)}"
+        )
+    review = run.approval
+    if review.by and not review.rejected:
+        comment = _clause(": ", review.comment)
+        return f"{said}. {review.by} approved it at {show_time(review.at.ToMicroseconds(), timezone)}{comment}."
     return f"{said}."
 
 

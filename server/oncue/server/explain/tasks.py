@@ -6,17 +6,21 @@ from itertools import islice
 from oncue.server import views
 from oncue.server.engine.alerts import notices
 from oncue.server.engine.chains import backfills, matching
+from oncue.server.engine.details import from_json
 from oncue.server.engine.queues import gates
+from oncue.server.engine.runs import lineage
 from oncue.server.engine.state import ABORTED, COMPLETED, FAILED, LOST, OPEN, PAUSED, Task, Trigger, how_it_ended
 from oncue.server.explain import notifications, sentences, triggers
 from oncue.server.explain.records import Records
 from oncue.server.explain.sentences import capital, indented
 from oncue.server.schedules import show_time
-from oncue.server.store import history
+from oncue.server.store import chains, history
 from oncue.v1 import run_pb2
+from oncue.v1.chain_service_pb2 import Chain
 
 MAX_RUNS = 3
 MAX_DECISIONS = 5
+MAX_DAYS = 10
 MAX_VISITED = 30  # tasks upstream
 
 
@@ -33,15 +37,55 @@ async def explain_run(records: Records, run: run_pb2.Run) -> list[str]:
     live = records.state.runs.get(run.id)
     if live and not live.attempt and (needed := gates.unmet_need(records.state, live)):
         said += await _upstream(records, needed, {live.task})
+    return said + ([] if run.part_of else await _its_chain(records, run))
+
+
+async def _its_chain(records: Records, run: run_pb2.Run) -> list[str]:
+    chain = await records.chain(run.chain_id)
+    message = chain.message(with_runs=True) if chain.rows else None
+    if message is None or (len(chain.rows) == 1 and not message.not_started):
+        return []
+    said = [
+        f"{each.task} {'has not started yet' if each.kind == each.KIND_PENDING else 'did not start'}: {each.reason}."
+        for each in message.not_started
+        if run.id in each.upstream_ids
+    ]
+    word = Chain.Status.Name(message.status).removeprefix("STATUS_").lower()
+    standing = (
+        f"{'has' if word in ('failed', 'completed') else 'is'} {word}{': ' * bool(message.reason)}{message.reason}"
+    )
+    mend = f" `oncue retry --chain {message.id}` runs again only what did not complete." if word == "failed" else ""
+    return [*said[:MAX_DECISIONS], f"Its chain, {message.id}, {standing}.{mend}"]
+
+
+async def _failed_parts(records: Records, run: run_pb2.Run, timezone: str) -> list[str]:
+    query = partial(chains.parts, whole=run.id, earlier=(), statuses=(FAILED, LOST), after=0, limit=MAX_RUNS)
+    said = []
+    for part in map(records.run_of, await records.read(query)):
+        said += [sentences.standing(part, timezone), *indented(await records.last_lines(part))]
     return said
+
+
+async def _failed_days(records: Records, task: Task) -> list[str]:
+    failed = await records.read(partial(chains.failed_backfill_days, projects=[task.definition.project]))
+    days = list(failed.get(task.definition.name, {}).items())
+    said = [
+        f"The backfill's day {show_time(due, task.definition.timezone)} failed; `oncue retry --chain {chain}` mends it."
+        for due, chain in days[:MAX_DAYS]
+    ]
+    return said + [f"{len(days) - MAX_DAYS:,} more of its days failed."] * (len(days) > MAX_DAYS)
 
 
 async def outcome(records: Records, run: run_pb2.Run, timezone: str) -> list[str]:
     said = [sentences.standing(run, timezone), *indented([sentences.origin(run, timezone)])]
-    if run.status in (FAILED, LOST, ABORTED):
+    if run.parts.failed:
+        said += indented(await _failed_parts(records, run, timezone))
+    if run.retried_by:
+        said += indented([f"It has been retried, as run {run.retried_by}."])
+    elif run.status in (FAILED, LOST, ABORTED):
         if lines := await records.last_lines(run):
             said += indented(["Its output ended:", *indented(lines)])
-        said += indented([f"`oncue retry {run.id}` runs it again for the same due time."])
+        said += indented([f"`oncue retry {run.part_of or run.id}` runs it again for the same due time."])
     return said
 
 
@@ -90,8 +134,11 @@ async def _present(records: Records, task: Task) -> tuple[list[str], bool]:
         said.append(f"{len(task.runs) - MAX_RUNS:,} more of its runs are unfinished.")
     if left := backfills.remaining(task):
         said.append(f"The backfill of {name} has {len(left):,} left to run, from {show_time(left[0], timezone)}.")
+    said += await _failed_days(records, task)
     rows = await records.read(partial(history.newest_runs, task=name, projects=[task.definition.project], limit=1))
-    newest = records.run_of(rows[0]) if rows else None
+    # A run for an earlier date does not stand for the task.
+    is_past = rows and rows[0].due_at < task.latest_due and lineage.is_rerun(from_json(rows[0].details))
+    newest = records.run_of(rows[0]) if rows and not is_past else None
     last = newest if newest and newest.HasField("finished_at") else await records.run(task.last.id)
     well = not said and (last.status if last else task.last.status) == COMPLETED
     if last:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Select, and_, case, delete, exists, func, or_, select
 
 from oncue.server.engine.changes import Row, RunRow
+from oncue.server.engine.details import from_json
 from oncue.server.store import history
 from oncue.server.store.tables import (
     FOLLOWER,
@@ -130,10 +131,14 @@ def parts_to_read(connection: Connection, whole: int, after: int, limit: int) ->
     return [(run_id, title) for run_id, title in connection.execute(query.order_by(runs.c.id).limit(limit))]
 
 
-def failures_in_backfills(connection: Connection) -> list[RunRow]:
-    """The newest of them, with some others whose details merely hold the word."""
+def failed_backfill_days(connection: Connection, projects: Collection[str] | None) -> dict[str, dict[int, int]]:
+    """By the task that was backfilled: the chain of each due time with a failure that is still open."""
     query = select(*_LIGHT).where(and_(OPEN_FAILURE, IN_BACKFILL)).order_by(runs.c.id.desc()).limit(MAX_FAILED_DAYS)
-    return list(map(RunRow._make, connection.execute(query)))
+    found: dict[str, dict[int, int]] = {}
+    for row in map(RunRow._make, connection.execute(query)):
+        if (task := from_json(row.details).get("backfill")) and (projects is None or row.project in projects):
+            found.setdefault(task, {}).setdefault(row.due_at, row.chain_id or row.id)
+    return {task: dict(sorted(days.items())) for task, days in found.items()}
 
 
 def forget_runs(connection: Connection, ids: Sequence[int]) -> None:

@@ -16,6 +16,8 @@ FAMILIES = {
     "agent_slots": "Slots of the agents that take work.",
     "task_last_success_timestamp_seconds": "When the task last completed.",
     "task_failing": "1 for each task whose last execution failed or was lost.",
+    "task_fires_itself": "1 while its runs seem to fire the event that starts them; otherwise absent.",
+    "task_awaiting_approval": "For each task with `approval`: its runs that await one.",
     "task_late": "For each task with `expect`: 1 while it is late.",
     "watch_failing": "1 if the last reading was an error.",
     "watch_assigned": "0 if no agent reads the watch.",

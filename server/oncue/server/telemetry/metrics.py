@@ -15,6 +15,7 @@ from prometheus_client.registry import Collector
 from oncue.server.engine.persistence.saving import Batch
 from oncue.server.engine.queues import lanes
 from oncue.server.engine.state import FAILED, FINAL, LOST, OPEN, WORDS, Agent, Queue, Run, State, Task, Watch
+from oncue.server.engine.triggers import events
 from oncue.server.names import bare_name
 from oncue.server.runtime.core import Core
 from oncue.server.telemetry.exposition import Page, label
@@ -104,7 +105,7 @@ class Metrics(Collector):
             state = core.state
             readers: list[tuple[dict[str, Any], Callable[[Page, Any], None]]] = [
                 (state.queues, partial(self._read_queue, state)),
-                (state.tasks, _read_task),
+                (state.tasks, partial(_read_task, state)),
                 (state.watches, _read_watch),
             ]
             for things, read in readers:
@@ -139,7 +140,7 @@ def _is_seen(thing: Queue | Task | Watch, projects: frozenset[str]) -> bool:
     return shared or thing.definition.project in projects
 
 
-def _read_task(page: Page, task: Task) -> None:
+def _read_task(state: State, page: Page, task: Task) -> None:
     definition = task.definition
     labels = f"{label('project', definition.project)},{label('task', bare_name(definition.name))}"
     if task.last.success_at:
@@ -148,6 +149,10 @@ def _read_task(page: Page, task: Task) -> None:
         page.add("task_failing", labels, 1)
     if definition.success_within or definition.done_by:
         page.add("task_late", labels, bool(task.late))
+    if any(trigger.echoes and events.fires_itself(state, trigger) for trigger in task.triggers):
+        page.add("task_fires_itself", labels, 1)
+    if definition.approval:
+        page.add("task_awaiting_approval", labels, sum(run.awaits_approval for run in task.runs.values()))
 
 
 def _read_watch(page: Page, watch: Watch) -> None:

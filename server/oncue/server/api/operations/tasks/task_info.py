@@ -13,10 +13,11 @@ from oncue.server.engine.state import FAILED, LOST, Task, Watch
 from oncue.server.engine.triggers import index
 from oncue.server.engine.watches import assignment, readings, watermarks
 from oncue.server.errors import Invalid, WrongState
-from oncue.server.names import bare_name, relative_name
+from oncue.server.names import bare_name, full_name, relative_name
 from oncue.server.runtime import job_specs
 from oncue.server.runtime.core import Core
-from oncue.server.store import history
+from oncue.server.store import chains, history
+from oncue.server.times import stamp
 from oncue.v1 import agent_service_pb2
 from oncue.v1 import task_service_pb2 as pb
 
@@ -57,7 +58,7 @@ async def list_tasks(core: Core, caller: Caller, request: pb.ListTasksRequest) -
     state = core.advance()
     infos = [views.task_info(state, task) for _, name in first[:size] if (task := state.tasks.get(name))]
     more = len(first) > size and not request.by_next_firing
-    await core.sync()
+    await _add_failed_days(core, caller, infos)
     return pb.ListTasksResponse(tasks=infos, total=total, next_page_token=first[size - 1][1] if more else "")
 
 
@@ -79,8 +80,16 @@ async def _describe(core: Core, caller: Caller, task: Task) -> pb.TaskInfo:
     info.definition.MergeFromString(task.definition.body)
     followers = visible_tasks(caller, [trigger.task for trigger in state.followers.get(task.definition.name, ())])
     info.downstream.extend(sorted({relative_name(info.project, follower.definition.name) for follower in followers}))
-    await core.sync()
+    await _add_failed_days(core, caller, [info])
     return info
+
+
+async def _add_failed_days(core: Core, caller: Caller, infos: list[pb.TaskInfo]) -> None:
+    await core.sync()
+    failed = await core.read(partial(chains.failed_backfill_days, projects=caller.projects(VIEWER)))
+    for info in infos if failed else ():
+        days = failed.get(full_name(info.project, info.name), ())
+        info.MergeFrom(pb.TaskInfo(failed_backfill_days=map(stamp, days)))
 
 
 @operation("SetEnabled")

@@ -1,0 +1,64 @@
+"""What the server says of chains, through its operations on real processes."""
+
+import datetime
+
+import pytest
+
+from oncue.client import NotFoundError
+from tests.support.cluster import ONCUE
+from tests.support.waiting import wait_until
+
+TASKS = """
+    tasks:
+      days:
+        run: case "$ONCUE_DUE_AT" in 2020-01-0[37]*) exit 1;; esac
+        triggers: [{schedule: {at: "02:00"}, enabled: false}]
+      split:
+        run: echo "working on $ITEM"; [ "$ITEM" != bad ]
+        each: {in: [good, bad]}
+      after-split: {run: "true", triggers: [{after: split}]}
+      echo:
+        run: "%s fire echo < /dev/null"
+        env: {ONCUE_DATA_DIR: "%s"}
+        triggers: [{event: {}}]
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster(module_cluster):
+    module_cluster.apply(TASKS % (" ".join(ONCUE), module_cluster.server.folder))
+    return module_cluster
+
+
+def test_tasks_and_why_show_each_failed_day_of_a_backfill(cluster):
+    client = cluster.client
+    client.backfill("days", datetime.date(2020, 1, 1), datetime.date(2020, 1, 10))
+    wait_until(lambda: len(client.runs(task="days", status=["completed", "failed"])) == 10)
+    days = client.get_task("days").message.failed_backfill_days
+    assert [day.ToDatetime().day for day in days] == [3, 7]
+    assert sum("backfill's day" in line for line in client.why("days")) == 2
+    client.dismiss(task="days")
+    assert not client.get_task("days").message.failed_backfill_days
+
+
+def test_why_names_the_failed_part_and_the_follower_that_did_not_start(cluster):
+    run = cluster.run("split")
+    said = "\n".join(cluster.client.why(run.id))
+    assert 'the part for "bad", failed' in said and "working on bad" in said
+    assert f"after-split did not start: run {run.id} of split failed" in said and f"retry --chain {run.id}" in said
+    assert cluster.client.output(run.id) == b"[good] working on good\n[bad] working on bad\n"
+    assert [each.id for each in cluster.client.runs(task="split")] == [run.id]
+    assert cluster.client.purge(run.id) == 1
+    with pytest.raises(NotFoundError):
+        cluster.client.get_run(run.id + 1)
+
+
+def test_a_metric_points_to_a_job_that_fires_its_own_event(cluster):
+    def metrics():
+        return cluster.server.get("/metrics", {"Authorization": f"Bearer {cluster.token}"})[1]
+
+    cluster.client.fire("echo")
+    try:
+        wait_until(lambda: 'oncue_task_fires_itself{project="default",task="echo"} 1' in metrics(), timeout=150)
+    finally:
+        cluster.client.set_enabled("echo", False)
