@@ -4,6 +4,7 @@ A message that is not in the table is written as a map of its fields.
 """
 
 import keyword
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
@@ -78,6 +79,8 @@ def form_of(field: FieldDescriptor) -> Form | None:
         return _UPSTREAM
     if field.full_name == "oncue.v1.Dataset.key":
         return _COLUMNS
+    if field.full_name == "oncue.v1.Each.at_once":
+        return _NUMBER_OR_SHARE
     return _NAME if field.name in _NAME_KEYS else _SCALARS[field.type]
 
 
@@ -181,9 +184,14 @@ _SCALARS = {
 
 # These name something, so a space round them is never meant.
 _NAME_KEYS = {"project", "projects", "timezone", "queue", "run_as", "needs", "renamed_from"}
-_NAME_KEYS |= {"calendar", "country", "region", "market", "connection"}
+_NAME_KEYS |= {"calendar", "country", "region", "market", "connection", "by", "variable"}
 _NAME = Form(lambda node: read_text(node).strip(), str, SCALAR)
 _UPSTREAM = Form(_read_upstream, str, SCALAR)
+_NUMBER_OR_SHARE = Form(
+    read_text,
+    lambda text: int(text) if re.fullmatch("[1-9][0-9]{0,8}", text) else text,
+    {"type": ["string", "integer"], "examples": [3, "25%"]},
+)
 _COLUMNS = Form(
     lambda node: ", ".join(map(read_text, node)) if isinstance(node, List) else read_text(node),
     lambda text: text.split(", ") if ", " in text else text,

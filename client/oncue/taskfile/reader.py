@@ -7,7 +7,7 @@ its key and goes on with its other members, so that a sound file pays nothing fo
 import copy
 import difflib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -17,10 +17,10 @@ from google.protobuf.message import Message
 from oncue.taskfile import forms
 from oncue.taskfile.errors import MAX_FAULTS, Fault, TaskFileError
 from oncue.taskfile.tree import MAX_BYTES, TOO_LARGE, List, Map, Node, Null, from_plain
-from oncue.taskfile.values.words import either, quote
+from oncue.taskfile.values.words import either, parse_bool, quote
 from oncue.v1.definitions_pb2 import Definitions
 from oncue.v1.schedule_pb2 import Schedule
-from oncue.v1.task_pb2 import ParamRules, Task
+from oncue.v1.task_pb2 import Approval, ParamRules, Task
 
 M = TypeVar("M", bound=Message)
 Reader = Callable[[Node], Any]
@@ -51,6 +51,10 @@ _OTHER_NAMES = {
     "time": "at",
     "until": "expire",
     "end": "expire",
+    "foreach": "each",
+    "matrix": "each",
+    "items": "in",
+    "maxparallel": "atonce",
 }
 # Keys that people put a level or two too far out.
 _OF_A_TRIGGER = ("schedule", "after", "afterfailure", "event", "watch", "all")
@@ -131,6 +135,8 @@ def _message_reader(message: Descriptor) -> Reader:
     read = _fields_reader(message)
     if message is Task.DESCRIPTOR:
         return partial(_read_task, read)
+    if message is Approval.DESCRIPTOR:
+        return partial(_read_approval, read)
     return partial(_read_schedule, read) if message is Schedule.DESCRIPTOR else read
 
 
@@ -157,6 +163,20 @@ def _read_param(node: Node) -> Any:
         if node[key] is not None and type(node[key]) is not Null:
             fields["default"] = forms.read_text(node[key])
     return fields
+
+
+def _read_approval(read: Reader, node: Node) -> Any:
+    """`true` is a message with nothing set, and `false` takes back what `defaults` asks for."""
+    if isinstance(node, Map):
+        fields = read(node)
+        # An empty list would mean any operator, which is the opposite of what it says.
+        if not fields.get("by") and "by" in map(forms.fold, node):
+            raise ValueError("`by` names nobody; leave it out to let any operator approve")
+        return fields
+    if isinstance(node, str):
+        with suppress(ValueError):
+            return {} if parse_bool(node) else {"required": False}
+    raise ValueError("expected true, false or a map such as {by: [ana, bo]}")
 
 
 def _read_schedule(read: Reader, node: Node) -> Any:

@@ -8,7 +8,7 @@ from google.protobuf.descriptor import Descriptor, FieldDescriptor, ServiceDescr
 from oncue.taskfile import forms
 from oncue.taskfile.forms import Schema
 from oncue.v1.definitions_pb2 import Definitions
-from oncue.v1.task_pb2 import ParamRules
+from oncue.v1.task_pb2 import Approval, ParamRules
 
 _NULL: Schema = {"type": "null"}
 _VAR: Schema = {"type": "object", "properties": {"var": forms.SCALAR}, "required": ["var"], "maxProperties": 1}
@@ -59,8 +59,9 @@ def _message(message: Descriptor, messages: dict[str, Schema]) -> Schema:
                 "description": "Its value unless one is given.",
                 "anyOf": [forms.SCALAR, forms.VAR],
             }
+        may_be_scalar = message.name in forms.BARE or message is Approval.DESCRIPTOR
         schema |= {
-            "type": ["object", "null", *(["string", "number", "boolean"] if message.name in forms.BARE else [])],
+            "type": ["object", "null", *(["string", "number", "boolean"] if may_be_scalar else [])],
             "properties": properties,
             "patternProperties": {f"^(?:[xX]-.*|<<|{'|'.join(map(forms.any_case, properties))})$": {}},
             "additionalProperties": False,

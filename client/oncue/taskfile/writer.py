@@ -12,6 +12,7 @@ from google.protobuf.message import Message
 from oncue.taskfile import forms
 from oncue.taskfile.tree import ESCAPED_PATH
 from oncue.v1.definitions_pb2 import Definitions
+from oncue.v1.task_pb2 import Approval
 
 # Inside a task, a map or list up to about this long goes on one line.
 _FLOW_WIDTH = 90
@@ -40,6 +41,8 @@ def to_data(message: Message) -> Any:
         params[name] = rules | ({"default": params[name]} if name in params else {})
     if "items" in descriptor.fields_by_name:
         return data.get("items", [])
+    if descriptor is Approval.DESCRIPTOR and data in ({}, {"required": False}):
+        return not data
     bare = forms.BARE.get(descriptor.name)
     return data[bare] if len(data) == 1 and bare in data and bare != "name" else data
 
