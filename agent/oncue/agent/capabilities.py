@@ -3,7 +3,17 @@
 The names are those of `oncue.server.definitions.capabilities`. One that depends on an option is added in `app.py`.
 """
 
-ALWAYS: list[str] = ["bucket", "env_files", "ship", "apps", "dataset_queries", "may_start", "restart", "shell"]
+ALWAYS: list[str] = [
+    "bucket",
+    "env_files",
+    "ship",
+    "apps",
+    "dataset_queries",
+    "may_start",
+    "ok_exit_codes",
+    "restart",
+    "shell",
+]
 
 
 def for_containers(runtime: str | None, *, allow_host: bool) -> list[str]:

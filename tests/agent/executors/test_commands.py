@@ -35,7 +35,7 @@ def test_an_ordinary_run_sends_its_output_with_its_report(shared):
         ({"run": "true", "user": "nobody"}, None, "--allow-user nobody"),
         ({"run": 'echo { > "$ONCUE_RESULT"'}, 0, "does not hold JSON"),
         ({"run": 'echo NaN > "$ONCUE_RESULT"'}, 0, "JSON"),
-        ({"run": 'head -c 70000 /dev/zero > "$ONCUE_RESULT"'}, 0, "64 KiB"),
+        ({"run": 'head -c 1100000 /dev/zero > "$ONCUE_RESULT"'}, 0, "1 MiB"),
         ({"run": 'mkfifo "$ONCUE_RESULT"'}, 0, "not a plain file"),
         ({"run": 'ln -s "$PWD/agent.log" "$ONCUE_RESULT"'}, 0, "cannot read ONCUE_RESULT"),
         ({"run": "true", "inputs": Inputs(attachments=["rows"])}, None, "cannot fetch the run's rows"),

@@ -3,8 +3,10 @@
 import asyncio
 import logging
 import math
+import os
 import threading
 from collections.abc import Callable, Coroutine, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -82,6 +84,8 @@ class Attempt:
     folder: WorkFolder | None = None
     result_file = ""
     """Set once the job has made it, so that it is removed with the attempt."""
+    has_loose_files = False
+    """Whether it has attachments and no folder, which would cost more to make and remove than a short job takes."""
     ending: "tuple[Run.Status.ValueType, str] | None" = None
     """What it was stopped as, which overrules how the work then ends."""
     started = False
@@ -112,8 +116,8 @@ class Attempt:
             return variables
         inputs = lease.inputs
         self.job.policy.check_variables([*inputs.params, *inputs.env])
-        if self.folder:
-            variables |= {f"ONCUE_{name.upper()}": str(self.folder.path / name) for name in inputs.attachments}
+        for name in inputs.attachments:
+            variables[f"ONCUE_{name.upper()}"] = self.attachment_path(name)
         return {**inputs.params, **inputs.env, **variables}
 
     def access(self) -> dict[str, str]:
@@ -126,7 +130,32 @@ class Attempt:
         self.folder = self.folder or WorkFolder(None if self.job.user else self.host.work_folder)
         return self.folder
 
+    def attachment_path(self, name: str) -> str:
+        if not name.isidentifier():
+            raise JobError(f"{name!r} cannot be the name of an attachment")
+        if self.folder:
+            return os.path.join(self.folder.path, name)
+        return os.path.join(self.host.work_folder, f"{self.token:x}.{name}")
+
+    def write_inline_attachments(self) -> None:
+        """For those whose content came with the lease."""
+        inputs = self.lease.inputs
+        if self.job.needs_folder or inputs.watch_ids:
+            self.make_folder()
+        paths = {name: self.attachment_path(name) for name in (*inputs.attachments, *inputs.inline)}
+        self.has_loose_files = not self.folder
+        for name, data in inputs.inline.items():
+            with open(paths[name], "wb") as file:
+                file.write(data)
+        inputs.ClearField("inline")  # The supervisor keeps a copy of the lease, and has no use for them.
+
+    def loose_files(self) -> list[str]:
+        return list(map(self.attachment_path, self.lease.inputs.attachments)) if self.has_loose_files else []
+
     def remove_files(self) -> None:
+        for path in self.loose_files():
+            with suppress(OSError):
+                os.unlink(path)
         if self.folder:
             pool.submit(self.folder.remove)
         elif self.result_file:

@@ -38,6 +38,9 @@ class Prepared:
             self.cwd = os.path.expanduser(cwd)
         self.is_incomplete = bool(job.ship or job.env_files)
         """Whether each attempt must first fetch or read something for it."""
+        self.needs_folder = bool(job.user) or self.kind not in ("run", "script", "call")
+        """Whether an attempt's files must be in one folder, to be handed to another user or mounted."""
+        self.ok_exit_codes = frozenset(job.ok_exit_codes or [0])
         self.lease = job.lease_micros
         self.timeout = job.timeout_micros
         self.secrets = Secrets(job.secrets) if job.secrets else NO_SECRETS

@@ -1,12 +1,14 @@
 """A run's result: JSON of a limited size, with secrets masked."""
 
 import json
+import re
 
 from oncue.agent.attempts.masking import Secrets
 from oncue.agent.errors import JobError
 
-LIMIT = 64 << 10
-_TOO_LARGE = "the result is larger than the limit of 64 KiB"
+LIMIT = 1 << 20
+_TOO_LARGE = "the result is larger than the limit of 1 MiB"
+_PAIR = re.compile(r"([^\W\d][\w-]*)[ \t]*=(.*)")
 
 
 def from_value(value: object, secrets: Secrets) -> str:
@@ -32,12 +34,24 @@ def from_json(text: str, secrets: Secrets) -> str:
 def from_file(data: bytes, secrets: Secrets) -> str:
     if len(data) > LIMIT:
         raise JobError(_TOO_LARGE)
-    if not data.strip():
-        return ""
     try:
-        return from_value(json.loads(data), secrets)
+        text = data.decode(json.detect_encoding(data))  # Windows PowerShell writes UTF-16.
+        if not text.strip():
+            return ""
+        return from_value(_read_pairs(text) if _PAIR.match(text.lstrip()) else json.loads(text), secrets)
     except (ValueError, RecursionError) as error:
-        raise JobError(f"ONCUE_RESULT does not hold JSON: {error}") from None
+        raise JobError(f"ONCUE_RESULT does not hold JSON or NAME=VALUE lines: {error}") from None
+
+
+def _read_pairs(text: str) -> dict[str, str]:
+    """Values stay text, so that 007 and 1.10 pass unchanged. Of a name's lines the last counts."""
+    pairs = {}
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if pair := _PAIR.match(line):
+            pairs[pair[1]] = pair[2].lstrip()
+        elif line:
+            raise JobError(f"line {number} of ONCUE_RESULT is not NAME=VALUE; for a value of several lines, write JSON")
+    return pairs
 
 
 def _dump(value: object) -> str:

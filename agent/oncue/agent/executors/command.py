@@ -47,15 +47,18 @@ def finish_process(attempt: Attempt, code: int | None, *, owner: int | None = No
 
 def finish_exit(attempt: Attempt, code: int, read_result: Callable[[], bytes] | None, cause: str = "") -> None:
     """`cause` tells more about a failure than its code does."""
-    status, reason, result = (FAILED, cause or describe_exit(code), "") if code else (COMPLETED, "", "")
+    # A signal counts as a shell reports it. Windows has codes beyond the range of the API, which cmd shows as negative.
+    shown = 128 - code if code < 0 else code - (code >> 31 << 32)
+    status, reason, result = COMPLETED, "", ""
+    if shown not in attempt.job.ok_exit_codes:
+        status = FAILED
+        reason = cause or describe_exit(code) if code else "exited with code 0, which `ok_exit_codes` does not list"
     if read_result:
         try:
             result = results.from_file(read_result(), attempt.job.secrets)
         except JobError as error:
-            if not code:
+            if status == COMPLETED:
                 status, reason = FAILED, str(error)
-    # A signal counts as a shell reports it. Windows has codes beyond the range of the API, which cmd shows as negative.
-    shown = 128 - code if code < 0 else code - (code >> 31 << 32)
     return attempt.finish(status, reason, shown, result)
 
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import Protocol
 
 from oncue.agent import clock
@@ -17,7 +18,7 @@ from oncue.agent.executors.base import Executor
 from oncue.agent.executors.command import result_path
 from oncue.agent.policy import Policy
 from oncue.agent.process.leases import kill_after, stop_after
-from oncue.v1.agent_service_pb2 import AttemptId, Lease
+from oncue.v1.agent_service_pb2 import AttemptId, Inputs, Lease
 from oncue.v1.job_pb2 import Job
 
 _JOBS_KEPT = 4096
@@ -66,7 +67,8 @@ class Runner:
             attempt = Attempt(host, lease, lease.token, self._prepare(lease.job))
             attempt.started, attempt.state, attempt.handle = True, state, handle
             attempt.folder = WorkFolder(existing=folder) if folder else None
-            paths |= {folder, result_path(attempt)}
+            attempt.has_loose_files = not folder
+            paths |= {folder, result_path(attempt), *attempt.loose_files()}
             if survived:
                 host.reports.withdraw(attempt.token)
                 attempt.adopt(handle)
@@ -102,11 +104,7 @@ class Runner:
             stale = 0 < job.lease < shortest
             if self.draining:
                 attempt.finish(READY)
-            elif (
-                stale
-                or job.is_incomplete
-                or (lease.HasField("inputs") and (lease.inputs.attachments or lease.inputs.trigger_path))
-            ):
+            elif stale or job.is_incomplete or (lease.HasField("inputs") and _must_await(lease.inputs)):
                 lapse = renewed_at + job.lease if stale else 0
                 _Preparation(attempt, self._get_ready(attempt, link, lapse)).then = self._start
             else:
@@ -145,10 +143,11 @@ class Runner:
                 return False
         inputs = attempt.lease.inputs
         for name in inputs.attachments:
-            if not name.isidentifier():
-                raise JobError(f"{name!r} cannot be the name of an attachment")
+            if name in inputs.inline:
+                continue
+            attempt.make_folder()
             try:
-                with (attempt.make_folder().path / name).open("wb") as file:
+                with Path(attempt.attachment_path(name)).open("wb") as file:
                     async for data in link.attachment(
                         AttemptId(run_id=attempt.lease.run_id, token=attempt.token), name
                     ):
@@ -183,7 +182,13 @@ class Runner:
                 if attempt.job.kind == "image":
                     raise JobError("this agent was not started with --containers")
                 raise JobError("this agent does not know that kind of work; it may need an upgrade")
+            if attempt.lease.HasField("inputs") and attempt.lease.inputs.inline:
+                attempt.write_inline_attachments()
             attempt.work = executor
             executor.start(attempt)
         except Exception as error:
             attempt.fail(error)
+
+
+def _must_await(inputs: Inputs) -> bool:
+    return bool(inputs.trigger_path) or len(inputs.attachments) > len(inputs.inline)
