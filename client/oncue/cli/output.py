@@ -21,7 +21,7 @@ _COLOURS = {
     for colour, words in {
         "green": ["completed", "online", "open", "enabled", "added", "resumed"],
         "red": ["failed", "lost", "aborted", "out of contact", "late", "deleted"],
-        "yellow": ["held", "paused", "disabled", "suspended", "draining", "cancelled", "changed", "missing"],
+        "yellow": ["held", "waiting", "paused", "disabled", "suspended", "draining", "cancelled", "changed", "missing"],
         "cyan": ["running"],
     }.items()
     for word in words

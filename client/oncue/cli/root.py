@@ -22,8 +22,9 @@ _SECTIONS = {
     "Starting runs": {"runs.start": "run submit backfill", "runs.fire": "fire"},
     "Runs": {
         "runs.show": "runs show logs",
+        "runs.chains": "chains chain",
         "runs.failures": "failures dismiss",
-        "runs.change": "hold release cancel abort retry edit purge",
+        "runs.change": "hold release cancel abort retry approve reject edit purge",
     },
     "Tasks and queues": {
         "status.tasks": "tasks task trigger why probe",

@@ -18,10 +18,16 @@ from oncue.client.errors import (
 if TYPE_CHECKING:
     from oncue.client.asynchronous import AsyncClient
     from oncue.client.blocking import Client
-    from oncue.client.results import Fired, Run
+    from oncue.client.results import Chain, Fired, Run
 else:
     # Imported on first use, so that code which needs only the errors, such as a worker, does not load gRPC.
-    _MODULES = {"AsyncClient": "asynchronous", "Client": "blocking", "Fired": "results", "Run": "results"}
+    _MODULES = {
+        "AsyncClient": "asynchronous",
+        "Chain": "results",
+        "Client": "blocking",
+        "Fired": "results",
+        "Run": "results",
+    }
 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:
@@ -32,6 +38,7 @@ else:
 __all__ = [
     "AccessError",
     "AsyncClient",
+    "Chain",
     "Client",
     "ConflictError",
     "DefinitionsError",

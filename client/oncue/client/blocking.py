@@ -110,6 +110,16 @@ class Client:
     dismiss = _call(Calls.dismiss)
     purge = _call(Calls.purge)
 
+    chains = _call(Calls.chains)
+    backfills = _call(Calls.backfills)
+    chain = _call(Calls.chain)
+    watch_chain = _stream(Calls.watch_chain)
+    wait_chain = _call(Calls.wait_chain)
+    retry_chain = _call(Calls.retry_chain)
+    abort_chain = _call(Calls.abort_chain)
+    approve = _call(Calls.approve)
+    reject = _call(Calls.reject)
+
     tasks = _call(Calls.tasks)
     get_task = _call(Calls.get_task)
     set_enabled = _call(Calls.set_enabled)

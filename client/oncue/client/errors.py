@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from oncue.client.results import Run
+    from oncue.client.results import Chain, Run
     from oncue.v1.values_pb2 import Problem
 
 
@@ -47,11 +47,12 @@ class UnavailableError(OncueError):
 
 
 class WaitTimeoutError(OncueError, TimeoutError):
-    """The run had not finished in the time allowed. It goes on."""
+    """The run or chain had not finished in the time allowed. It goes on. Of a chain, `run` is the newest run."""
 
-    def __init__(self, run: "Run") -> None:
-        super().__init__(f"run {run.id} is still {run.status}" + (f": {run.reason}" if run.reason else ""))
-        self.run = run
+    def __init__(self, run: "Run", chain: "Chain | None" = None) -> None:
+        kind, it = ("chain", chain) if chain else ("run", run)
+        super().__init__(f"{kind} {it.id} is still {it.status}" + (f": {it.reason}" if it.reason else ""))
+        self.run, self.chain = run, chain
 
 
 _BY_STATUS: dict[str, type[OncueError]] = {

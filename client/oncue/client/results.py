@@ -7,6 +7,7 @@ from typing import Any
 from oncue.client.errors import describe
 from oncue.client.views import View, derived
 from oncue.v1 import access_service_pb2 as access
+from oncue.v1 import chain_service_pb2 as chains
 from oncue.v1 import decision_pb2, event_service_pb2, run_pb2, server_service_pb2
 from oncue.v1 import definition_service_pb2 as definitions
 from oncue.v1 import queue_service_pb2 as queues
@@ -24,6 +25,22 @@ class Attempt(View[run_pb2.Attempt], of=run_pb2.Attempt):
     late_report: str
 
 
+class Parts(View[run_pb2.Run.Parts], of=run_pb2.Run.Parts):
+    total: int
+    completed: int
+    failed: int
+    cancelled: int
+    running: int
+
+
+class Approval(View[run_pb2.Run.Approval], of=run_pb2.Run.Approval):
+    awaited: bool
+    by: str
+    at: datetime | None
+    comment: str
+    rejected: bool
+
+
 class Run(View[run_pb2.Run], of=run_pb2.Run):
     id: int
     task: str
@@ -39,6 +56,7 @@ class Run(View[run_pb2.Run], of=run_pb2.Run):
     cpu_seconds: float
     peak_memory: int
     result: Any = derived(lambda m: json.loads(m.result or "null"))
+    result_omitted: bool
     trigger: str
     due_at: datetime | None
     created_at: datetime | None
@@ -52,6 +70,14 @@ class Run(View[run_pb2.Run], of=run_pb2.Run):
     run_as: str
     value: str
     parent_id: int
+    chain_id: int
+    upstream_ids: list[int]
+    retried_by: int
+    dismissed_by: str
+    part_of: int
+    item: str
+    parts: Parts | None
+    approval: Approval | None
     revision: int
     version: int
     attempts: list[Attempt]
@@ -63,6 +89,46 @@ class Run(View[run_pb2.Run], of=run_pb2.Run):
     @property
     def ok(self) -> bool:
         return self.status == "completed"
+
+
+class NotStarted(View[chains.NotStarted], of=chains.NotStarted):
+    task: str
+    project: str
+    upstream_ids: list[int]
+    kind: str
+    reason: str
+
+
+class Chain(View[chains.Chain], of=chains.Chain):
+    id: int
+    status: str
+    reason: str
+    task: str
+    project: str
+    title: str
+    trigger: str
+    due_at: datetime | None
+    created_at: datetime | None
+    finished_at: datetime | None
+    run_count: int
+    completed_count: int
+    runs: list[Run]
+    not_started: list[NotStarted]
+
+    @property
+    def finished(self) -> bool:
+        return self.status in ("completed", "failed")
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "completed"
+
+
+class BackfillProgress(View[chains.BackfillProgress], of=chains.BackfillProgress):
+    task: str
+    project: str
+    total: int
+    remaining: int
 
 
 class RunOutput(View[runs.RunOutput], of=runs.RunOutput):
@@ -173,6 +239,7 @@ class Task(View[tasks.TaskInfo], of=tasks.TaskInfo):
     running: int
     waiting: int
     late: str
+    failed_backfill_days: list[datetime]
     needs: list[str]
     upstream: list[str]
     downstream: list[str]

@@ -26,6 +26,7 @@ M = TypeVar("M", bound=Message)
 # Otherwise it must outlast a change of leader.
 FIRST_CONTACT_SECONDS = 2.0
 FAILOVER_SECONDS = 20.0
+_DEADLINE_SLACK_SECONDS = 0.05  # gRPC keeps its own clock, and may give up a little early
 
 
 class Link:
@@ -95,9 +96,18 @@ class Transport(ABC):
                 return answer
 
     async def stream(
-        self, name: str, request: Message | list[Any], response: type[M], *, resumable: bool = False
+        self,
+        name: str,
+        request: Message | list[Any],
+        response: type[M],
+        *,
+        resumable: bool = False,
+        deadline: float | None = None,
     ) -> AsyncGenerator[M, None]:
-        """A `resumable` stream is opened again after a break, with the request as the caller has since changed it."""
+        """A `resumable` stream is opened again after a break, with the request as the caller has since changed it.
+
+        At the `deadline`, by time.monotonic, it just ends.
+        """
         outage, begun = None, False
         while True:
             address, ticket = self._address, object()
@@ -106,7 +116,9 @@ class Transport(ABC):
                 try:
                     many = isinstance(request, list)
                     method = link.method("stream_stream" if many else "unary_stream", name, response)
-                    call = method(iter(request) if isinstance(request, list) else request, metadata=self._metadata)
+                    timeout = None if deadline is None else max(deadline - time.monotonic(), 0)
+                    sent = iter(request) if isinstance(request, list) else request
+                    call = method(sent, metadata=self._metadata, timeout=timeout)
                     async with aclosing(self._receive(call)) as messages:
                         async for message in messages:
                             outage, begun, self._answered = None, True, True
@@ -115,6 +127,8 @@ class Transport(ABC):
                 finally:
                     await self._give_back(link, ticket)
             except (grpc.RpcError, UnreachableError) as error:
+                if deadline is not None and time.monotonic() >= deadline - _DEADLINE_SLACK_SECONDS:
+                    return
                 if begun and not resumable:
                     raise _translate(address, error) from None
                 outage = await self._recover(address, error, outage)

@@ -13,7 +13,8 @@ import click
 from oncue.cli.arguments import Parsed, from_micros, key_option, param_option
 from oncue.cli.command import command, connect, json_option
 from oncue.cli.output import note, print_json, say
-from oncue.cli.runs.show import exit_code, summary
+from oncue.cli.runs.chains import exit_by, print_chains, wait_chain_option, wait_for_chains
+from oncue.cli.runs.summaries import exit_code, summary
 from oncue.client import AccessError, Client, Fired
 
 _MAX_PAYLOAD = 1 << 20
@@ -39,8 +40,9 @@ def _parse_value(text: str) -> int | datetime:
 @click.option("--payload", type=click.File("rb"), help="Up to 1 MiB for the run, as the file ONCUE_PAYLOAD.")
 @key_option
 @click.option("--wait", "-w", is_flag=True, help="Wait for the runs, and exit with the code of the first that failed.")
+@wait_chain_option
 @json_option
-def fire(name: str, payload: BinaryIO | None, wait: bool, as_json: bool, **options: Any) -> None:
+def fire(name: str, payload: BinaryIO | None, wait: bool, wait_chain: bool, as_json: bool, **options: Any) -> None:
     """Fire an event.
 
     If it has a password, that comes from ONCUE_EVENT_PASSWORD or the first line of standard input.
@@ -50,14 +52,20 @@ def fire(name: str, payload: BinaryIO | None, wait: bool, as_json: bool, **optio
         raise click.UsageError("The payload is over the limit of 1 MiB")
     client = connect()
     fired = _fire(client, name, payload=data, **options)
+    chains = wait_for_chains(client, [run.id for run in fired.runs]) if wait_chain else []
     runs = [client.wait(run.id) for run in fired.runs] if wait else fired.runs
     if as_json:
-        print_json({"runs": runs, "no_runs": fired.no_runs})
+        latest = {run.id: run for chain in chains for run in chain.runs}
+        runs = runs if wait else [latest.get(run.id, run) for run in runs]
+        print_json({"runs": runs, "no_runs": fired.no_runs} | ({"chains": chains} if wait_chain else {}))
     else:
-        for run in runs:
+        print_chains(chains, as_json=False)
+        for run in [] if wait_chain else runs:
             say(summary(run) + ("" if run.result is None else f"; result: {json.dumps(run.result)}"))
         for no_run in fired.no_runs:
             (note if no_run.refused else say)(f"No run of {no_run.task}: {no_run.reason}")
+    if wait_chain:
+        raise exit_by(chains)
     if wait and (code := next(filter(None, map(exit_code, runs)), 0)):
         raise click.exceptions.Exit(code)
     if not runs and all(no_run.refused for no_run in fired.no_runs):

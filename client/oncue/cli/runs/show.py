@@ -6,8 +6,8 @@ import click
 
 from oncue.cli.arguments import PAST, RUN_ID, Parsed, split_pair, status_option
 from oncue.cli.command import command, connect, json_option
-from oncue.cli.output import note, print_fields, print_json, print_table, print_trees, with_reason, write_bytes
-from oncue.client import Run
+from oncue.cli.output import note, print_fields, print_json, print_table, print_trees, write_bytes
+from oncue.cli.runs.summaries import describe_approval, describe_parts, detail, title, took
 from oncue.v1.values_pb2 import DateTime
 
 
@@ -27,6 +27,9 @@ from oncue.v1.values_pb2 import DateTime
     type=Parsed("pair", split_pair),
     help="Only those that were given this value. Repeatable.",
 )
+@click.option("--chain", metavar="ID", type=RUN_ID, help="Only of the chain of this run.")
+@click.option("--parts-of", metavar="ID", type=RUN_ID, help="List the parts of this run, oldest first.")
+@click.option("--awaiting-approval", is_flag=True, help="Only those that await approval.")
 @click.option("--start-order", is_flag=True, help="List the queue's unfinished runs in the order of their start.")
 @click.option("--limit", "-n", metavar="N", type=click.IntRange(0), help="0 lists all. Default: 20, or 100 as JSON.")
 @json_option
@@ -38,6 +41,9 @@ def runs(
     until: DateTime | None,
     agent: str,
     params: list[tuple[str, str]],
+    chain: int | None,
+    parts_of: int | None,
+    awaiting_approval: bool,
     start_order: bool,
     limit: int | None,
     as_json: bool,
@@ -55,13 +61,16 @@ def runs(
         until=until,
         agent=agent,
         params=dict(params),
+        chain=chain or 0,
+        parts_of=parts_of or 0,
+        awaiting_approval=awaiting_approval,
         in_start_order=start_order,
         limit=limit or None,
     )
     if as_json:
         print_json(found)
         return
-    rows = ((r.id, r.title, r.status, r.queue, r.priority, r.trigger, r.started_at, took(r), r.reason) for r in found)
+    rows = ((r.id, title(r), r.status, r.queue, r.priority, r.trigger, r.started_at, took(r), detail(r)) for r in found)
     print_table("ID TITLE STATUS QUEUE PRIORITY TRIGGER STARTED TOOK REASON", rows, empty="No runs.")
 
 
@@ -79,12 +88,18 @@ def show(id: int, as_json: bool) -> None:
             "Run": run.id,
             "Title": run.title,
             "Task": run.task,
+            "Part of": run.part_of or None,
+            "Item": run.item,
             "Revision": run.revision or None,
             "Command": run.command,
             "Arguments": run.args,
             "Parameters": run.params,
             "Status": run.status,
             "Reason": run.reason,
+            "Parts": run.parts and describe_parts(run.parts),
+            "Approval": run.approval and describe_approval(run.approval),
+            "Retried by": run.retried_by or None,
+            "Dismissed by": run.dismissed_by,
             "Exit code": run.exit_code,
             "Result": None if run.result is None else json.dumps(run.result, ensure_ascii=False),
             "Project": run.project,
@@ -92,7 +107,9 @@ def show(id: int, as_json: bool) -> None:
             "Priority": run.priority,
             "Trigger": run.trigger,
             "Value": run.value,
+            "Chain": run.chain_id or None,
             "From run": run.parent_id or None,
+            "Joins runs": run.upstream_ids if len(run.upstream_ids) > 1 else None,
             "Trigger path": run.trigger_path,
             "Run as": run.run_as,
             "Due": run.due_at,
@@ -137,7 +154,7 @@ def logs(
     if id is None or task or text is not None:
         raise click.UsageError("give a run's id, or only --task with --grep; to search one run, pipe it into grep")
     client = connect()
-    if not follow and (run := client.get_run(id)).attempt < (attempt or 1):
+    if not follow and (run := client.get_run(id)).attempt < (attempt or 1) and not run.parts:
         note(f"Run {id} has had no attempt {attempt}." if run.attempt else f"Run {id} has not started.")
     pieces = client.stream_output(id, attempt=attempt or 0, follow=follow)
     if as_json:
@@ -156,27 +173,3 @@ def _search(task: str, text: str, limit: int, as_json: bool) -> None:
         note(f"No output of {task} holds that text.")
     elif len(lines) == limit:
         note(f"These are the first {limit:,} lines found; there may be more.")
-
-
-def took(run: Run) -> str:
-    if not (run.started_at and run.finished_at):
-        return ""
-    seconds = (run.finished_at - run.started_at).total_seconds()
-    minutes, rest = divmod(round(seconds), 60)
-    if seconds < 1:
-        return f"{seconds * 1000:.0f}ms"
-    if not minutes:
-        return f"{seconds:.1f}s"
-    return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
-
-
-def summary(run: Run) -> str:
-    """One line on where a run stands."""
-    time = f" after {took(run)}" if took(run) else ""
-    attempt = f" on attempt {run.attempt}" if run.finished and run.attempt > 1 else ""
-    return f"Run {run.id} ({run.title}) {with_reason(run.status + time + attempt, run.reason)}"
-
-
-def exit_code(run: Run) -> int:
-    """What a command that waited for the run exits with."""
-    return 0 if run.ok else (run.exit_code or 0) % 256 or 1

@@ -8,7 +8,8 @@ import click
 from oncue.cli.arguments import PRIORITY, WHEN, key_option, moment, param_option
 from oncue.cli.command import Command, command, connect, json_option
 from oncue.cli.output import cell, count, note, print_json, report, say, write_bytes
-from oncue.cli.runs.show import exit_code, summary
+from oncue.cli.runs.chains import exit_by, print_chains, wait_chain_option, wait_for_chains
+from oncue.cli.runs.summaries import exit_code, summary
 from oncue.client import Client, Run
 from oncue.v1.schedule_pb2 import Schedule
 from oncue.v1.values_pb2 import DateTime
@@ -29,12 +30,21 @@ _downstream_option = click.option("--no-downstream", is_flag=True, help="Start n
 @click.option("--dry-run", is_flag=True, help="For an `update` task: count the rows and commit nothing. Waits.")
 @key_option
 @_wait_option
+@wait_chain_option
 @json_option
-def run(task: str, due: DateTime | None, no_downstream: bool, wait: bool, as_json: bool, **options: Any) -> None:
+def run(
+    task: str, due: DateTime | None, no_downstream: bool, wait: bool, wait_chain: bool, as_json: bool, **options: Any
+) -> None:
     """Run a task, now or at a later time."""
     client = connect()
     due_at = None if due is None else moment(due, client.get_task(task).timezone)
     made = client.run(task, due=due_at, downstream=not no_downstream, **options)
+    if wait_chain:
+        if wait:
+            write_bytes(client.stream_output(made.id), err=as_json)
+        ended = wait_for_chains(client, [made.id])
+        print_chains(ended, as_json)
+        raise exit_by(ended)
     _follow(client, made, wait=wait or options["dry_run"], as_json=as_json)
 
 

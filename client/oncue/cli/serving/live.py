@@ -9,7 +9,7 @@ from datetime import datetime
 import click
 
 from oncue.cli.output import coloured, harmless
-from oncue.cli.runs.show import took
+from oncue.cli.runs.summaries import detail, title, took
 from oncue.client import AsyncClient, Run
 from oncue.client.results import RunChanges, RunOutput
 
@@ -130,6 +130,8 @@ class LiveRuns:
         self._followed[run.id] = _Followed(run)
 
     def _is_news(self, run: Run) -> bool:
+        if (run.status == "running" and run.parts) or (run.status == "ready" and run.part_of and not run.attempt):
+            return False  # Each part has lines of its own once it starts.
         if run.status != "ready":
             return True
         agent_is_starting = time.monotonic() < self._began + _AGENT_START_SECONDS
@@ -143,13 +145,13 @@ class LiveRuns:
 
 def _line(run: Run, text: str) -> str:
     # time.strftime reads a coarse clock, by which a run can seem to start before its second.
-    name = click.style(harmless(run.task or run.title), bold=True)
+    name = click.style(harmless(run.task if run.task and not run.part_of else title(run)), bold=True)
     return f"{click.style(datetime.now().strftime('%H:%M:%S'), dim=True)} {name} #{run.id} {text}"
 
 
 def _status_line(run: Run) -> str:
     span = f" after {took(run)}" if run.finished and took(run) else ""
-    return _line(run, coloured(run.status) + span + (f": {harmless(run.reason)}" if run.reason else ""))
+    return _line(run, coloured(run.status) + span + (f": {harmless(text)}" if (text := detail(run)) else ""))
 
 
 def _output_line(run: Run, line: bytes) -> str:

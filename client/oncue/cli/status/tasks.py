@@ -11,6 +11,7 @@ from oncue.cli.differences import difference_lines
 from oncue.cli.output import (
     Tree,
     cell,
+    count,
     print_fields,
     print_json,
     print_table,
@@ -47,6 +48,7 @@ def tasks(as_json: bool, **filters: Any) -> None:
             _state(one),
             one.queue,
             one.last_status,
+            _failed_days(one),
             one.running or None,
             one.waiting or None,
             one.next_at,
@@ -54,7 +56,7 @@ def tasks(as_json: bool, **filters: Any) -> None:
         )
         for name, one in zip(shown_names([(one.project, one.name) for one in found]), found, strict=True)
     )
-    print_table("TASK STATE QUEUE LAST RUNNING WAITING NEXT TRIGGERS", rows, empty="No tasks.")
+    print_table("TASK STATE QUEUE LAST BACKFILL RUNNING WAITING NEXT TRIGGERS", rows, empty="No tasks.")
 
 
 @group("task", "oncue task show report", "oncue task disable report")
@@ -84,6 +86,7 @@ def show(name: str, as_json: bool) -> None:
             "Zone": one.timezone,
             "Last": last,
             "Last success": one.last_success_at,
+            "Failed backfills": one.failed_backfill_days,
             "Running": one.running or None,
             "Waiting": one.waiting or None,
             "Next": one.next_at,
@@ -240,6 +243,10 @@ def _why_of_number(client: Client, digits: str) -> list[str]:
 
 def _state(one: Task) -> str:
     return "suspended" if one.suspended else "disabled" if not one.enabled else "late" if one.late else "enabled"
+
+
+def _failed_days(one: Task) -> str:
+    return f"{count(len(days), 'day')} failed" if (days := one.failed_backfill_days) else ""
 
 
 def _trigger_tree(one: Trigger) -> Tree:

@@ -58,10 +58,16 @@ class RunCalls(Base):
         until: When | None = None,
         agent: str = "",
         params: Params | None = None,
+        chain: int = 0,
+        parts_of: int = 0,
+        awaiting_approval: bool = False,
         in_start_order: bool = False,
         limit: int | None = 100,
     ) -> list[Run]:
-        """Runs, newest first; or with `in_start_order` a queue's unfinished ones. `limit=None` gets all."""
+        """Runs, newest first; or with `in_start_order` a queue's unfinished ones. `limit=None` gets all.
+
+        Parts are listed only with `parts_of`, and then oldest first.
+        """
         request = pb.ListRunsRequest(
             task=task,
             queue=queue,
@@ -70,6 +76,9 @@ class RunCalls(Base):
             since=date_time(since),
             until=date_time(until),
             agent=agent,
+            chain=chain,
+            parts_of=parts_of,
+            awaiting_approval=awaiting_approval,
             params=param_texts(params),
         )
         return list(map(Run, await self._pages("RunService/ListRuns", request, pb.ListRunsResponse, "runs", limit)))

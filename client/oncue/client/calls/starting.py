@@ -151,9 +151,12 @@ class StartingCalls(Base):
                 self._passwords[run.id] = password
         return Fired(answer)
 
-    async def retry(self, ids: int | Sequence[int], *, key: str | None = None) -> list[Run]:
-        """Make new runs with the parameters, due time and inputs of finished ones."""
-        request = pb.RetryRunsRequest(ids=id_list(ids))
+    async def retry(self, ids: int | Sequence[int], *, force: bool = False, key: str | None = None) -> list[Run]:
+        """Make new runs with the parameters, due time and inputs of finished ones.
+
+        A run whose earlier retry is unfinished or has completed needs `force`.
+        """
+        request = pb.RetryRunsRequest(ids=id_list(ids), force=force)
         add_key(request, key)
         return [Run(run) for run in (await self._call("RunService/RetryRuns", request, pb.Runs)).runs]
 
