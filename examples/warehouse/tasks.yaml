@@ -1,63 +1,62 @@
-# A warehouse night: three extracts and a partner's event, a load, and a close on the last working day.
+# A warehouse night. It finds its tables, loads them three at a time, checks their counts once a partner has called,
+# and publishes them when a person agrees. On the month's last working day it also closes the books.
 #
 #   oncue up examples/warehouse/tasks.yaml
 #
-# Then, in this folder, play a night in which one extract fails:
+# Then, in this folder, play a night in which one table cannot be loaded:
 #
-#   mv sources/stock.csv sources/stock.away
-#   oncue run night                      # what the schedule does at 01:00
+#   touch sources/stock.lock             # the source system has locked it
 #   oncue fire fx-rates                  # the partner's call; the password is rates-are-ready
-#   oncue why load                       # names the failed run and its cause
-#   mv sources/stock.away sources/stock.csv
-#   oncue retry RUN_ID
-#   oncue why load                       # now it waits for the trigger path
-#   touch out/go.flag
+#   oncue run discover --wait-chain      # what the schedule does at 01:00; it fails, and shows where
+#   rm sources/stock.lock
+#   oncue retry --chain 1                # loads only stock, and goes on
+#   oncue chain 1                        # publish awaits approval
+#   oncue approve RUN_ID
 timezone: Europe/Berlin
 
 calendars:
   office: {country: DE, region: BE}
 
-queues:
-  warehouse: {concurrency: 1}
-
 tasks:
-  night:
+  discover:
     description: Starts the chain, and so gives each run in it the same due time.
-    run: [python3, warehouse.py, prepare]
+    run: [python3, warehouse.py, discover]
     triggers:
       - schedule: {at: "01:00"}
 
   backup:
-    queue: warehouse
     run: [python3, warehouse.py, backup]
-    triggers: [{after: night}]
-
-  extract-orders:
-    run: [python3, warehouse.py, extract, orders]
-    triggers: [{after: night}]
-  extract-customers:
-    run: [python3, warehouse.py, extract, customers]
-    triggers: [{after: night}]
-  extract-stock:
-    run: [python3, warehouse.py, extract, stock]
-    triggers: [{after: night}]
+    triggers: [{after: discover}]
 
   load:
-    queue: warehouse
+    description: Has a part for each table. Its result is the list of theirs.
     run: [python3, warehouse.py, load]
-    needs: [backup]
-    trigger_path: out/go.flag
+    each: {from: discover.tables, as: TABLE, at_once: 3}
+    triggers: [{after: discover}]
+
+  check:
+    run: [python3, warehouse.py, check]
+    inputs: {COUNTS: load}
     triggers:
       - all:
-          - after: extract-orders
-          - after: extract-customers
-          - after: extract-stock
+          - after: load
+          - after: backup
           - event: {name: fx-rates, password: rates-are-ready}
         within: 6h
 
+  publish:
+    run: [python3, warehouse.py, publish]
+    inputs: {TABLES: discover.tables, ROWS: check.rows}
+    approval: true
+    triggers: [{after: check}]
+
   close:
-    queue: warehouse
     run: [python3, warehouse.py, close]
     triggers:
-      - after: load
+      - after: publish
         only: {workdays: last, calendar: office}
+
+  page:
+    description: Stands in for waking someone.
+    run: [python3, warehouse.py, page]
+    triggers: [{after_failure: load}]

@@ -1,6 +1,7 @@
-"""The steps of a warehouse night, on CSV files and SQLite."""
+"""The steps of a warehouse night, on CSV files and SQLite. What a step returns is its run's result."""
 
 import csv
+import json
 import os
 import shutil
 import sqlite3
@@ -8,15 +9,15 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-OUT = Path("out")
-DATABASE = OUT / "warehouse.db"
-TABLES = ("orders", "customers", "stock")
+SOURCES, OUT = Path("sources"), Path("out")
+STAGED, DATABASE = OUT / "staged", OUT / "warehouse.db"
 
 
-def prepare() -> None:
-    shutil.rmtree(OUT / "staged", ignore_errors=True)
-    (OUT / "staged").mkdir(parents=True)
-    print(f"the night of {os.environ['ONCUE_DUE_AT']} begins")
+def discover() -> object:
+    STAGED.mkdir(parents=True, exist_ok=True)
+    tables = sorted(path.stem for path in SOURCES.glob("*.csv"))
+    print(f"the night of {os.environ['ONCUE_DUE_AT']} has {len(tables)} tables")
+    return {"tables": tables}
 
 
 def backup() -> None:
@@ -25,22 +26,32 @@ def backup() -> None:
     print("backed up the warehouse")
 
 
-def extract(table: str) -> None:
-    source = Path("sources", f"{table}.csv")
-    if not source.exists():
-        sys.exit(f"the source {source} is missing")
-    shutil.copy(source, OUT / "staged")
-    print(f"staged {source}")
+def load() -> object:
+    table = os.environ["TABLE"]
+    if (SOURCES / f"{table}.lock").exists():
+        sys.exit(f"the source system has locked {table}")
+    shutil.copy(SOURCES / f"{table}.csv", STAGED)
+    rows = len(read_staged(table))
+    print(f"loaded {rows} rows")
+    return {"table": table, "rows": rows}
 
 
-def load() -> None:
+def check() -> object:
+    counts = json.loads(os.environ["COUNTS"])
+    if empty := [count["table"] for count in counts if not count["rows"]]:
+        sys.exit(f"there are no rows in {', '.join(empty)}")
+    rows = sum(count["rows"] for count in counts)
+    print(f"{len(counts)} tables have {rows} rows")
+    return {"rows": rows}
+
+
+def publish() -> None:
     with closing(sqlite3.connect(DATABASE)) as database, database:
-        for table in TABLES:
-            with (OUT / "staged" / f"{table}.csv").open(newline="") as file:
-                _, *rows = csv.reader(file)
-            database.execute(f"CREATE TABLE IF NOT EXISTS {table} (id INTEGER PRIMARY KEY, name TEXT, amount REAL)")
-            database.executemany(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?)", rows)
-            print(f"loaded {len(rows)} rows into {table}")
+        for table in json.loads(os.environ["TABLES"]):
+            name = '"' + table.replace('"', '""') + '"'
+            database.execute(f"CREATE TABLE IF NOT EXISTS {name} (id INTEGER PRIMARY KEY, name TEXT, amount REAL)")
+            database.executemany(f"INSERT OR REPLACE INTO {name} VALUES (?, ?, ?)", read_staged(table))
+    print(f"published {os.environ['ROWS']} rows")
 
 
 def close() -> None:
@@ -50,6 +61,17 @@ def close() -> None:
     print(f"closed the month with orders of {total:.2f}")
 
 
+def page() -> None:
+    for task, run in json.loads(Path(os.environ["ONCUE_UPSTREAM"]).read_bytes()).items():
+        print(f"wake up: run {run['id']} of {task} {run['status']}: {run['reason']}")
+
+
+def read_staged(table: str) -> list[list[str]]:
+    with (STAGED / f"{table}.csv").open(encoding="utf-8", newline="") as file:
+        return [row for row in csv.reader(file) if row][1:]
+
+
 if __name__ == "__main__":
-    steps = {step.__name__: step for step in (prepare, backup, extract, load, close)}
-    steps[sys.argv[1]](*sys.argv[2:])
+    steps = {step.__name__: step for step in (discover, backup, load, check, publish, close, page)}
+    if result := steps[sys.argv[1]]():
+        Path(os.environ["ONCUE_RESULT"]).write_text(json.dumps(result))

@@ -1,7 +1,5 @@
-"""The examples of the README and of the workflows page, played as their comments say."""
+"""The examples of the README and of the chains page, played as their comments say."""
 
-import re
-from datetime import UTC, datetime
 from zipfile import ZipFile
 
 from tests.support.examples import copy_example
@@ -30,24 +28,33 @@ def test_the_archive_is_made_verified_and_cleaned_up_after(cluster):
     assert "no good archive" in (cluster.work / "out" / "failures.log").read_text()
 
 
-def test_a_broken_warehouse_night_is_explained_retried_and_finished(cluster):
-    cluster.add_agent(queues=["warehouse"])
+def test_a_broken_warehouse_night_is_mended_with_one_command_and_approved(cluster):
+    cluster.add_agent("--slots", 8)
     install(cluster, "warehouse")
-    cluster.client.set_enabled("night", False, trigger="schedule")
-    stock = cluster.work / "sources" / "stock.csv"
-    away = stock.rename(stock.with_suffix(".away"))
-    # 30 April 2027 is a Friday, and so its month's last working day.
-    cluster.client.run("night", due=datetime(2027, 4, 30, tzinfo=UTC))
-    wait_until(lambda: len(cluster.client.runs(status=["completed", "failed"])) == 5)
-    cluster.cli(
-        "fire", "fx-rates", input="rates-are-ready\n", env={"ONCUE_EVENT_PASSWORD": "rates-are-ready"}, check=True
-    )
+    client = cluster.client
+    client.set_enabled("discover", False, trigger="schedule")
+    (lock := cluster.work / "sources" / "stock.lock").touch()
+    cluster.cli("fire", "fx-rates", input="rates-are-ready\n", check=True)
 
-    why = cluster.cli("why", "load", check=True).stdout
-    assert "the source sources/stock.csv is missing" in why
-    away.rename(stock)
-    cluster.cli("retry", re.search(r"oncue retry (\d+)", why)[1], check=True)
-    wait_until(lambda: "waiting for the file out/go.flag" in cluster.cli("why", "load").stdout)
-    (cluster.work / "out" / "go.flag").touch()
-    completed(cluster, "close")
+    night = cluster.cli("run", "discover", "--wait-chain")
+    assert night.returncode == 1 and "oncue retry --chain 1" in night.stdout, night.stdout + night.stderr
+    assert "the source system has locked stock" in cluster.cli("why", "check", check=True).stdout
+    (failed,) = client.runs(task="load")
+    assert f"run {failed.id} of load failed".encode() in client.output(completed(cluster, "page")[0].id)
+    parts = client.runs(parts_of=failed.id)
+    assert [part.item for part in parts] == ["customers", "orders", "returns", "stock", "suppliers"]
+    assert max(sum(one.started_at <= part.started_at < one.finished_at for one in parts) for part in parts) == 3
+
+    lock.unlink()
+    cluster.cli("retry", "--chain", 1, check=True)
+    (publish,) = wait_until(lambda: client.runs(awaiting_approval=True))
+    assert (publish.task, client.chain(1).status) == ("publish", "waiting")
+    cluster.cli("approve", publish.id, check=True)
+    chain = client.wait_chain(1, timeout=60)
+    assert chain.ok and client.output(publish.id) == b"published 11 rows\n"
+    ran = sorted(run.task for run in chain.runs if run.task != "close")
+    assert ran == ["backup", "check", "discover", "load", "load", "page", "publish"]
+    retry = client.get_run(failed.id).retried_by
+    assert [part.item for part in client.runs(parts_of=retry) if part.id > retry] == ["stock"]
+    assert cluster.run("close").ok
     assert (cluster.work / "out" / "close.txt").read_text().endswith(" 341.50\n")

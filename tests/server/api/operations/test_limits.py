@@ -66,10 +66,10 @@ def test_parameters_and_a_payload_may_reach_their_limits_and_not_pass_them(clust
 
 
 def test_a_result_may_reach_its_limit_and_not_pass_it(cluster):
-    assert cluster.run("result", params={"N": str(64 * KIB)}).result == 1
-    run = cluster.run("result", params={"N": str(64 * KIB + 1)})
+    assert cluster.run("result", params={"N": str(MIB)}).result == 1
+    run = cluster.run("result", params={"N": str(MIB + 1)})
     assert run.status == "failed"
-    assert "64 KiB" in run.reason
+    assert "1 MiB" in run.reason
 
 
 def test_a_source_that_never_ends_is_cut_off(cluster):
