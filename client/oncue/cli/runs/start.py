@@ -64,6 +64,7 @@ class _Submit(Command):
     "submit",
     "oncue submit --wait -- tar czf /tmp/etc.tgz /etc",
     "oncue submit --queue warehouse --script load.sh --args '--label \"month end\"' --at 22:00",
+    "oncue submit --queue web --agents role=web --each-agent --wait -- df -h",
     "oncue submit --at 06:30 --weekdays mon-fri -- ./report.sh",
     cls=_Submit,
     context_settings={"allow_interspersed_args": False},
@@ -80,6 +81,10 @@ class _Submit(Command):
 @click.option("--hold", is_flag=True, help="Keep it until `oncue release`.")
 @click.option("--at", type=WHEN, help="Not before this date or time, in the server's zone.")
 @click.option("--trigger-path", metavar="PATH", help="Start only while this file exists.")
+@click.option("--agents", metavar="LABEL=VALUE", multiple=True, help="Only on an agent with this label. Repeatable.")
+@click.option("--each-agent", is_flag=True, help="On every such agent of the queue, and not on just one.")
+@click.option("--at-once", metavar="N", help="With --each-agent: on this many at a time, or a share such as 25%.")
+@click.option("--stop-after-failures", metavar="N", type=click.IntRange(1, 10**6), help="With --each-agent.")
 @click.option("--every", metavar="LENGTH", help="Repeat, such as 15m or 2d. Any repeat option makes a task.")
 @click.option("--from-completion", is_flag=True, help="Count --every from the end of each run.")
 @click.option("--weekdays", metavar="DAYS", help="Repeat on these, such as mon-fri or 'last fri'.")
@@ -96,6 +101,9 @@ def submit(words: tuple[str, ...], from_completion: bool, wait: bool, as_json: b
         raise click.UsageError("Give exactly one of a command after --, --script and --call")
     if options["args"] is not None and not options["script"]:
         raise click.UsageError("--args goes with --script; put a command's arguments after it")
+    if not options["each_agent"] and (options["at_once"] or options["stop_after_failures"]):
+        raise click.UsageError("--at-once and --stop-after-failures go with --each-agent")
+    options["agents"] = _selector(options["agents"]) if options["agents"] else None
     line = words[0] if len(words) == 1 else list(words) or None
     repeat = {name: text for name in ("every", "weekdays", "days") if (text := options.pop(name)) is not None}
     if from_completion and "every" not in repeat:
@@ -147,6 +155,15 @@ def backfill(
 
 def _day(when: DateTime) -> tuple[int, int, int]:
     return when.date.year, when.date.month, when.date.day
+
+
+def _selector(texts: tuple[str, ...]) -> dict[str, list[str]]:
+    from oncue.taskfile.values.labels import parse_selector
+
+    try:
+        return parse_selector(texts)
+    except ValueError as error:
+        raise click.UsageError(f"--agents: {error}") from None
 
 
 def _schedule(keys: dict[str, str]) -> Schedule:

@@ -1,6 +1,6 @@
 """Calls that make runs. Each sends a key, so that it is safe to repeat; give your own to make your repeats safe too."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypedDict, Unpack
 
@@ -40,6 +40,10 @@ class SubmitOptions(TypedDict, total=False):
     hold: bool
     at: When | None
     trigger_path: str | None
+    agents: Mapping[str, str | Sequence[str]] | None  # labels, each with the value or values that will do
+    each_agent: bool
+    at_once: int | str | None  # a number, or a share such as "25%"
+    stop_after_failures: int | None
 
 
 class StartingCalls(Base):
@@ -195,6 +199,9 @@ def _submit_request(command: str | list[str] | None, key: str | None, options: S
         raise InvalidError("give exactly one of a command, a script and a call")
     fields: dict[str, Any] = {**options, "args": words(options.get("args")), "at": date_time(options.get("at"))}
     fields["params"] = param_texts(options.get("params"))
+    labels = options.get("agents") or {}
+    fields["agents"] = {name: {"items": [one] if isinstance(one, str) else one} for name, one in labels.items()}
+    fields["at_once"] = None if options.get("at_once") is None else str(options["at_once"])
     request = pb.SubmitRequest(run=words(command), **fields)
     add_key(request, key)
     return request
