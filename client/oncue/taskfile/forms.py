@@ -183,7 +183,18 @@ _SCALARS = {
 }
 
 # These name something, so a space round them is never meant.
-_NAME_KEYS = {"project", "projects", "timezone", "queue", "run_as", "needs", "renamed_from"}
+_NAME_KEYS = {
+    "project",
+    "projects",
+    "timezone",
+    "queue",
+    "run_as",
+    "needs",
+    "uses",
+    "per",
+    "overlap_by",
+    "renamed_from",
+}
 _NAME_KEYS |= {"calendar", "country", "region", "market", "connection", "by", "variable"}
 _NAME = Form(lambda node: read_text(node).strip(), str, SCALAR)
 _UPSTREAM = Form(_read_upstream, str, SCALAR)
@@ -213,6 +224,7 @@ FORMS = {
     "Duration": _value(values.parse_duration, values.format_duration, "90s", "1h10m"),
     "Interval": _value(values.parse_interval, values.format_interval, "70m", "1d", "2w", "6mo"),
     "LeaseLength": _value(values.parse_lease, values.format_lease, "10m", "forever"),
+    "Rate": _value(values.parse_rate, values.format_rate, "10/s", "100/15m"),
     "Date": _value(values.parse_date, values.format_date, "2027-01-04"),
     "DateTime": _value(values.parse_datetime, values.format_datetime, "2027-01-04 08:00:00"),
     "Window": _value(values.parse_window, values.format_window, "08:00-18:00"),

@@ -12,6 +12,7 @@ FAMILIES = {
     "queue_oldest_wait_seconds": "How long the oldest run whose time has come has waited.",
     "queue_open": "0 if the queue is paused or disabled.",
     "queue_agents": "Agents that take work from the queue.",
+    "limit_runs": "Running and ready runs that use the limit.",
     "agents": "Agents that the server knows.",
     "agent_slots": "Slots of the agents that take work.",
     "task_last_success_timestamp_seconds": "When the task last completed.",

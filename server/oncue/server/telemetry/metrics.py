@@ -13,8 +13,8 @@ from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, M
 from prometheus_client.registry import Collector
 
 from oncue.server.engine.persistence.saving import Batch
-from oncue.server.engine.queues import lanes
-from oncue.server.engine.state import FAILED, FINAL, LOST, OPEN, WORDS, Agent, Queue, Run, State, Task, Watch
+from oncue.server.engine.queues import lanes, usage
+from oncue.server.engine.state import FAILED, FINAL, LOST, OPEN, WORDS, Agent, Limit, Queue, Run, State, Task, Watch
 from oncue.server.engine.triggers import events
 from oncue.server.names import bare_name
 from oncue.server.runtime.core import Core
@@ -107,6 +107,7 @@ class Metrics(Collector):
                 (state.queues, partial(self._read_queue, state)),
                 (state.tasks, partial(_read_task, state)),
                 (state.watches, _read_watch),
+                (state.limits, _read_limit),
             ]
             for things, read in readers:
                 for number, thing in enumerate(list(things.values()), 1):
@@ -135,7 +136,7 @@ def _could_begin(run: Run) -> int:
     return run.not_before or (run.created_at if run.trigger in ASKED_FOR or "parent" in run.details else run.due_at)
 
 
-def _is_seen(thing: Queue | Task | Watch, projects: frozenset[str]) -> bool:
+def _is_seen(thing: Queue | Task | Watch | Limit, projects: frozenset[str]) -> bool:
     shared = isinstance(thing, Queue) and not projects.isdisjoint(thing.definition.projects)
     return shared or thing.definition.project in projects
 
@@ -163,8 +164,15 @@ def _read_watch(page: Page, watch: Watch) -> None:
         page.add("watch_last_read_timestamp_seconds", labels, watch.read_at / SECOND)
 
 
+def _read_limit(page: Page, limit: Limit) -> None:
+    definition, values = limit.definition, usage.by_value(limit).values()
+    labels = f"{label('limit', bare_name(definition.name))},{label('project', definition.project)}"
+    page.add("limit_runs", f'{labels},status="running"', sum(len(one.holders) for one in values))
+    page.add("limit_runs", f'{labels},status="ready"', sum(one.waiting for one in values))
+
+
 def _read_agents(page: Page, agents: list[Agent]) -> None:
     counts = Counter(map(agent_status, agents))
-    for status in ("online", "draining", "out of contact", "stopped"):
+    for status in ("online", "draining", "drained", "out of contact", "stopped"):
         page.add("agents", label("status", status.replace(" ", "_")), counts[status])
     page.add("agent_slots", "", sum(agent.slots for agent in agents if agent.available))
