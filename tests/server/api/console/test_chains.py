@@ -4,8 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
+from oncue.v1.definitions_pb2 import Definitions
 from tests.support.console import follow, press
-from tests.support.waiting import wait_until
 
 NIGHT = """
     tasks:
@@ -68,15 +68,11 @@ def test_a_chain_is_aborted_from_its_page(page, module_cluster):
 
 
 def test_the_pages_of_100000_parts_stay_small(admin, module_cluster):
-    module_cluster.apply("""
-        queues: {unserved: {}}
-        tasks:
-          many: {run: 'echo "[$(seq -s, 100000)]" | sed "s/.*/{\\"n\\": &}/" > "$ONCUE_RESULT"'}
-          each-one: {run: 'true', queue: unserved, each: {from: many.n}, triggers: [{after: many}]}
-    """)
-    first = module_cluster.run("many")
-    (whole,) = wait_until(lambda: module_cluster.client.runs(task="each-one", status="running"))
-    for path in (f"/chains/{first.id}", f"/runs/{whole.id}"):
+    module_cluster.apply("queues: {unserved: {}}")
+    task = {"name": "many", "run": {"line": "true"}, "queue": "unserved", "each": {"listed": map(str, range(100_000))}}
+    module_cluster.client.apply(Definitions(tasks=[task]))
+    whole = module_cluster.client.run("many")
+    for path in (f"/chains/{whole.id}", f"/runs/{whole.id}"):
         text = admin.get(path).text
         assert "100,000 pending" in text and len(text) < 300_000
     module_cluster.client.abort(whole.id)

@@ -224,7 +224,7 @@ def test_a_watch_that_cannot_be_read_is_not_told_as_good_news(admin, module_clus
 def test_a_stopped_agent_is_forgotten_and_the_audit_trail_says_so(admin, module_cluster):
     module_cluster.add_agent(name="leaver").stop()
     module_cluster.server.wait_until(lambda: "Forget" in admin.get("/agents").text)
-    admin.send_form("/agents/forget", agent=field(admin.get("/agents"), "agent"))
+    admin.send_form("/agents/forget", agent=field(admin.get("/agents?search=leaver"), "agent"))
     assert "leaver" not in admin.get("/agents").text
     assert "admin forget agent leaver" in re.sub(r"(<[^>]*>|\s)+", " ", admin.get("/audit").text)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from oncue.server.api.console.drawings.layout import Edge, Graph, Node, arrange, in_columns
@@ -66,6 +65,8 @@ async def draw(visit: Visit, chain: Chain, steps: Steps, longest: list[int]) -> 
     if len(steps.runs) + len(chain.not_started) > MAX_NODES:
         return None
     nodes = {run.id: _node(run, name_of(run, chain), visit.now) for run in steps.runs}
+    for run in [run for run in steps.runs if run.status != Run.STATUS_COMPLETED][:1]:
+        nodes[run.id].style += " in-view"
     marked = set(pairwise(longest))
     edges = [
         Edge(nodes[start.id], nodes[run.id], _style(start) + " longest" * ((start.id, run.id) in marked))
@@ -108,24 +109,16 @@ async def _not_started(
     names = list(nodes)
     for name in names:
         for later in (await _task(visit, name)).downstream:
-            if (
-                later not in nodes
-                and later not in started
-                and nodes[name].state != "skipped"
-                and len(names) < MAX_NODES
-            ):
-                add(later, "pending", f"it follows {name}, which has not started")
+            if later not in nodes and later not in started and len(names) < MAX_NODES:
+                add(
+                    later,
+                    "pending" if nodes[name].state == "pending" else "skipped",
+                    f"it follows {name}, which has not started",
+                )
                 names.append(later)
             if later in nodes:
                 edges.append(Edge(nodes[name], nodes[later], "unstarted"))
-    return _upstream_first(list(nodes.values()), edges)
-
-
-def _upstream_first(nodes: list[Node], edges: list[Edge]) -> list[Node]:
-    order = TopologicalSorter({node: [edge.start for edge in edges if edge.end is node] for node in nodes})
-    with suppress(CycleError):  # tasks may follow each other in a ring
-        return [node for node in order.static_order() if node in nodes]
-    return nodes
+    return list(nodes.values())
 
 
 async def _task(visit: Visit, name: str) -> TaskInfo:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
 
-from oncue.server.api.console.drawings.layout import Edge, Graph, Node, arrange
+from oncue.server.api.console.drawings.layout import Edge, Graph, Node, arrange, in_columns
 from oncue.server.api.console.links import link
 from oncue.server.api.console.rendering import full_name_of, task_state
 from oncue.server.api.console.visit import Visit
@@ -20,7 +20,7 @@ Column = dict[Node, TaskInfo]  # with an empty task for a node that is none
 
 
 async def draw(visit: Visit, task: TaskInfo) -> Graph:
-    centre = _node(task, "centre")
+    centre = _node(task, "centre in-view")
     columns = [{centre: task}]
     for _ in range(STEPS):
         earlier = [
@@ -31,8 +31,9 @@ async def draw(visit: Visit, task: TaskInfo) -> Graph:
     edges = [
         Edge(start, end, style)
         for left, right in pairwise(columns)
-        for start in left
+        for start in left | right
         for end in right
+        if start is not end
         for style in _relations(left[start], right[end])
     ]
     outside = [(trigger, on) for trigger, on in _triggers(task) if not trigger.upstream]
@@ -43,7 +44,7 @@ async def draw(visit: Visit, task: TaskInfo) -> Graph:
         edges.append(Edge(node, centre, "starts" if on else "starts off"))
     if len(outside) > MAX_IN_COLUMN:
         columns[STEPS - 1][_rest(len(outside) - MAX_IN_COLUMN)] = TaskInfo()
-    return arrange([list(column) for column in columns], edges)
+    return arrange(in_columns([node for column in columns for node in column], edges), edges)
 
 
 def _node(task: TaskInfo, style: str = "") -> Node:

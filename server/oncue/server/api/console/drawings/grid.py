@@ -10,7 +10,7 @@ from oncue.server.names import full_name
 from oncue.v1.chain_service_pb2 import Chain
 from oncue.v1.run_pb2 import Run
 
-COLUMNS = 24
+COLUMNS = 36
 MAX_ROWS = 40
 
 

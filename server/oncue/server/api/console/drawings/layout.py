@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from statistics import fmean
 
@@ -50,13 +51,17 @@ class Graph:
 
 
 def in_columns(nodes: Sequence[Node], edges: Sequence[Edge]) -> list[list[Node]]:
-    """Puts each node to the right of all that lead to it. An edge that leads backward does not count."""
-    starts: dict[Node, list[Node]] = {}
+    """Puts each node to the right of all that lead to it."""
+    starts: dict[Node, list[Node]] = {node: [] for node in nodes}
     for edge in edges:
-        starts.setdefault(edge.end, []).append(edge.start)
+        starts[edge.end].append(edge.start)
+    try:
+        order = list(TopologicalSorter(starts).static_order())
+    except CycleError:  # tasks may follow each other in a ring
+        order = list(nodes)
     depths: dict[Node, int] = {}
-    for node in nodes:
-        depths[node] = 1 + max((depths.get(start, -1) for start in starts.get(node, ())), default=-1)
+    for node in order:
+        depths[node] = 1 + max((depths.get(start, -1) for start in starts[node]), default=-1)
     return [[node for node in nodes if depths[node] == depth] for depth in range(max(depths.values(), default=-1) + 1)]
 
 

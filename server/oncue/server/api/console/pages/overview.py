@@ -6,14 +6,12 @@ from starlette.responses import Response
 
 from oncue.server.api.console.drawings import timeline
 from oncue.server.api.console.pages.queues import every_queue
+from oncue.server.api.console.pages.server import every_agent
 from oncue.server.api.console.rendering import full_name_of
 from oncue.server.api.console.visit import Visit, page
-from oncue.server.api.operations.fleet.agent_admin import list_agents
-from oncue.server.api.operations.lookups import MAX_PAGE_SIZE
 from oncue.server.api.operations.runs.failures import list_failures
 from oncue.server.api.operations.runs.run_lists import list_runs
 from oncue.server.api.operations.tasks.task_info import list_tasks
-from oncue.v1.queue_service_pb2 import ListAgentsRequest
 from oncue.v1.run_pb2 import Run
 from oncue.v1.run_service_pb2 import ListFailuresRequest, ListRunsRequest
 from oncue.v1.task_service_pb2 import ListTasksRequest
@@ -28,7 +26,6 @@ async def overview(visit: Visit) -> Response:
     late = await visit.call(list_tasks, ListTasksRequest(state="late", page_size=SHOWN))
     unreadable = await visit.call(list_tasks, ListTasksRequest(state="unreadable", page_size=SHOWN))
     failures = await visit.call(list_failures, ListFailuresRequest(page_size=FAILURES_GROUPED))
-    agents = await visit.call(list_agents, ListAgentsRequest(page_size=MAX_PAGE_SIZE))
     coming = await visit.call(list_tasks, ListTasksRequest(by_next_firing=True, page_size=timeline.LANES))
     first = await visit.call(list_tasks, ListTasksRequest(page_size=timeline.LANES))
     running = await visit.call(list_runs, ListRunsRequest(statuses=[Run.STATUS_RUNNING], page_size=SHOWN))
@@ -50,7 +47,7 @@ async def overview(visit: Visit) -> Response:
         unreadable=unreadable,
         failures=failures,
         failure_groups=_by_task(failures.runs)[:SHOWN],
-        absent=[agent for agent in agents.agents if agent.status == "out of contact" and agent.running],
+        absent=[agent for agent in await every_agent(visit) if agent.status == "out of contact" and agent.running],
         coming=coming.tasks[:SHOWN],
         running=running.runs,
         recent=sorted(recent.runs, key=lambda run: not run.attempt)[:SHOWN],  # what has started comes first

@@ -11,7 +11,7 @@ from oncue.server.api.console.rendering import QUEUE_STATES
 from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
 from oncue.server.api.operations import lookups
 from oncue.server.api.operations.fleet import queues
-from oncue.server.api.operations.runs import run_lists, submitting
+from oncue.server.api.operations.runs import run_lists, start_times, submitting
 from oncue.server.api.operations.tasks import task_info
 from oncue.server.engine.runs.commands import LEGAL
 from oncue.server.errors import Invalid, WrongState
@@ -75,7 +75,12 @@ async def queue_page(visit: Visit) -> Response:
 async def set_state(visit: Visit) -> Response:
     word = visit.form["state"]
     state = next((state for state, name in QUEUE_STATES.items() if name == word), Queue.STATE_UNSPECIFIED)
-    await visit.call(queues.set_queue_state, pb.SetQueueStateRequest(queue=visit.name, state=state))
+    request = pb.SetQueueStateRequest(queue=visit.name, state=state)
+    if until := visit.form.read("until", values.parse_when):
+        request.until.FromMicroseconds(start_times.moment(until, visit.core.store.timezone, visit.now))
+    if visit.form.errors:
+        raise Invalid(visit.form.errors["until"])
+    await visit.call(queues.set_queue_state, request)
     return visit.done(f"Queue {visit.name} is {word}")
 
 

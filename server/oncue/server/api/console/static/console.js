@@ -5,7 +5,7 @@ import "./forms.js";
 import "./live.js";
 import "./output.js";
 
-for (const node of $$(".graph .centre")) node.closest(".graph").scrollTo(node.getBoundingClientRect().x - innerWidth / 4, 0);
+for (const node of $$(".graph .in-view")) node.closest(".graph").scrollTo(node.getBoundingClientRect().x - innerWidth / 4, 0);
 
 document.addEventListener("click", ({ target }) => {
   if (!target.closest(".menu")) $(".menu")?.removeAttribute("open");
