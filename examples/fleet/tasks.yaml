@@ -6,7 +6,7 @@
 #   touch examples/fleet/out/web-07.broken      # in a third
 #   oncue run patch --wait                      # fails on web-07, and leaves the later hosts alone
 #   rm examples/fleet/out/web-07.broken
-#   oncue retry RUN --wait                      # patches only the hosts that are left
+#   oncue retry RUN --wait-chain                # patches only the hosts that are left
 #
 #   oncue submit --queue web --agents role=web --each-agent --wait -- uptime
 queues:

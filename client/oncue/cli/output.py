@@ -96,7 +96,7 @@ def cell(value: object) -> str:
     return "" if value is None else harmless(value)
 
 
-def print_table(headings: str, rows: Iterable[Sequence[object]], *, empty: str) -> None:
+def print_table(headings: str, rows: Iterable[Sequence[object]], *, empty: str, err: bool = False) -> None:
     """Columns that are empty in every row are left out. Only the last is never cut short."""
     texts = [[cell(value) for value in row] for row in rows]
     if not texts:
@@ -108,7 +108,7 @@ def print_table(headings: str, rows: Iterable[Sequence[object]], *, empty: str) 
         width = max(map(_width, column))
         column[:] = [text + " " * (width - _width(text)) for text in column]
     head, *lines = ("  ".join(map(coloured, row)).rstrip() for row in zip(*columns, strict=True))
-    click.echo("\n".join([click.style(head, bold=True), *lines]))
+    click.echo("\n".join([click.style(head, bold=True), *lines]), err=err)
 
 
 def print_fields(fields: dict[str, object]) -> None:

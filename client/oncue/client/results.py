@@ -31,6 +31,7 @@ class Parts(View[run_pb2.Run.Parts], of=run_pb2.Run.Parts):
     failed: int
     cancelled: int
     running: int
+    of_agents: bool
 
 
 class Approval(View[run_pb2.Run.Approval], of=run_pb2.Run.Approval):

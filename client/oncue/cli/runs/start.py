@@ -9,6 +9,7 @@ from oncue.cli.arguments import PRIORITY, WHEN, key_option, moment, param_option
 from oncue.cli.command import Command, command, connect, json_option
 from oncue.cli.output import cell, count, note, print_json, report, say, write_bytes
 from oncue.cli.runs.chains import exit_by, print_chains, wait_chain_option, wait_for_chains
+from oncue.cli.runs.hosts import print_hosts
 from oncue.cli.runs.summaries import exit_code, summary
 from oncue.client import Client, Run
 from oncue.v1.schedule_pb2 import Schedule
@@ -188,6 +189,9 @@ def _follow(client: Client, made: Run, *, wait: bool, as_json: bool) -> None:
             raise
     if as_json:
         print_json(made)
+    elif wait and made.parts and made.parts.of_agents:
+        print_hosts(client, made)
+        note(summary(made))
     elif wait:
         note(summary(made) + ("" if made.result is None else f"\nResult: {json.dumps(made.result)}"))
     else:
