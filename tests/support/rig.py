@@ -93,7 +93,7 @@ class Rig:
                 assert row is None or len(row) == len(tables.metadata.tables[table].c)
                 self.tables[table].pop(key, None) if row is None else self.tables[table].update({key: row})
         for run in islice(state.runs.values(), 50):
-            assert self.run_rows[run.id] == saving.run_row(run), "a run was changed and not saved"
+            assert self.run_rows.get(run.id) == saving.run_row(run), "event lost: a run was changed and not saved"
         self.checks += batch.checks
         for query, then in batch.lookups:
             then(query(History(self)))

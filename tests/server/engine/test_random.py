@@ -42,6 +42,10 @@ def task_file(random):
     return "\n".join(lines)
 
 
+def name_of(run):
+    return run.task if isinstance(run.task, str) else run.task.definition.name
+
+
 class Judge:
     def __init__(self, rig):
         self.rig = rig
@@ -54,9 +58,24 @@ class Judge:
         running = [other for other in state.runs.values() if other.status == RUNNING]
         limit = QUEUES[run.queue.definition.name]
         begun = {other.task.definition.name for other in state.runs.values() if other.attempt}
-        needs = () if "force" in run.details else task.needs
+        needs = set(() if "force" in run.details else task.needs)
+        if run.chain_id and needs:
+            # Its own chain's run of a needed task speaks first, and running that task by hand mends the chain.
+            stored = [(each, each.chain_id or each.id) for each in self.rig.runs() if each.task in needs]
+            stored += [(each, each.chain) for each in state.finished if each.task.definition.name in needs]
+            own = [each for each, chain in stored if chain == run.chain or each.trigger == "manual"]
+            for name in needs.intersection(run.details.get("met", ())):
+                assert any(name_of(each) == name and each.status in ("completed", COMPLETED) for each in own), (
+                    "closed gate"
+                )
+                needs.remove(name)
+            waited_for = [each for each in state.runs.values() if each.chain == run.chain and name_of(each) in needs]
+            assert not run.awaits or waited_for or any(each.status not in ("completed", COMPLETED) for each in own), (
+                "left waiting"
+            )
         return (
             run.status == READY
+            and not run.awaits
             and run.not_before <= state.now
             and run.queue.state == OPEN
             and not (limit and sum(other.queue is run.queue for other in running) >= limit)

@@ -12,6 +12,8 @@ from sys import getsizeof
 from typing import Any, ClassVar, Final, NamedTuple, TypeAlias, cast
 from weakref import WeakValueDictionary
 
+from msgspec import Struct
+
 from oncue.server.definitions.model import Catalog, LimitDef, QueueDef, Selector, TaskDef, TriggerDef, WatchDef
 from oncue.server.engine.changes import Changes
 from oncue.server.engine.details import SMALL_RUN_BYTES, Details, to_json
@@ -192,7 +194,7 @@ class Dirty:
     triggers: dict["Trigger", None] = field(default_factory=dict)
 
 
-class LastRun(NamedTuple):
+class LastRun(Struct, frozen=True, gc=False):
     """The task's run that ended last. All is 0 before the first."""
 
     status: int = 0

@@ -88,6 +88,7 @@ class _Pass:
         """Starts a lane's first run, which has passed its gates, and then those behind it up to a rank."""
         run = lane.first()
         while run and self._start(pool, lane, run) and lane.size and not self._state.dirty_gates:
+            heappop(lane.ranks)  # that of the run which has just started
             run = lane.first()
             rank = lane.ranks[0]
             if rank > bound or not self._has_slot(pool):
@@ -128,6 +129,8 @@ class _Pass:
             heap = self._by_room[pool] = [(-agent.free, place, agent) for place, agent in agents if agent.free > 0]
             heapify(heap)
         # Within a pass agents only lose slots, so only the first entry can be too good.
+        if len(heap) == 1:
+            return heap[0][2].free > 0
         while heap and heap[0][0] != -(agent := heap[0][2]).free:
             heapreplace(heap, (-agent.free, heap[0][1], agent))
         return bool(heap) and heap[0][0] < 0

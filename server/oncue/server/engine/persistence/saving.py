@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from operator import attrgetter
 
+from msgspec.structs import astuple
+
 from oncue.server.engine.changes import RUN_CHANGE_COLUMNS, Changes, Row, RunRow
 from oncue.server.engine.details import to_json
 from oncue.server.engine.lookups import Lookup
@@ -66,7 +68,7 @@ def cut(state: State) -> Batch:
             (task.definition.name,),
             +task.enabled,
             task.since,
-            *task.last,
+            *astuple(task.last),
             to_json(task.memory),
             task.latest_due,
         )

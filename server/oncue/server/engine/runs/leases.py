@@ -105,7 +105,7 @@ def take_reports(
                 keep_output(state, run, outcome.output_offset, outcome.output)
             run.printed |= outcome.output_offset > 0
         status = status if status in (COMPLETED, ABORTED, LOST) else FAILED
-        if status == COMPLETED:
+        if status == COMPLETED and at - run.started_at >= run.task.memory.longest_run:
             _note_duration(state, run, max(1, at - run.started_at))
         lifecycle.end_attempt(state, run, agent, status, at, no_retry=status == FAILED and report.outcome.no_retry)
     return unknown

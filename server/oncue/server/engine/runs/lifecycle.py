@@ -328,7 +328,8 @@ def _occupy(run: Run, agent: Agent, passed: tuple[Gate, ...]) -> None:
 def _vacate(state: State, run: Run, agent: Agent) -> None:
     del agent.runs[run.id]
     agent.free += 1
-    state.wake(agent)
+    if agent.free == 1:
+        state.wake(agent)
     run.task.running -= 1
     gates.release(state, run)
 
@@ -354,7 +355,8 @@ def _finish(state: State, run: Run, status: Status, at: int) -> None:
         # A run that is cancelled between attempts last ran as a failure.
         success_at = at if status == COMPLETED else task.last.success_at
         task.last = LastRun(FAILED if status == CANCELLED else status, run.id, at, success_at)
-    gates.wake_dependents(state, task)
+    if state.needed:
+        gates.wake_dependents(state, task)
 
 
 def _leaves_no_mark(run: Run) -> bool:
