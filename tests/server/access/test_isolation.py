@@ -71,6 +71,10 @@ def referring(x):
         {"triggers": [{"after": f"{x.project}/{x.task}"}]},
         {"triggers": [{"schedule": {"calendar": x.calendar}}]},
         {"env": {"KEY": {"secret": x.secret}}},
+        {"uses": [f"{x.project}/{x.limit}"]},
+        {"uses": [x.limit]},
+        {"may_start": [f"{x.project}/{x.task}"]},
+        {"renamed_from": x.task},
     ]
     base = {"name": "t", "run": {"line": "true"}, "queue": "shared"}
     files = [{"project": "mine", "tasks": [base | task]} for task in tasks]
@@ -80,7 +84,7 @@ def referring(x):
 day = {"date": {"year": 2020, "month": 1, "day": 1}}
 
 # For each call, its requests in JSON form: a list if they name nothing of the hidden project, or else a function of
-# `x`, which has the names (project, task, queue, event, secret, calendar) and `runs` (finished, held and running).
+# `x`, which has names (project, task, queue, event, secret, calendar, limit) and `runs` (finished, held and running).
 PROBES = {
     "WhoAmI": NAMES_NOTHING,
     "SetUser": ONLY_FOR_SERVER_ADMINS,
@@ -116,7 +120,7 @@ PROBES = {
     "ListRevisions": lambda x: [{"task": name} for name in (x.task, "backup", f"{x.project}/backup")],
     "Delete": lambda x: [
         {"kind": kind, "names": [name]}
-        for kind in ("task", "queue", "calendar")
+        for kind in ("task", "queue", "calendar", "limit")
         for name in (getattr(x, kind), f"{x.project}/{getattr(x, kind)}")
     ],
     "Fire": lambda x: [{"name": name} for name in (x.event, f"{x.project}/go")],
@@ -141,6 +145,9 @@ PROBES = {
         {"queue": "shared", "in_start_order": True},
         *({"statuses": [f"STATUS_{status}"]} for status in ("HELD", "RUNNING", "FAILED")),
         {"queue": x.queue},
+        {"agent": "for-both"},
+        {"awaiting_approval": True},
+        *({field: run} for field in ("chain", "parts_of") for run in x.runs),
         *by_task()(x),
     ],
     "WatchRuns": NAMES_NOTHING,
@@ -189,7 +196,7 @@ VOLATILE = re.compile(r"(?:now|heard_at|last_used_at) \{.*?\}|code=[\w-]+|<time.
 
 
 def things(prefix, runs):
-    kinds = ("project", "task", "queue", "event", "secret", "calendar")
+    kinds = ("project", "task", "queue", "event", "secret", "calendar", "limit")
     return SimpleNamespace(runs=runs, **{kind: f"{prefix}-{kind}" for kind in kinds})
 
 
@@ -316,3 +323,27 @@ def test_all_that_asking_changed_nothing_in_the_hidden_project(world):
     admin = world.cluster.client
     assert [admin.get_run(run).status for run in world.hidden.runs] == ["failed", "held", "running"]
     assert all(task.enabled for task in admin.tasks()) and len(admin.runs()) == 4
+
+
+def test_a_chain_shows_nothing_of_another_projects_followers(world):
+    cluster, admin = world.cluster, world.cluster.client
+    cluster.apply(f"""
+        project: {MARK}-project
+        defaults: {{queue: shared, run: exit 1, triggers: [{{after: mine/backup}}]}}
+        tasks:
+          {MARK}-fails: {{}}
+          {MARK}-awaits-approval: {{approval: true}}
+          {MARK}-is-refused: {{needs: backup}}
+          {MARK}-joins: {{triggers: [{{all: [{{after: mine/backup}}, {{event: {MARK}-never}}]}}]}}
+    """)
+    run = cluster.run("mine/backup").id
+    wait_until(lambda: admin.runs(task=f"{MARK}-fails", status="failed"))
+    calls = [(name, {"id": run}) for name in ("GetChain", "WatchChain", "RetryChain", "AbortChain", "GetRun")]
+    calls += [("Why", {"run_id": run}), ("ListRuns", {"chain": run}), ("ListChains", {"with_runs": True})]
+    answers = {name: world.call(name, request) for name, request in calls}
+    assert MARK not in str(answers) + "".join(world.look_around().values())
+    assert "status: STATUS_COMPLETED\ntask:" in answers["GetChain"] and "run_count: 1\n" in answers["GetChain"]
+    assert world.call("ListChains", {"statuses": ["STATUS_FAILED", "STATUS_WAITING"]}) == "OK "
+    for path in (f"/chains/{run}", f"/runs/{run}"):
+        assert world.visit("GET", path, {}).startswith("200")
+    assert [each.status for each in admin.runs(task=f"{MARK}-awaits-approval")] == ["held"]
