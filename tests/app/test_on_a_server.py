@@ -11,7 +11,7 @@ from decimal import Decimal
 import pytest
 
 from oncue.app import RunFailedError
-from oncue.client import AccessError, NotFoundError, WaitTimeoutError
+from oncue.client import AccessError, NotFoundError, OncueError, WaitTimeoutError
 from tests.support.cluster import Cluster
 from tests.support.waiting import wait_until
 
@@ -23,7 +23,7 @@ from decimal import Decimal
 from oncue.app import App, current_run
 from oncue.client import Client, OncueError
 
-app = App(queues={"serial": {"concurrency": 1}})
+app = App(queues={"serial": {"concurrency": 1}}, limits={"one": {"concurrency": 1}})
 
 @dataclass
 class Invoice:
@@ -63,6 +63,11 @@ def in_serial_queue(again: bool) -> None:
     if again:
         in_serial_queue.enqueue(False).get()
 
+@app.task(uses="one")
+def under_limit(again: bool) -> None:
+    if again:
+        under_limit.enqueue(False).get()
+
 @app.task(overlap="wait")
 def taking_turns(again: bool) -> None:
     if again:
@@ -88,10 +93,32 @@ def outcome(call):
         return type(error).__name__
     return "done"
 
+@app.task(each={"in": [1, 2, 3], "as": "n"})
+def square(n: int) -> int:
+    return n * n
+
+@app.task
+def sum_of_squares() -> int:
+    return sum(square.enqueue().get())
+
+@app.task(approval={"not_by_starter": True})
+def pay() -> None: ...
+
+@app.task
+def ask_to_pay() -> int:
+    return pay.enqueue().id
+
 @app.task
 def days() -> list[date]:
     return [date(2027, 1, 4), date(2027, 1, 5)]
 
+@app.task(triggers=[{"after": days}], each={"from": "days", "as": "day"})
+def weekday(day: date) -> int:
+    return day.isoweekday()
+
+@app.task(triggers=[{"after": weekday}], inputs={"numbers": "weekday"})
+def add_up(numbers: list[int]) -> int:
+    return sum(numbers)
 """
 FILE = f"""
 tasks:
@@ -177,11 +204,14 @@ def test_jobs_that_wait_for_jobs_do_not_run_out_of_slots_and_share_a_chain(jobs,
     roots = jobs.descend.enqueue_many([{"depth": 2}] * (SLOTS + 1))
     assert [root.get(timeout=120) for root in roots] == [2] * len(roots)
     runs = cluster.client.runs(task="descend")
+    assert sorted(run.message.chain_id for run in runs) == sorted([root.id for root in roots] * 3)
     assert len({run.due_at for run in runs}) == 1
     assert jobs.fan_out.enqueue(5).get(timeout=60) == 20
 
 
-@pytest.mark.parametrize(("name", "words"), [("in_serial_queue", "queue serial"), ("taking_turns", "its turn")])
+@pytest.mark.parametrize(
+    ("name", "words"), [("in_serial_queue", "queue serial"), ("under_limit", "limit one"), ("taking_turns", "its turn")]
+)
 def test_a_wait_that_could_never_end_is_refused_and_the_run_follows(jobs, cluster, name, words):
     with pytest.raises(RunFailedError, match=f"RefusedError: .*would never end.*{words}"):
         getattr(jobs, name).enqueue(True).get(timeout=60)
@@ -199,6 +229,27 @@ def test_a_command_starts_a_task_with_a_token_that_is_masked_and_ends_with_its_a
     assert run.ok and output.startswith(f"oncue_run{run.id}_***") and "started\n" in output, output
     with pytest.raises(AccessError, match="attempt"):
         cluster.connect((cluster.work / "token").read_text()).run("allowed")
+
+
+def test_a_job_can_wait_for_a_run_with_parts_on_a_full_agent(jobs):
+    assert [run.get(timeout=120) for run in jobs.sum_of_squares.enqueue_many([{}] * SLOTS)] == [14] * SLOTS
+
+
+def test_whoever_started_a_job_cannot_approve_what_it_starts(jobs, cluster):
+    cluster.client.set_user("ana", roles={"default": "operator"})
+    ana = cluster.connect(cluster.client.create_token(user="ana").text)
+    held = ana.wait(ana.run("ask_to_pay").id, timeout=60).result
+    with pytest.raises(OncueError, match=r"began|start"):
+        ana.approve(held)
+    cluster.client.approve(held)
+    assert cluster.client.wait(held, timeout=60).ok
+
+
+def test_each_and_inputs_fill_typed_arguments(jobs, cluster):
+    jobs.days.enqueue()
+    (run,) = wait_until(lambda: cluster.client.runs(task="add_up", status=["completed", "failed"]))
+    assert run.result == 3, run.reason
+    assert jobs.add_up.enqueue([4, 5]).get(timeout=60) == 9
 
 
 def test_enqueue_works_in_a_child_that_is_forked_after_the_first_call(jobs, cluster):

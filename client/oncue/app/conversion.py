@@ -42,6 +42,11 @@ def plain_json(value: object) -> str:
         raise ValueError(str(error)) from None
 
 
+def split_list(text: str) -> list[bytes]:
+    """The JSON of each member of a JSON list."""
+    return [bytes(member) for member in msgspec.json.decode(text, type=list[msgspec.Raw])]
+
+
 class Converter:
     """For one annotation. Its methods raise ValueError for a value that does not fit."""
 

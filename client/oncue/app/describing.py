@@ -36,15 +36,17 @@ def _describe_task(task: AnyTask, call: str) -> dict[str, Any]:
         first = {"schedule": {"cron": schedule} if isinstance(schedule, str) else schedule}
         keys["triggers"] = [first, *(triggers if isinstance(triggers, list | tuple) else [triggers])]
     signature, own = task.signature, keys.pop("params", {})
-    supplied = [*keys.get("inputs", ()), *([keys["each"].get("as", "ITEM")] if "each" in keys else ())]
-    for name in (*own, *supplied):
+    inputs = keys.get("inputs", ())
+    for name in filter(None, (*own, *inputs, task.item)):
         if name not in signature.converters:
             raise TypeError(f'the task {task.name} is given "{name}", which its function has no argument for')
     params = {}
     for name, converter in signature.converters.items():
-        if name not in supplied:
+        if name != task.item:  # An input is a parameter too, so that `enqueue` can give it.
             default, given = signature.defaults[name], own.get(name, {})
-            rules = _rules(converter, required=name in signature.required) | ({"default": default} if default else {})
+            rules = _rules(converter, required=name in signature.required and name not in inputs) | (
+                {"default": default} if default else {}
+            )
             rules |= given if isinstance(given, dict) else {"default": given}
             params[name] = rules.get("default", "") if rules.keys() <= {"default"} else rules
     return {**keys, "call": call, "from_app": True, "params": params}

@@ -60,6 +60,8 @@ class Inline:
         self, task: AnyTask, params: Sequence[Params], options: Options, ids: list[int]
     ) -> Iterator[InlineRun]:
         """Fills in `ids`, and gives the runs that are still to be made."""
+        if task.item:
+            raise TypeError(f"{task.name} has `each`, whose parts only a server makes; call it with one item instead")
         if options.key and (earlier := self._by_key.setdefault((task.name, options.key), ids)) is not ids:
             ids += earlier
             return

@@ -8,7 +8,7 @@ from decimal import Decimal
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Any
 
-from oncue.app.conversion import Converter, plain_json
+from oncue.app.conversion import Converter, plain_json, split_list
 from oncue.app.errors import ArgumentError, ResultError
 
 _EMPTY = inspect.Parameter.empty
@@ -63,9 +63,9 @@ class PlainSignature:
 class Signature(PlainSignature):
     """Of a task's function, all of whose annotations count."""
 
-    def __init__(self, name: str, function: Callable[..., Any]) -> None:
-        """Raises TypeError for a function that cannot be a task."""
-        self._name = name
+    def __init__(self, name: str, function: Callable[..., Any], item: str = "") -> None:
+        """Raises TypeError for a function that cannot be a task. `item` is the argument that `each` fills, if any."""
+        self._name, self._item = name, item
         signature = inspect.signature(function)
         parameters = signature.parameters.values()
         for parameter in parameters:
@@ -75,8 +75,10 @@ class Signature(PlainSignature):
             each.name: self._converter(function, f'"{each.name}"', each.annotation) for each in parameters
         }
         self._result = self._converter(function, "the result", signature.return_annotation)
-        self._positional = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
-        self.required = [each.name for each in parameters if each.default is _EMPTY]
+        self._positional = [
+            each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD and each.name != item
+        ]
+        self.required = [each.name for each in parameters if each.default is _EMPTY and each.name != item]
         self.defaults = dict.fromkeys(self.converters, "")
         """As the task declares them. One that cannot travel, or is missing, is empty."""
         for parameter in parameters:
@@ -98,6 +100,8 @@ class Signature(PlainSignature):
             twice = next(name for name in self._positional if name in kwargs)
             raise ArgumentError(f'the argument "{twice}" of {self._name} is given twice')
         self._check_names(values)
+        if self._item in values:
+            raise ArgumentError(f'the argument "{self._item}" of {self._name} comes from its `each`')
         texts = {}
         for name, value in values.items():
             try:
@@ -133,6 +137,8 @@ class Signature(PlainSignature):
 
     def read_result(self, text: str) -> Any:
         try:
+            if self._item:  # The result of a run with parts is the list of theirs.
+                return [self._result.from_json(part) for part in split_list(text or "[]")]
             return self._result.from_json(text or "null")
         except ValueError as error:
             raise ResultError(f"the result of {self._name} does not fit its annotation here: {error}") from None

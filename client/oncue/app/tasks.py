@@ -89,12 +89,14 @@ class Task(Enqueuer[P, R], Generic[P, R, Returned]):
         self.function, self.name, self.no_retry, self.backend = function, name, no_retry, backend
         self.keys = keys
         """Its part of a task file."""
+        self.item: str = keys["each"].get("as", "ITEM") if isinstance(keys.get("each"), dict) else ""
+        """With `each`, the argument that holds a part's item."""
         self.is_async = inspect.iscoroutinefunction(function)
 
     @functools.cached_property
     def signature(self) -> Signature:
         # Not at import, when an annotation may name a class that is defined further down.
-        return Signature(self.name, self.function)
+        return Signature(self.name, self.function, self.item)
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Returned:
         return self.function(*args, **kwargs)

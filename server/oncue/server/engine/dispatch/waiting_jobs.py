@@ -5,6 +5,7 @@ something, so the job keeps it, and a wait that could never end is refused.
 """
 
 from collections.abc import Collection, Mapping
+from itertools import islice
 
 from oncue.server.engine.dispatch import dispatcher
 from oncue.server.engine.gate import Gate
@@ -13,13 +14,15 @@ from oncue.server.engine.state import READY, Queue, Run, State
 
 Waits = Mapping[Run, Collection[Run]]  # the runs that each job is waiting for
 
+_MAX_PARTS_TRIED = 32
+
 
 def help_along(state: State, waits: Waits, awaited: Run) -> str:
     """Starts the awaited run if all that it lacks is a slot. Returns why it can never end, or ""."""
     if _waits_for_itself(waits, awaited):
         return "is waiting for the job that waits for it"
     for run in _ready_runs(state, awaited):
-        shut = [gate for gate in _gates(state, run) if gate.is_shut(run.rank)]
+        shut = [gate for gate in _gates(state, run) if _holds_back(gate, run)]
         if not shut:
             _lend_slot(state, waits, run)
         elif any(_is_filled_by(gate, waits) for gate in shut):
@@ -42,7 +45,15 @@ def _waits_for_itself(waits: Waits, run: Run) -> bool:
 
 
 def _ready_runs(state: State, awaited: Run) -> list[Run]:
-    return [awaited] if awaited.status == READY and awaited.not_before <= state.now else []
+    """The run, or the next of its parts."""
+    runs = awaited.parts.unfinished.values() if awaited.parts else [awaited]
+    ready = (run for run in runs if run.status == READY and run.not_before <= state.now and not run.awaits)
+    return list(islice(ready, _MAX_PARTS_TRIED))
+
+
+def _holds_back(gate: Gate, run: Run) -> bool:
+    # Room that is kept for another run does not count, since that run may be waiting for a limit that the job holds.
+    return gate.room() <= 0 if isinstance(gate, limits.Counted) else gate.is_shut(run.rank)
 
 
 def _gates(state: State, run: Run) -> tuple[Gate, ...]:
@@ -50,6 +61,8 @@ def _gates(state: State, run: Run) -> tuple[Gate, ...]:
 
 
 def _lend_slot(state: State, waits: Waits, run: Run) -> None:
+    if run.task.requirements.action in ("each", "notify"):  # they take no slot
+        return None
     path = run.trigger_path
     for agent in requirements.candidates(state, run.queue, requirements.of_run(run)):
         lent = sum(job.id in agent.runs for job in waits)
@@ -65,7 +78,12 @@ def _is_filled_by(gate: Gate, jobs: Collection[Run]) -> bool:
     if isinstance(gate, limits.Concurrency):
         return gate.limit.definition.concurrency <= sum(job.id in gate.holders for job in jobs)
     room = gate.definition.concurrency if isinstance(gate, Queue) else isinstance(gate, gates.Overlap)
-    return 0 < room <= sum(gate in job.gates for job in jobs)
+    return 0 < room <= sum(gate in run.gates for run in _with_wholes(jobs))
+
+
+def _with_wholes(jobs: Collection[Run]) -> set[Run]:
+    """A run with parts lasts as long as they do, and it is the one that holds their task's `overlap`."""
+    return {*jobs, *(job.whole for job in jobs if job.whole)}
 
 
 def _stuck_jobs(state: State, waits: Waits) -> set[Run]:
@@ -74,7 +92,7 @@ def _stuck_jobs(state: State, waits: Waits) -> set[Run]:
 
     def is_blocked(awaited: Run) -> bool:
         needed = (gate for run in _ready_runs(state, awaited) for gate in _gates(state, run))
-        return awaited in stuck or any(_is_filled_by(gate, stuck) for gate in needed)
+        return awaited in _with_wholes(stuck) or any(_is_filled_by(gate, stuck) for gate in needed)
 
     while free := [job for job in stuck if not any(map(is_blocked, waits[job]))]:
         stuck.difference_update(free)

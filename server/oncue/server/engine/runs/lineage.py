@@ -36,7 +36,8 @@ def upstream_of(trigger: str, details: Details) -> Sequence[int]:
 
 def started_by(state: State, task: Task, user: str) -> Details:
     """Who began a chain matters only to an approval in it, so a lone run is spared the detail."""
-    matters = task.definition.approval or task.definition.name in state.followers
+    definition = task.definition
+    matters = definition.approval or definition.name in state.followers or definition.from_app or definition.may_start
     return {"starters": [user]} if user and matters else {}
 
 

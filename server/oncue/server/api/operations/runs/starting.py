@@ -129,7 +129,7 @@ def _make(state: State, job: Run | None, wanted: _Wanted) -> Run | str:
 
 def _check(core: Core, caller: Caller, request: pb.RunTaskRequest) -> tuple[Task, int, Details]:
     task = lookups.find_task(core, caller, request.task, OPERATOR)
-    details = lineage.started_by(core.state, task, caller.user)
+    details = lineage.started_by(core.state, task, "" if caller.attempt else caller.user)
     if request.params or task.definition.param_rules:
         details["params"] = inputs.task_params(task.definition, request.params)
     if request.no_downstream:
