@@ -14,13 +14,13 @@ from datetime import date, timedelta
 from oncue.app import App
 
 print("noise at import")
-app = App(timezone="Asia/Tokyo", defaults={"retries": 2})
+app = App(timezone="Asia/Tokyo", defaults={"retries": 2}, limits={"user": {"concurrency": 1, "per": "user_id"}})
 
 class Plan(enum.Enum):
     FREE = "free"
     PAID = "paid"
 
-@app.task(queue="mail", timeout=timedelta(minutes=1.5))
+@app.task(queue="mail", uses="user", timeout=timedelta(minutes=1.5))
 def email(user_id: int, subject: str, plan: Plan = Plan.FREE, day: date | None = None, urgent: bool = False): ...
 
 @app.task(schedule={"at": "02:30"}, triggers=[{"after": email}], name="nightly-digest")
@@ -46,6 +46,7 @@ def test_an_apps_tasks_are_ordinary_tasks_and_each_side_prunes_only_its_own(modu
         "call": "jobs:email",
         "from_app": True,
         "queue": "mail",
+        "uses": ["user"],
         "retries": 2,
         "timeout": "1m30s",
         "timezone": "Asia/Tokyo",

@@ -109,6 +109,10 @@ def ask_to_pay() -> int:
     return pay.enqueue().id
 
 @app.task
+def wait_for_held() -> int:
+    return double.options(hold=True).enqueue(21).get()
+
+@app.task
 def days() -> list[date]:
     return [date(2027, 1, 4), date(2027, 1, 5)]
 
@@ -269,3 +273,11 @@ for n in range(3):
 def test_a_task_that_was_never_applied_says_how_to_apply_it(jobs):
     with pytest.raises(NotFoundError, match="oncue apply --app"):
         jobs.app.task(name="new")(lambda: None).enqueue()
+
+
+def test_a_job_goes_on_waiting_through_a_restart_of_the_server(jobs, cluster):
+    run = jobs.wait_for_held.enqueue()
+    (held,) = wait_until(lambda: cluster.client.runs(task="double", status="held"))
+    cluster.server.restart()
+    cluster.client.release(held.id)
+    assert run.get(timeout=120) == 42

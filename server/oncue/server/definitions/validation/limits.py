@@ -79,10 +79,11 @@ def resolve_uses(scope: Scope, task: task_pb2.Task, resolved: TaskDef) -> None:
 
 
 def resolve_overlap_by(scope: Scope, task: task_pb2.Task, resolved: TaskDef) -> None:
-    if task.overlap_by not in task.params:
+    if task.overlap_by not in resolved.params:
         scope.error(("overlap_by",), f"`overlap_by` names a parameter, and `params` has no {quote(task.overlap_by)}")
     resolved.overlap_by = task.overlap_by
 
 
 def _parameters(task: task_pb2.Task) -> set[str]:
-    return {*task.params, task.each.variable or "ITEM"} if task.HasField("each") else set(task.params)
+    item = [task.each.variable or "ITEM"] if task.HasField("each") else []
+    return {*task.params, *task.param_rules, *item}
