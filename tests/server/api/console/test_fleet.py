@@ -53,3 +53,17 @@ def test_a_queue_is_paused_until_a_time(page, module_cluster):
     page.get_by_label("Pause until").fill("2099-01-01 06:00")
     press(page, "Pause")
     expect(page.locator(".lead time")).to_have_attribute("datetime", "2099-01-01T06:00:00Z")
+
+
+def test_a_command_is_run_on_every_chosen_agent_and_its_results_show_by_host(page, module_cluster):
+    module_cluster.apply("queues: {hosts: {}}")
+    for name, role in [("db-1", "db"), ("db-2", "db"), ("cache-1", "cache")]:
+        module_cluster.add_agent("--label", f"role={role}", queues=["hosts"], name=name, env={"HERE": name})
+    page.goto("/queues/hosts/add")
+    page.get_by_label("Command", exact=True).fill("echo up; test $HERE = db-1")
+    page.get_by_label("Where").select_option("1")
+    page.get_by_label("Only agents").fill("role=db")
+    press(page, "Add the run")
+    hosts = page.get_by_role("region", name="By host").locator(".part")
+    expect(hosts).to_have_text([re.compile("db-1completed"), re.compile("db-2failed")])
+    expect(page.get_by_role("log")).to_have_text(re.compile("db-1.*up.*db-2.*up", re.DOTALL))

@@ -125,3 +125,14 @@ def test_a_run_leads_to_the_revision_that_it_executed_which_can_be_restored(page
     follow(page, "View or restore")
     save(page)
     assert written(module_cluster, "revised") == {"run": "echo one"}
+
+
+def test_parts_approval_and_labels_are_set_and_cleared_with_the_form(page, module_cluster):
+    module_cluster.apply("tasks: {grouped: {run: 'true', approval: true, agents: {role: web}}}")
+    page.goto("/tasks/grouped/edit")
+    page.get_by_text("One part for each item", exact=True).click()
+    fill(page, {"Items": "a, b", "At once": "1", "Required": "", "Agents": "role=web\ndc=fra, ams"})
+    save(page)
+    task = module_cluster.client.export(tasks=["grouped"]).tasks[0]
+    assert (list(task.each.listed), task.each.at_once, task.HasField("approval")) == (["a", "b"], "1", False)
+    assert {name: list(values.items) for name, values in task.agents.items()} == {"role": ["web"], "dc": ["fra", "ams"]}

@@ -13,9 +13,9 @@ NAME = r"[\w/-]+(?:\.[\w/-]+)*"
 # A task may be named like an ordinary word, so a name counts only where the sentences put one.
 MENTIONS = re.compile(
     r"`(?P<code>[^`]+)`"
-    r"|\b[Rr]un (?P<run>\d+)\b"
+    r"|\b(?:[Rr]un (?P<run>\d+)|[Cc]hain,? (?P<chain>\d+))\b"
     rf"|(?:(?<=\bqueue )|(?<=\bqueue, ))(?P<queue>{NAME})"
-    rf"|(?:(?<=\bof )|(?<=\bneeds )|(?<=\bafter )|(?<=\bwith ))(?!queue |run \d)(?P<task>{NAME})"
+    rf"|(?:(?<=\bof )|(?<=\bneeds )|(?<=\bafter )|(?<=\bwith ))(?!queue |run \d|chain \d)(?P<task>{NAME})"
     rf"|(?<![\w./-])(?P<subject>{NAME})(?= (?:completes|fails|has|is late|to finish|failed|did not)\b)"
 )
 
@@ -45,6 +45,8 @@ def link(*steps: object, **query: object) -> str:
 def _remedy(text: str) -> Remedy | None:
     if found := re.match(r"`oncue retry (\d+)`", text):
         return Remedy(f"Retry run {found[1]}", "/steer", {"step": f"retry {found[1]}"})
+    if found := re.search(r"`oncue retry --chain (\d+)` (?:runs again only what did not complete|mends it)\.$", text):
+        return Remedy(f"Retry chain {found[1]}", link("chains", found[1], "retry"), {})
     if found := re.match(r"Run (\d+)(?: of \S+)? is held until it is released", text):
         return Remedy(f"Release run {found[1]}", "/steer", {"step": f"release {found[1]}"})
     if found := re.fullmatch(rf"Since .* ({NAME}) has been disabled, so no trigger fires\.", text):

@@ -14,18 +14,28 @@ from oncue import taskfile
 from oncue.server.api.console.forms.form import Form
 from oncue.taskfile import forms
 from oncue.taskfile.schema import proto_comments
+from oncue.v1.dataset_pb2 import Texts
+from oncue.v1.task_pb2 import Approval
 
 LABELS = {"url": "URL", "cwd": "Working folder", "env": "Environment", "params": "Parameters", "timezone": "Time zone"}
 LABELS |= {"run": "Command", "call": "Function", "args": "Arguments", "every": "Read every", "initial": "First reading"}
+LABELS |= {"in": "Items", "from": "Items from a result", "of": "Items of", "as": "Variable", "by": "Approvers"}
+HINTS = {
+    "one": "",
+    "list": " Separate them with commas.",
+    "map": " One NAME=VALUE on each line.",
+    "map of lists": " One NAME=VALUE on each line; separate several values with commas.",
+}
 SECRET = re.compile(r"\{\s*secret:\s*(\S+?)\s*\}")
 
 
 @dataclass(frozen=True, slots=True)
 class Key:
     name: str
+    field: str  # of the message; it differs where the key is a reserved word, such as `in`
     label: str
     hint: str
-    shape: str  # one, list or map
+    shape: str  # a key of HINTS
     options: tuple[str, ...]
 
 
@@ -34,13 +44,18 @@ def keys_of(descriptor: Descriptor) -> dict[str, Key]:
     """Those whose value is a word, a list of words or a map of words."""
     comments, found = proto_comments(descriptor), {}
     for field in descriptor.fields:
-        entry = forms.map_value(field)
-        if forms.form_of(entry or field):
-            shape, hint = "map" if entry else "list" if field.is_repeated else "one", comments.get(field.name, "")
-            hint += {"map": " One NAME=VALUE on each line.", "list": " Separate them with commas.", "one": ""}[shape]
-            label = LABELS.get(field.name) or field.name.replace("_", " ").capitalize()
-            found[field.name] = Key(field.name, label, hint, shape, _options(field))
+        if shape := _shape(field):
+            name = forms.key_of(field)
+            label, hint = LABELS.get(name) or name.replace("_", " ").capitalize(), comments.get(field.name, "")
+            found[name] = Key(name, field.name, label, hint + HINTS[shape], shape, _options(field))
     return found
+
+
+def _shape(field: FieldDescriptor) -> str:
+    entry = forms.map_value(field)
+    if entry and entry.message_type is Texts.DESCRIPTOR:
+        return "map of lists"
+    return "" if not forms.form_of(entry or field) else "map" if entry else "list" if field.is_repeated else "one"
 
 
 def _options(field: FieldDescriptor) -> tuple[str, ...]:
@@ -53,12 +68,13 @@ def _options(field: FieldDescriptor) -> tuple[str, ...]:
 def fill(message: Message, prefix: str = "") -> dict[str, str]:
     """The text of each key. One that text cannot hold exactly, such as a list with a comma in it, is left out."""
     data = taskfile.to_data(message)
-    data = data if isinstance(data, dict) else {forms.BARE[message.DESCRIPTOR.name]: data}
+    if not isinstance(data, dict):
+        data = {"required" if message.DESCRIPTOR is Approval.DESCRIPTOR else forms.BARE[message.DESCRIPTOR.name]: data}
     texts = {}
     for key in keys_of(message.DESCRIPTOR).values():
         text = _as_text(key, data[key.name]) if key.name in data else ""
         with suppress(ValueError):
-            if key.name not in data or _as_data(key, text) == _in_words(data[key.name]):
+            if key.name not in data or _as_data(key, text) == _in_words(data[key.name], key.shape):
                 texts[prefix + key.name] = text
     return texts
 
@@ -75,7 +91,9 @@ def read(form: Form, keys: Iterable[Key], prefix: str = "") -> dict[str, Any]:
     return data
 
 
-def _in_words(value: object) -> object:
+def _in_words(value: object, shape: str = "") -> object:
+    if shape == "map of lists" and isinstance(value, dict):
+        return {name: _in_words(each if isinstance(each, list) else [each]) for name, each in value.items()}
     if isinstance(value, dict):
         return {name: _in_words(each) for name, each in value.items()}
     if isinstance(value, list):
@@ -85,18 +103,20 @@ def _in_words(value: object) -> object:
 
 def _as_text(key: Key, value: Any) -> str:
     value = _in_words(value)
-    if key.shape == "map":
+    if key.shape.startswith("map"):
         return "\n".join(f"{name}={_one_as_text(each)}" for name, each in value.items())
-    return ", ".join(map(str, value)) if isinstance(value, list) else _one_as_text(value)
+    return _one_as_text(value)
 
 
 def _one_as_text(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
     return f"{{secret: {value['secret']}}}" if isinstance(value, dict) and "secret" in value else str(value)
 
 
 def _as_data(key: Key, text: str) -> Any:
     if key.shape == "list":
-        return [item.strip() for item in text.split(",") if item.strip()]
+        return _split(text)
     if key.shape == "one":
         return text if "\n" in text else text.strip()
     data: dict[str, Any] = {}
@@ -104,5 +124,12 @@ def _as_data(key: Key, text: str) -> Any:
         name, equals, value = (part.strip() for part in line.partition("="))
         if not equals or name in data:
             raise ValueError(f"{name} is given twice" if equals else f'"{line[:40]}" is not NAME=VALUE')
-        data[name] = {"secret": secret[1]} if (secret := SECRET.fullmatch(value)) else value
+        if key.shape == "map of lists":
+            data[name] = _split(value)
+        else:
+            data[name] = {"secret": secret[1]} if (secret := SECRET.fullmatch(value)) else value
     return data
+
+
+def _split(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]

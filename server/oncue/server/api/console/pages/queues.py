@@ -4,6 +4,7 @@ from starlette.responses import Response
 
 from oncue import taskfile
 from oncue.server.access import EDITOR
+from oncue.server.api.console.forms import keys
 from oncue.server.api.console.forms.form import Form
 from oncue.server.api.console.links import link
 from oncue.server.api.console.pages.runs import remark
@@ -21,6 +22,7 @@ from oncue.v1 import queue_service_pb2 as pb
 from oncue.v1.queue_pb2 import Queue
 from oncue.v1.run_service_pb2 import ListRunsRequest, SubmitRequest
 from oncue.v1.schedule_pb2 import Schedule
+from oncue.v1.task_pb2 import Task
 from oncue.v1.task_service_pb2 import ListTasksRequest, ListTasksResponse
 from oncue.v1.values_pb2 import Words
 
@@ -92,7 +94,10 @@ async def add_run(visit: Visit) -> Response:
             made = await visit.call(submitting.submit, _submission(visit.name, visit.form))
             if made.task:
                 return visit.done(f"Made task {made.task}", link("tasks", full_name(made.project, made.task)))
-            return visit.done(f"Added run {made.run.id}{remark(made.run)}", link("queues", visit.name))
+            return visit.done(
+                f"Added run {made.run.id}{remark(made.run)}",
+                link("runs", made.run.id) if visit.form["each_agent"] else link("queues", visit.name),
+            )
     scripts, no_scripts = list[str](), "the task folder holds no executables"
     try:
         scripts += (await visit.call(queues.list_scripts, pb.ListScriptsRequest(queue=visit.name))).scripts
@@ -115,6 +120,11 @@ def _submission(queue: str, form: Form) -> SubmitRequest:
         repeat=_repeat(form),
         key=form["key"],
     )
+    for name, choices in keys.read(form, [keys.keys_of(Task.DESCRIPTOR)["agents"]]).get("agents", {}).items():
+        request.agents[name].items.extend(choices)
+    if form["each_agent"]:
+        failures = form.read("stop_after_failures", lambda text: values.parse_int(text, 1, 1_000_000))
+        request.MergeFrom(SubmitRequest(each_agent=True, at_once=form.text("at_once"), stop_after_failures=failures))
     form.check()
     if action == "command":
         request.run.line = form["command"]
