@@ -46,6 +46,7 @@ def test_limits_show_who_holds_them_and_who_waits(cluster):
     assert f"1 at a time for each WHO WHO=ana 1 (run {first.id}) 1 (run {second.id})" in shown
     freeze = next(limit for limit in cluster.client.limits() if limit.name == "freeze")
     assert (freeze.closed, freeze.opens_at, freeze.waiting) == (True, None, 1)
+    assert "It uses the limit db: 1 at a time for each WHO." in cluster.client.why("hold")
     (cluster.work / "ana").touch()
     assert cluster.client.wait(second.id).agent == "web"
 

@@ -7,12 +7,13 @@ from oncue.server import views
 from oncue.server.engine.alerts import notices
 from oncue.server.engine.chains import backfills, matching
 from oncue.server.engine.details import from_json
-from oncue.server.engine.queues import gates
+from oncue.server.engine.queues import gates, requirements
 from oncue.server.engine.runs import lineage
 from oncue.server.engine.state import ABORTED, COMPLETED, FAILED, LOST, OPEN, PAUSED, Task, Trigger, how_it_ended
 from oncue.server.explain import notifications, sentences, triggers
 from oncue.server.explain.records import Records
 from oncue.server.explain.sentences import capital, indented
+from oncue.server.names import bare_name
 from oncue.server.schedules import show_time
 from oncue.server.store import chains, history
 from oncue.v1 import run_pb2
@@ -117,6 +118,10 @@ async def explain_task(records: Records, task: Task) -> list[str]:
         said.append(f"Its queue, {queue.definition.name}, is {effect}.")
     elif task.definition.action != "notify" and not any(agent.available for agent in queue.agents):
         said.append(f"No agent serves its queue, {queue.definition.name}, so no run starts.")
+    elif (labels := task.definition.agents) and not any(requirements.has_labels(one, labels) for one in queue.agents):
+        said.append(f"No agent of its queue has {requirements.show_labels(labels)}, so no run starts.")
+    for limit in (state.limits[key].definition for key in task.definition.uses if key in state.limits):
+        said.append(f"It uses the limit {bare_name(limit.name)}: {limit.summary}.")
     return said + notifications.standing(state, task)
 
 

@@ -197,14 +197,14 @@ def gates_for(state: State, names: Iterable[str], params: Mapping[str, str]) -> 
     rate, and one value's backlog holds up no other value.
     """
     limits = [state.limits.get(name) or _unreadable(state, name) for name in names]
-    shared: list[Gate] = [
-        gate_of(state, Closed, one) for one in limits if one.definition.closed or one.definition.faulty
-    ]
+    shared: list[Gate] = []
     by_value: list[Gate] = []
     counted: list[tuple[type[Counted], Limit]] = [(Concurrency, one) for one in limits if one.definition.concurrency]
     for kind, limit in counted + [(Rate, one) for one in limits if one.definition.starts]:
         per = limit.definition.per
         (by_value if per else shared).append(gate_of(state, kind, limit, per, _shortened(params.get(per, ""))))
+    # Closed hours come last, so that `why` names them before a limit that is only full.
+    shared += [gate_of(state, Closed, one) for one in limits if one.definition.closed or one.definition.faulty]
     return shared, by_value
 
 
