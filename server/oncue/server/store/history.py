@@ -171,7 +171,8 @@ def last_activity_before(connection: Connection, moment: int) -> int:
 
 
 def runs_from(connection: Connection, task: str, first_id: int, limit: int) -> list[RunRow]:
-    query = select(runs).where(runs.c.task == task, runs.c.id >= first_id).order_by(runs.c.id).limit(limit)
+    query = select(runs).where(runs.c.task == task, runs.c.id >= first_id, runs.c.part_of + 0 == 0)
+    query = query.order_by(runs.c.id).limit(limit)
     return [RunRow._make(row) for row in connection.execute(query)]
 
 

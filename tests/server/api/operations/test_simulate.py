@@ -83,3 +83,21 @@ def test_it_agrees_with_a_real_run_of_the_same_file(cluster):
     assert sorted(real) == sorted((e.task, e.what) for e in entries if e.what not in ("started", "waiting"))
     dues = [run.due_at.timestamp() * 1e6 for run in reversed(cluster.client.runs(task="a"))]
     assert dues == [entry.at for entry in entries if (entry.task, entry.what) == ("a", "started")]
+
+
+def test_it_plays_parts_inputs_and_approvals():
+    entries = play(
+        """
+        defaults: {run: x}
+        tasks:
+          discover: {triggers: [{schedule: {at: "01:00"}}]}
+          extract: {each: {from: discover.tables, at_once: 2}, triggers: [{after: discover}]}
+          load: {inputs: {N: extract.0.rows, DAY: discover.day}, approval: {by: [ana]}, triggers: [{after: extract}]}
+        """
+    )
+    started = [((entry.at - at("01:00")) // 10**6, entry.task) for entry in entries if entry.what == "started"]
+    assert started == [(0, "discover"), *[(1, "extract")] * 3, (2, "extract"), (3, "load")]
+    assert [entry.text for entry in entries if entry.what == "waiting"] == [
+        "held until ana approves it; taken as given"
+    ]
+    assert (entries[-1].task, entries[-1].what) == ("load", "completed")
