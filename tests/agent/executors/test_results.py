@@ -40,6 +40,9 @@ def test_a_result_may_be_lines_of_names_and_values(data, value):
     ("data", "words"),
     [
         (b"tables=a\nb\n", "line 2 of ONCUE_RESULT is not NAME=VALUE"),
+        (b"[1e999]", "not a finite number"),
+        (b"[1e-9999999999999999999]", "out of range"),
+        (b'"\\ud800"', "surrogates"),
         (b"done\n", "does not hold JSON or NAME=VALUE lines"),
         (b"rows=\xff\n", "can't decode"),
     ],
@@ -47,6 +50,11 @@ def test_a_result_may_be_lines_of_names_and_values(data, value):
 def test_what_is_neither_is_refused(data, words):
     with pytest.raises(JobError, match=words):
         results.from_file(data, Secrets([]))
+
+
+def test_numbers_keep_their_digits():
+    text = "[1.10,12345678901234567.89,123456789012345678901234567890,-0.00]"
+    assert results.from_file(text.replace(",", ", ").encode(), Secrets(["hush-hush"])) == text
 
 
 def test_a_result_may_be_1_mib(running_agent):

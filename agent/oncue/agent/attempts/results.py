@@ -1,7 +1,11 @@
 """A run's result: JSON of a limited size, with secrets masked."""
 
 import json
+import math
 import re
+from decimal import Decimal, InvalidOperation
+
+import msgspec
 
 from oncue.agent.attempts.masking import Secrets
 from oncue.agent.errors import JobError
@@ -13,20 +17,14 @@ _PAIR = re.compile(r"([^\W\d][\w-]*)[ \t]*=(.*)")
 
 def from_value(value: object, secrets: Secrets) -> str:
     try:
-        text = _dump(value)
-        if secrets.needles and len(text) <= LIMIT:
-            text = _dump(secrets.mask_data(json.loads(text)))
-        size = len(text.encode())
+        return _rewrite(json.dumps(value, allow_nan=False), secrets)
     except (TypeError, ValueError, RecursionError) as error:
         raise JobError(f"the result cannot be written as JSON: {error}") from None
-    if size > LIMIT:
-        raise JobError(_TOO_LARGE)
-    return text
 
 
 def from_json(text: str, secrets: Secrets) -> str:
     try:
-        return from_value(json.loads(text), secrets)
+        return _rewrite(text, secrets)
     except (ValueError, RecursionError) as error:
         raise JobError(f"the result cannot be read back as JSON: {error}") from None
 
@@ -38,7 +36,7 @@ def from_file(data: bytes, secrets: Secrets) -> str:
         text = data.decode(json.detect_encoding(data))  # Windows PowerShell writes UTF-16.
         if not text.strip():
             return ""
-        return from_value(_read_pairs(text) if _PAIR.match(text.lstrip()) else json.loads(text), secrets)
+        return from_value(_read_pairs(text), secrets) if _PAIR.match(text.lstrip()) else _rewrite(text, secrets)
     except (ValueError, RecursionError) as error:
         raise JobError(f"ONCUE_RESULT does not hold JSON or NAME=VALUE lines: {error}") from None
 
@@ -54,5 +52,26 @@ def _read_pairs(text: str) -> dict[str, str]:
     return pairs
 
 
-def _dump(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+def _rewrite(text: str, secrets: Secrets) -> str:
+    """Compact, masked and within the limit."""
+    value = _decoder.decode(text)
+    data = _encoder.encode(value)
+    if secrets.needles and len(data) <= LIMIT:
+        data = _encoder.encode(secrets.mask_data(value))
+    if len(data) > LIMIT:
+        raise JobError(_TOO_LARGE)
+    return data.decode()
+
+
+def _read_decimal(text: str) -> Decimal:
+    """A float would drop digits of a sum of money on its way to the next task."""
+    if not math.isfinite(float(text)):
+        raise ValueError(f"{text[:40]} is not a finite number")
+    try:
+        return Decimal(text)
+    except InvalidOperation:
+        raise ValueError(f"the exponent of {text[:40]} is out of range") from None
+
+
+_decoder = json.JSONDecoder(parse_float=_read_decimal, parse_constant=_read_decimal)
+_encoder = msgspec.json.Encoder(decimal_format="number")
