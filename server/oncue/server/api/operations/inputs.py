@@ -7,9 +7,10 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from oncue.server.definitions.model import TaskDef
 from oncue.server.definitions.params import read_all, read_given
+from oncue.server.engine.state import State
 from oncue.server.errors import Invalid, OverLimit
 from oncue.server.names import bare_name
-from oncue.server.schedules import ScheduleError, instant
+from oncue.server.schedules import ScheduleError, instant, local_time
 from oncue.server.times import SECOND
 from oncue.v1 import values_pb2
 
@@ -75,3 +76,13 @@ def moment(written: values_pb2.DateTime, timezone: str, *, end_of_day: bool = Fa
         raise Invalid(error.message) from None
     # Clamped to what a Timestamp can hold. No caller cares how far outside that range a moment is.
     return min(max(at, 1), YEAR_9000 * SECOND)
+
+
+def list_bound(state: State, given: values_pb2.DateTime, *, end_of_day: bool = False) -> int:
+    """The `since` or `until` of a list, in the server's zone. A time alone is today."""
+    zone, written = state.catalog.timezone, values_pb2.DateTime()
+    written.CopyFrom(given)
+    if not written.HasField("date"):
+        today = local_time(state.now, zone)
+        written.date.year, written.date.month, written.date.day = today.year, today.month, today.day
+    return moment(written, zone, end_of_day=end_of_day)

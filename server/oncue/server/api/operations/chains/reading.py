@@ -120,9 +120,7 @@ def _fits(chain: VisibleChain, cursor: int, task: str, projects: Collection[str]
 
 async def _first_id(core: Core, request: pb.ListChainsRequest) -> int:
     state = core.advance()
-    moments = [inputs.moment(request.since, state.catalog.timezone)] if request.since.HasField("date") else []
-    if request.HasField("since") and not moments:
-        raise Invalid("the time since which to list chains needs a date")
+    moments = [inputs.list_bound(state, request.since)] if request.HasField("since") else []
     if request.HasField("max_age"):
         moments.append(state.now - request.max_age.ToMicroseconds())
     return await core.read(partial(history.first_id_since, moment=max(moments))) if moments else 1

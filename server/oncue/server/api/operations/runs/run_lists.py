@@ -15,11 +15,9 @@ from oncue.server.engine.state import HELD, READY, RUNNING, WORDS, Run, State
 from oncue.server.errors import Invalid
 from oncue.server.explain.waiting import is_in_line
 from oncue.server.runtime.core import Core
-from oncue.server.schedules import local_time
 from oncue.server.store import history
 from oncue.v1 import run_pb2
 from oncue.v1 import run_service_pb2 as pb
-from oncue.v1.values_pb2 import DateTime
 
 # Runs with large results must not make a page too large for a client to take.
 PAGE_BYTES = 3 << 20
@@ -65,12 +63,7 @@ def _narrowing(core: Core, request: pb.ListRunsRequest) -> history.Narrowing:
     def bound(field: Literal["since", "until"]) -> int:
         if not request.HasField(field):
             return 0
-        zone, written = core.state.catalog.timezone, DateTime()
-        today = local_time(core.advance().now, zone)
-        written.CopyFrom(getattr(request, field))
-        if not written.HasField("date"):
-            written.date.year, written.date.month, written.date.day = today.year, today.month, today.day
-        return inputs.moment(written, zone, end_of_day=field == "until")
+        return inputs.list_bound(core.advance(), getattr(request, field), end_of_day=field == "until")
 
     since, until = bound("since"), bound("until")
     if until and since > until:
