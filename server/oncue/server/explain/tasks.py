@@ -63,8 +63,14 @@ async def _failed_parts(records: Records, run: run_pb2.Run, timezone: str) -> li
     query = partial(chains.parts, whole=run.id, earlier=(), statuses=(FAILED, LOST), after=0, limit=MAX_RUNS)
     said = []
     for part in map(records.run_of, await records.read(query)):
-        said += [sentences.standing(part, timezone), *indented(await records.last_lines(part))]
+        said += [sentences.standing(part, timezone), *indented(await _output(records, part))]
     return said
+
+
+async def _output(records: Records, run: run_pb2.Run) -> list[str]:
+    """The heading tells readers, the console among them, that what follows is the job's text and not the server's."""
+    lines = await records.last_lines(run)
+    return ["Its output ended:", *indented(lines)] if lines else []
 
 
 async def _failed_days(records: Records, task: Task) -> list[str]:
@@ -84,8 +90,7 @@ async def outcome(records: Records, run: run_pb2.Run, timezone: str) -> list[str
     if run.retried_by:
         said += indented([f"It has been retried, as run {run.retried_by}."])
     elif run.status in (FAILED, LOST, ABORTED):
-        if lines := await records.last_lines(run):
-            said += indented(["Its output ended:", *indented(lines)])
+        said += indented(await _output(records, run))
         said += indented([f"`oncue retry {run.part_of or run.id}` runs it again for the same due time."])
     return said
 

@@ -1,6 +1,7 @@
 """No change is lost or made twice, whatever Back, a double click or a second person does. In Chromium."""
 
 import re
+from datetime import UTC, datetime
 
 import pytest
 from playwright.sync_api import expect
@@ -179,3 +180,17 @@ def test_what_was_typed_outlasts_the_end_of_the_session(open_page, module_cluste
     expect(page.get_by_text("This is what you typed earlier")).to_be_visible()
     save(page)
     assert module_cluster.client.get_task("patient").version == 1
+
+
+def test_ticked_runs_are_retried_oldest_first_and_then_show_it(page, module_cluster):
+    module_cluster.apply("tasks: {dated: {run: 'false'}}")
+    days = [datetime(2026, 1, day, tzinfo=UTC) for day in (1, 2, 3)]
+    old = [module_cluster.run("dated", due=day) for day in days]
+    page.goto("/runs?task=dated")
+    page.get_by_label("Tick all").check()
+    press(page.locator(".bulk"), "Retry")
+    assert [run.due_at for run in module_cluster.client.runs(task="dated")[:3]] == days[::-1]
+    for run in old:
+        row = page.locator(f"tr[data-id='{run.id}']")
+        expect(row).to_contain_text("Retried as")
+        expect(row.get_by_role("button")).to_have_count(0)

@@ -210,7 +210,19 @@ def test_pages_fit_a_phone_and_follow_the_theme(open_page, module_cluster):
     run = module_cluster.run("long" * 30)
     page = open_page(module_cluster, viewport={"width": 360, "height": 700}, color_scheme="dark")
     task = f"/tasks/{run.task}"
-    for path in ["/", "/tasks", task, f"{task}/trigger", "/queues/default", f"/runs/{run.id}", "/agents", "/audit"]:
+    for path in [
+        "/",
+        "/tasks",
+        task,
+        f"{task}/trigger",
+        "/queues/default",
+        f"/runs/{run.id}",
+        "/agents",
+        "/audit",
+        "/chains",
+        f"/chains/{run.id}",
+        f"{task}/edit",
+    ]:
         page.goto(path)
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
     expect(page.locator("body")).to_have_css("background-color", "rgb(14, 16, 22)")

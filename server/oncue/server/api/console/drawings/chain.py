@@ -33,6 +33,7 @@ class Steps:
         for run in reversed(oldest_first):
             self.latest[run.id] = self.latest.get(run.retried_by, run)
         self.runs = list({self.latest[run.id].id: self.latest[run.id] for run in oldest_first}.values())
+        self._failed = {run.id for run in oldest_first if run.status in (Run.STATUS_FAILED, Run.STATUS_LOST)}
         self._before: dict[int, list[int]] = {}
         for run in oldest_first:
             self._before.setdefault(self.latest[run.id].id, []).extend(run.upstream_ids or [run.parent_id])
@@ -43,6 +44,11 @@ class Steps:
 
     def before(self, run: Run) -> list[Run]:
         return [other for other in self.among(self._before[run.id]) if other.id != run.id]
+
+    def follows_failure(self, run: Run, start: Run) -> bool:
+        """Whether it was a failed try of `start` that started it, even if a later one has completed."""
+        tries = (run_id for run_id in self._before[run.id] if self.latest.get(run_id) is start)
+        return all(run_id in self._failed for run_id in tries)
 
     def longest_path(self, now: int) -> list[int]:
         """The runs that decided when the chain ended: the last to end, the last that it waited for, and so on."""
@@ -69,7 +75,12 @@ async def draw(visit: Visit, chain: Chain, steps: Steps, longest: list[int]) -> 
         nodes[run.id].style += " in-view"
     marked = set(pairwise(longest))
     edges = [
-        Edge(nodes[start.id], nodes[run.id], _style(start) + " longest" * ((start.id, run.id) in marked))
+        Edge(
+            nodes[start.id],
+            nodes[run.id],
+            ("failure" if steps.follows_failure(run, start) else "starts")
+            + " longest" * ((start.id, run.id) in marked),
+        )
         for run in steps.runs
         for start in steps.before(run)
     ]
@@ -77,10 +88,6 @@ async def draw(visit: Visit, chain: Chain, steps: Steps, longest: list[int]) -> 
     return arrange(
         in_columns([*nodes.values(), *ahead], edges), sorted(edges, key=lambda edge: "longest" in edge.style)
     )
-
-
-def _style(start: Run) -> str:
-    return "failure" if start.status in (Run.STATUS_FAILED, Run.STATUS_LOST) else "starts"
 
 
 def _node(run: Run, name: str, now: int) -> Node:
