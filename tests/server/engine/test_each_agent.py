@@ -1,6 +1,9 @@
+from oncue.server.engine import one_offs
 from oncue.server.engine.dispatch import agents
+from oncue.server.engine.runs import lifecycle
 from oncue.server.engine.state import FAILED
 from oncue.server.times import SECOND
+from oncue.v1.task_pb2 import Task
 from tests.support.rig import HOUR, MINUTE, Rig
 
 HOSTS = [f"web-{number}" for number in range(1, 9)]
@@ -150,3 +153,20 @@ def test_a_limit_may_count_for_each_item_or_for_a_parameter_of_the_whole():
     """)
     rig.request("job"), rig.request("job", params={"SITE": "b"})
     assert [(run.params["SITE"], run.params["ITEM"]) for run in rig.running] == [("a", "x"), ("a", "y"), ("b", "z")]
+
+
+def test_a_one_off_on_every_host_keeps_its_command_and_labels_through_a_restart():
+    rig = fleet("", hosts=HOSTS[:3])
+    message = Task(
+        run={"line": "uptime"}, agents={"role": {"items": ["web"]}}, each={"of": "OF_AGENTS", "at_once": "1"}
+    )
+    job = one_offs.written(message)
+    whole = lifecycle.create(
+        rig.state, one_offs.task_of(rig.state, job, "default", "admin"), "submit", rig.state.now, {}
+    )
+    whole.job = job
+    rig.commit()
+    for host in HOSTS[:3]:
+        rig.restart()
+        assert rig.finish(on(rig, host)).job == job
+    assert stored(rig, whole).status == "completed"

@@ -2,10 +2,11 @@ import pytest
 
 from oncue.server import views
 from oncue.server.engine.dispatch import agents
-from oncue.server.engine.runs import leases
 from oncue.server.engine.state import FAILED
 from oncue.server.errors import Invalid
+from oncue.server.runtime import job_specs
 from oncue.server.times import SECOND
+from oncue.v1.job_pb2 import Job
 from tests.support.rig import DAY, HOUR, MINUTE, Rig
 
 
@@ -117,7 +118,8 @@ def test_the_last_attempt_gets_the_long_lease():
     rig = Rig("tasks: {job: {run: x, retries: 1}}")
     run = rig.play("job", FAILED)
     rig.wait(MINUTE)
-    assert (run.attempt, leases.length(rig.state, run)) == (2, DAY)
+    job = Job.FromString(job_specs.job_bytes(rig.state, None, run))
+    assert (run.attempt, job.lease_micros) == (2, DAY)
 
 
 @pytest.mark.parametrize("change", ["first completion", "timeout", "retries", "ephemeral"])

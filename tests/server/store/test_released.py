@@ -36,6 +36,13 @@ def test_the_first_release_is_among_them():
     assert "0.1.0" in [path.name for path in SAVED]
 
 
+def test_the_longest_runs_of_history_count_for_the_default_lease(cluster):
+    completed = {run.task for run in cluster.client.runs(status="completed", limit=None) if run.task}
+    with closing(sqlite3.connect(cluster.server.folder / "oncue.db")) as store:
+        known = store.execute("SELECT name FROM task_states WHERE extra LIKE '%longest_run%'").fetchall()
+    assert completed and completed <= {name for (name,) in known}
+
+
 def test_a_saved_store_opens_whole_and_goes_on(saved, cluster):
     facts, client = json.loads((saved / "facts.json").read_text()), cluster.client
     for old in facts["runs"]:
