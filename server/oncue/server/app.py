@@ -217,7 +217,7 @@ class Server(Node):
         try:
             chores = (
                 pruner.prune_for_ever(core, self.settings.audit_keep_seconds * SECOND),
-                notifier.notify_for_ever(core),
+                notifier.notify_for_ever(core, self.settings.console_url or self.http_url),
                 access_checks.check_for_ever(core),
                 access_checks.recheck_for_ever(core),
                 param_index.index_for_ever(core),

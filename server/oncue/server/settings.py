@@ -25,6 +25,7 @@ class Settings:
     database: str = field(default="", repr=False)  # a URL; "" is a SQLite file in the data folder
     listen: str = "127.0.0.1:7420"  # port 0 takes a free one
     http: str = "127.0.0.1:7421"
+    console_url: str = ""  # for links in notifications; "" is where `http` listens
     tls_cert: Path | None = None
     tls_key: Path | None = None
     tls_names: tuple[str, ...] = ()  # more host names for the certificate that the server's own authority signs

@@ -168,3 +168,12 @@ def test_a_retry_goes_only_to_the_targets_that_lack_the_message(shared):
         shared.run("two-topics")
         wait_until(lambda: topics.count("flaky") == 2 and "two-topics/notify again" in shared.server.log)
     assert sorted(topics) == ["flaky", "flaky", "good"]
+
+
+@pytest.mark.parametrize("url", ["", "https://jobs.example.com"])
+def test_a_run_that_awaits_approval_is_told_of_with_a_link(empty_cluster, hook, url):
+    server = empty_cluster.add_server(*(["--console-url", f"{url}/"] if url else []))
+    empty_cluster.apply(f'tasks: {{deploy: {{run: a, approval: true, notify: [{{on: approval, to: "{hook.url}"}}]}}}}')
+    run = empty_cluster.client.run("deploy")
+    assert hook.titles(1) == ["deploy awaits approval"]
+    assert hook.messages[0]["message"].endswith(f"{url or server.http_url}/runs/{run.id}")

@@ -35,7 +35,7 @@ class Address:
             self.planner.add(outbox)
         state.posted.clear()
         while message := self.planner.take(state):
-            wording = messages.compose(state, message, defaultdict(str))
+            wording = messages.compose(state, message, defaultdict(str), "")
             if done := self.accepts(wording):
                 self.sent.append(wording)
                 for outbox, its in message.items():

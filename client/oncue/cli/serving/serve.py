@@ -43,6 +43,7 @@ store_options = _together(
 server_options = _together(
     _setting("--listen", "For clients and agents.", metavar="HOST:PORT", default="127.0.0.1:7420"),
     _setting("--http", "For the console, events, health and metrics.", metavar="HOST:PORT", default="127.0.0.1:7421"),
+    _setting("--console-url", "Where people reach the console, for links in alerts. Default: --http.", metavar="URL"),
     store_options,
     _setting("--tls-cert", "Your certificate chain, in place of one from the server's own CA.", type=_FILE),
     _setting("--tls-key", "Its private key.", type=_FILE),
@@ -90,6 +91,10 @@ def server_settings(options: dict[str, Any]) -> Any:
 
     given = {name: value for name, value in options.items() if value is not None}
     given["oidc"] = oidc_settings({name[5:]: given.pop(name) for name in list(given) if name.startswith("oidc_")})
+    if url := given.get("console_url"):
+        given["console_url"] = url = url.strip().rstrip("/")
+        if not url.lower().startswith(("http://", "https://")):
+            raise click.BadParameter("write it as https://HOST[:PORT]", param_hint="--console-url")
     if keep := given.pop("audit_keep", ""):
         from oncue.taskfile.values import parse_duration
 

@@ -41,11 +41,11 @@ class Wording(NamedTuple):
     tail: str  # a service that takes only short messages gets less of it
 
 
-def compose(state: State, message: Message, outputs: Mapping[Notice, str]) -> Wording:
+def compose(state: State, message: Message, outputs: Mapping[Notice, str], console_url: str) -> Wording:
     if _is_digest(message):
-        return _digest(state, message, outputs)
+        return _digest(state, message, outputs, console_url)
     ((outbox, (notice,)),) = message.items()
-    return Wording(notice.word, *_single(state, outbox, notice), outputs[notice])
+    return Wording(notice.word, *_single(state, outbox, notice, console_url), outputs[notice])
 
 
 def with_outputs(message: Message, first_run_id: int, connection: Connection) -> tuple[Message, dict[Notice, str]]:
@@ -77,7 +77,7 @@ def _in_full(message: Message) -> list[tuple[Outbox, Notice]]:
     return [(outbox, message[outbox][-1]) for outbox in islice(gravest_first, MAX_TASKS_IN_FULL)]
 
 
-def _digest(state: State, message: Message, outputs: Mapping[Notice, str]) -> Wording:
+def _digest(state: State, message: Message, outputs: Mapping[Notice, str], console_url: str) -> Wording:
     groups, everything = _by_word(message), list(chain.from_iterable(message.values()))
     headings = {word: f"{_tasks(len(outboxes))} {VERBS[word]}" for word, outboxes in groups.items()}
     counts = Counter[str]()
@@ -90,7 +90,7 @@ def _digest(state: State, message: Message, outputs: Mapping[Notice, str]) -> Wo
         rest = f", and {len(outboxes) - MAX_TASKS_NAMED:,} more" if len(outboxes) > MAX_TASKS_NAMED else ""
         lines.append(f"{headings[word]}: {', '.join(names)}{rest}.")
     lines.append("More: oncue tasks --state failing, oncue why TASK, oncue logs RUN")
-    details = [(*_single(state, outbox, notice), outputs[notice]) for outbox, notice in _in_full(message)]
+    details = [(*_single(state, outbox, notice, console_url), outputs[notice]) for outbox, notice in _in_full(message)]
     tail = "\n\n".join(f"--- {title}\n{text}\n{output}".rstrip() for title, text, output in details)
     return Wording(next(iter(groups)), ", ".join(headings.values()), "\n\n".join(lines), tail)
 
@@ -102,7 +102,7 @@ def _mention(outbox: Outbox, its: list[Notice]) -> str:
     return f"{name} ({facts})" if facts else name
 
 
-def _single(state: State, outbox: Outbox, notice: Notice) -> tuple[str, str]:
+def _single(state: State, outbox: Outbox, notice: Notice, console_url: str) -> tuple[str, str]:
     """The title, and the text that goes before the output."""
     task = state.tasks.get(outbox.task)
     timezone = task.definition.timezone if task else state.catalog.timezone
@@ -120,6 +120,8 @@ def _single(state: State, outbox: Outbox, notice: Notice) -> tuple[str, str]:
         if task and task.last.status == COMPLETED and task.last.success_at > notice.at:
             lines.append(f"Run {task.last.id} has completed since, at {show_time(task.last.success_at, timezone)}.")
         lines.append(f"More: oncue why {notice.run_id or outbox.task}")
+    elif notice.word == "approval":
+        lines.append(f"In the console: {console_url}/runs/{notice.run_id}")
     elif notice.last_trouble:
         lines.append(f"The last trouble: {notice.last_trouble}.")
     return title, CONTROLS.sub("", "\n".join(lines))

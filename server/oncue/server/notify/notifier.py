@@ -39,8 +39,8 @@ MAX_PROBLEMS = 100
 MAX_PARTIAL_TRIES = 5
 
 
-async def notify_for_ever(core: Core) -> None:
-    notifier = Notifier(core)
+async def notify_for_ever(core: Core, console_url: str) -> None:
+    notifier = Notifier(core, console_url)
     core.on_commit.append(notifier.committed)
     try:
         notifier.route_all()
@@ -83,8 +83,9 @@ class Address:
 class Notifier:
     """Each address has a worker while anything waits for it. The address None is for what can only be dropped."""
 
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, console_url: str) -> None:
         self.core = core
+        self._console_url = console_url
         self.workers: dict[str | None, asyncio.Task[None]] = {}
         self._addresses: dict[str | None, Address] = defaultdict(Address)
         self._routes: dict[Outbox, str | None] = {}
@@ -162,7 +163,7 @@ class Notifier:
         told, outputs = await core.read(partial(messages.with_outputs, message, core.state.first_run_id))
         if not told:
             return True, None
-        word, title, text, output = messages.compose(core.state, told, outputs)
+        word, title, text, output = messages.compose(core.state, told, outputs, self._console_url)
         await turns.acquire()
         if not core.store.trusted():
             turns.release()
