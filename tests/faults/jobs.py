@@ -41,14 +41,32 @@ ONE_CHANCE = ("once", "story", "saga")
 # It outlasts its lease, so only being stopped in time keeps it from meeting the next.
 LINGER = "echo $AGENT > holder; n=0; while [ $((n += 1)) -le 60 ] && [ ! -e calm ]; do sleep 0.5; note alive; done"
 
-# The share of the runs that callers ask of each task. Each `head` also starts a `tail`.
-SHARES = {"function": 0.7, "shell": 0.16, "once": 0.07, "head": 0.03, "talk": 0.02, "serial": 0.02}
+# A limit of two is two locks, of which a job must find one free.
+ONE_OF_TWO = (
+    "exec 8>> a.lock 9>> b.lock; flock -n 8 || flock -n 9 || { sleep 0.01; flock -n 8; } || note clash; sleep 0.05"
+)
+RATE = 10  # a second
+ITEMS = ["a", "b", "c"]
+FOLLOWERS = ("tail", "side", "join")  # One of each is in the chain of each completed `head`.
+
+# The share of the runs that callers ask of each task.
+SHARES = {
+    "function": 0.68,
+    "limited": 0.01,
+    "rated": 0.01,
+    "shell": 0.16,
+    "once": 0.07,
+    "head": 0.03,
+    "talk": 0.02,
+    "serial": 0.02,
+}
 
 
-def _shell(work=":", *, lock=None, **keys):
+def _shell(work=":", *, lock=None, part=False, **keys):
     # The kernel holds the lock until every process of the attempt is gone.
     alone = f"exec 9>> {lock}.lock; flock -n 9; [ $? != 1 ] || note clash; " if lock else ""
-    return {"run": f"{NOTE}; {alone}note begin; {work}; note end", "queue": lock or "wide", **keys}
+    named = 'N="${N:-$ONCUE_DUE_AT}/$ITEM"; ' if part else ""
+    return {"run": f"{NOTE}; {named}{alone}note begin; {work}; note end", "queue": lock or "wide", **keys}
 
 
 def task_file():
@@ -60,6 +78,19 @@ def task_file():
         "once": _shell(retries=0, lease="10m", **asked),
         "head": _shell(**asked),
         "tail": _shell(triggers=[{"after": "head"}], **asked),
+        "side": _shell(part=True, each={"in": ITEMS, "at_once": 2}, triggers=[{"after": "head"}], **asked),
+        "join": _shell(triggers=[{"all": [{"after": "tail"}, {"after": "side"}]}], **asked),
+        "limited": _shell(ONE_OF_TWO, uses=["pair"], **asked),
+        "rated": _shell(uses=["pace"], **asked),
+        "roll": _shell(
+            '[ "$ITEM" = "$AGENT" ] || note astray; sleep 0.2',
+            part=True,
+            lock="roll",
+            queue="wide",
+            each={"of": "agents", "at_once": 1},
+            overlap="skip",
+            triggers=[{"schedule": {"every": "2s"}}],
+        ),
         "talk": _shell("seq 1500; sleep 0.3; seq 1501 3000", **asked),
         "serial": _shell("sleep 0.02", lock="brisk", **asked),
         "linger": _shell(
@@ -73,10 +104,11 @@ def task_file():
     }
     queues = {"wide": {"concurrency": "unlimited", "lease": "10s"}, "brisk": {"lease": "5s"}, "slow": {"lease": "5s"}}
     defaults = {"retries": 30, "retry_delay": "0.01s", "overlap": "allow"}
-    return json.dumps({"queues": queues, "defaults": defaults, "tasks": tasks})
+    limits = {"pair": {"concurrency": 2}, "pace": {"rate": f"{RATE}/s"}}
+    return json.dumps({"queues": queues, "limits": limits, "defaults": defaults, "tasks": tasks})
 
 
-SCHEDULED = ("linger", "rival", "story", "saga", "tick", "tick-all")
+SCHEDULED = ("linger", "rival", "roll", "story", "saga", "tick", "tick-all")
 
 
 class Line(NamedTuple):

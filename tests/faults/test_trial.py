@@ -21,7 +21,8 @@ def test_through_every_kind_of_fault_nothing_is_lost_doubled_overlapped_or_stuck
 
 
 def spoilt(evidence, spoil):
-    fields = ("id", "task", "status", "reason", "attempt", "finished", "ok", "params", "result", "due_at", "parent_id")
+    fields = ("id", "task", "status", "reason", "attempt", "finished", "ok", "params", "result", "due_at", "chain_id")
+    fields += ("part_of", "item", "started_at")
     runs = {run.id: SimpleNamespace(**{name: getattr(run, name) for name in fields}) for run in evidence.runs.values()}
     copy = replace(evidence, runs=runs, journal=list(evidence.journal), outputs=dict(evidence.outputs))
     spoil(copy)
@@ -42,7 +43,11 @@ SPOILERS = [
     ("output missing", lambda seen: seen.outputs.update({first(seen, "story").id: b"2\n"})),
     ("killed needlessly", lambda seen: setattr(seen, "struck", [])),
     ("instants", lambda seen: seen.runs.update({0: first(seen, "tick")})),
-    ("chains", lambda seen: setattr(first(seen, "tail"), "parent_id", 0)),
+    ("chains", lambda seen: setattr(first(seen, "tail"), "chain_id", 0)),
+    ("chains", lambda seen: seen.journal.extend([line for line in seen.journal if line.task == "tail"])),
+    ("parts", lambda seen: setattr(first(seen, "roll"), "id", -1)),
+    ("parts", lambda seen: seen.journal.append(seen.journal[0]._replace(mark="astray"))),
+    ("rate", lambda seen: [setattr(run, "started_at", first(seen, "rated").started_at) for run in seen.runs.values()]),
     ("stuck", lambda seen: setattr(first(seen, "serial"), "finished", False)),
 ]
 

@@ -14,7 +14,7 @@ from tests.faults import faults, jobs
 from tests.faults.disk import can_mount
 from tests.faults.site import Site
 from tests.faults.verdict import Evidence, violations
-from tests.support.waiting import program
+from tests.support.waiting import program, wait_until
 
 PATIENCE = 90  # seconds with no progress, once the faults are over, after which work counts as stuck
 
@@ -41,6 +41,7 @@ def put_through(site, lanes, *, runs, seconds):
     with site, ThreadPoolExecutor(32) as threads:
         site.open()
         cluster, client = site.cluster, site.cluster.connect(retry_for=2)
+        wait_until(lambda: len(client.agents()) == len(cluster.agents), 180)  # Or a rolling run would not know them.
         cluster.apply(jobs.task_file())
         try:
             callers = [
@@ -90,12 +91,15 @@ def _ticking(client):
 def _gather(cluster, acknowledged, struck):
     client = cluster.client
     runs = {run.id: run for run in client.runs(limit=None)}
+    for whole in [run for run in runs.values() if run.task in ("side", "roll")]:
+        runs |= {part.id: part for part in client.runs(parts_of=whole.id, limit=None)}
     printers = [run for run in runs.values() if run.task in jobs.PRINTS and run.attempt]
     outputs = {run.id: client.output(run.id, attempt=run.attempt) for run in printers}
     troubled = [client.get_run(run.id) for run in runs.values() if run.attempt > 1 or run.status == "lost"]
     cut_short = [(run.id, attempt) for run in troubled for attempt in run.attempts]
+    agents = [agent.name for agent in cluster.agents]
     journal, decisions = jobs.read_journal(cluster.work), client.decisions("tick", limit=None)
-    return Evidence(acknowledged, runs, journal, outputs, decisions, cut_short, struck)
+    return Evidence(acknowledged, runs, journal, outputs, decisions, cut_short, struck, agents)
 
 
 def _unwell(cluster, *, callers_done):

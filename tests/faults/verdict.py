@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import timedelta
 
-from tests.faults.jobs import ONE_CHANCE, PRINTS
+from tests.faults.jobs import FOLLOWERS, ITEMS, ONE_CHANCE, PRINTS, RATE
 from tests.support.ticks import unaccounted
 
 AFTERMATH = timedelta(seconds=25)
@@ -19,6 +19,7 @@ class Evidence:
     decisions: list  # of `tick`, among them the instants that the server says it dropped
     cut_short: list  # each attempt that was retried or lost, with its run's id
     struck: list  # the faults
+    agents: list  # their names
 
 
 def violations(evidence):
@@ -67,7 +68,7 @@ def overlapping(evidence):
     newest = {}
     for line in evidence.journal:
         if line.mark == "clash":
-            yield f"attempt {line.attempt} of run {line.run} ({line.task}) found its serial queue busy"
+            yield f"attempt {line.attempt} of run {line.run} ({line.task}) found no room in its queue or limit"
         if line.attempt < newest.get(line.run, 0):
             yield f"attempt {line.attempt} of run {line.run} ({line.task}) wrote {line.mark} after a later one"
         newest[line.run] = max(line.attempt, newest.get(line.run, 0))
@@ -80,7 +81,7 @@ def misreported(evidence):
         if run is None or run.task != line.task or run.attempt < line.attempt:
             yield f"the server knows nothing of {line}"
     for run in evidence.runs.values():
-        if run.ok and (run.id, run.attempt) not in ends:
+        if run.ok and not has_parts(run) and (run.id, run.attempt) not in ends:
             yield f"run {run.id} of {run.task} completed, but attempt {run.attempt} never reached its end"
         if run.ok and run.task == "function" and run.result != run.params["N"]:
             yield f"run {run.id} has the result {run.result!r}"
@@ -121,10 +122,43 @@ def instants(evidence):
 
 
 def chains(evidence):
-    tails = Counter(run.parent_id for run in evidence.runs.values() if run.task == "tail")
+    made = Counter((run.chain_id, run.task) for run in evidence.runs.values() if not run.part_of)
     for run in evidence.runs.values():
-        if run.task == "head" and tails[run.id] != run.ok:
-            yield f"run {run.id} ended {run.status}, and started {tails[run.id]} runs"
+        for task in FOLLOWERS if run.task == "head" else ():
+            if made[run.id, task] != run.ok:
+                yield f"run {run.id} ended {run.status}, and its chain has {made[run.id, task]} runs of {task}"
+    last_writer = {}
+    for line in evidence.journal:
+        if run := evidence.runs.get(line.run):
+            if line.task in ("tail", "side") and last_writer.get(run.chain_id) == "join":
+                yield f"the join of chain {run.chain_id} began before run {run.id} of {run.task} had ended"
+            last_writer[run.chain_id] = line.task
+
+
+def has_parts(run):
+    return run.task in ("side", "roll") and not run.part_of
+
+
+def parts(evidence):
+    items = defaultdict(list)
+    for run in evidence.runs.values():
+        items[run.part_of].append(run.item)
+    for run in filter(has_parts, evidence.runs.values()):
+        if sorted(items[run.id]) != sorted(ITEMS if run.task == "side" else evidence.agents):
+            yield f"run {run.id} of {run.task} has parts for {items[run.id]}"
+    yield from (
+        f"part {line.run} ran on another agent than its own" for line in evidence.journal if line.mark == "astray"
+    )
+
+
+def rate(evidence):
+    """By the server's clock, since a job may begin long after it was leased. Retried attempts count too."""
+    starts = {(run.id, run.attempt): run.started_at for run in evidence.runs.values() if run.task == "rated"}
+    starts |= {(id, old.number): old.started_at for id, old in evidence.cut_short if evidence.runs[id].task == "rated"}
+    times = sorted(filter(None, starts.values()))
+    for first, last in zip(times, times[RATE:], strict=False):
+        if last - first < timedelta(seconds=1):
+            yield f"{RATE + 1} runs started between {first} and {last}"
 
 
 def stuck(evidence):

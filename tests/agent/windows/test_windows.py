@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.support.agent_rig import SHORT_LEASE
+from tests.support.podman import IMAGE, running_podman
 from tests.support.waiting import wait_until
 from tests.support.wine import PYTHON, Wine, windows_path
 
@@ -101,6 +102,30 @@ def test_text_goes_to_cmd_and_a_chain_passes_results_between_systems(site):
     assert (first[0].result, second[0].result, second[1], third[1]) == (41, ["win32", 42], "called\n", "Linux\n")
 
 
+def test_one_chain_passes_results_through_a_host_a_container_and_windows(site):
+    with running_podman() as podman:
+        site.cluster.apply(f"""
+            queues: {{boxes: {{}}}}
+            tasks:
+              on-host: {{run: 'echo n=1 > "$ONCUE_RESULT"'}}
+              in-container:
+                queue: boxes
+                image: {{name: {IMAGE}, pull: never}}
+                run: echo "n=${{N}}2" > "$ONCUE_RESULT"
+                inputs: {{N: on-host.n}}
+                triggers: [after: on-host]
+              on-windows:
+                queue: win
+                run: echo n=%N%3 > "%ONCUE_RESULT%"
+                inputs: {{N: in-container.n}}
+                triggers: [after: in-container]
+        """)
+        agent = site.cluster.add_agent("--containers", "podman", queues=["boxes"], env=podman.env)
+        site.cli("run", "on-host", "--wait-chain")
+        agent.stop()
+    assert str(site.cluster.client.runs(task="on-windows")[0].result["n"]).strip() == "123"
+
+
 def test_exit_codes_and_failures_to_start_are_told(site):
     cases = [
         ({"run": "echo a\nexit /b 3"}, 3, "exited with code 3"),
@@ -178,6 +203,8 @@ def test_a_job_survives_its_agent_unless_its_lease_lapses_and_dies_with_its_supe
     lasting = site.start_tree("lasting")
     site.wine.run("-c", KILL, "oncue.cli")
     site.connected(2)
+    site.cli("agents", "--restart", "win")
+    site.connected(3)
     (site.jobs / "lasting.go").touch()
     run, output = site.finish(lasting)
     assert (run.exit_code, run.attempt, output) == (3, 1, "begun\nended\n")
