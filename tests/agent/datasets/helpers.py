@@ -3,6 +3,7 @@
 import json
 import sys
 import textwrap
+from contextlib import nullcontext
 from datetime import UTC, datetime
 
 import sqlalchemy
@@ -11,6 +12,7 @@ from google.protobuf.json_format import ParseDict
 from oncue.agent.datasets import answer_conditions, times
 from oncue.agent.policy import Policy
 from oncue.v1.job_pb2 import ConditionJob
+from tests.support.supervisors import supervised
 
 KINDS = ["sqlite", "postgresql", "mariadb"]
 NOW = datetime(2026, 10, 25, 12, tzinfo=UTC)  # Berlin's clocks went back that morning.
@@ -56,7 +58,9 @@ class Db:
         return ParseDict({"job": job, "conditions": entries, "due_micros": times.micros(NOW)}, ConditionJob())
 
     async def ask(self, *arguments, **options):
-        return await answer_conditions(self.question(*arguments, **options), Policy())
+        question = self.question(*arguments, **options)
+        async with supervised() if any(entry.script for entry in question.conditions) else nullcontext():
+            return await answer_conditions(question, Policy())
 
 
 def rows_of(answer):
