@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t oncue:0.1.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t oncue:0.2.0 .
 FROM python:3.11-slim-bookworm AS build
 COPY . /src
 RUN python -m venv /opt/oncue && /opt/oncue/bin/pip install --no-cache-dir "/src[microsoft,mysql,sftp]"

@@ -2,7 +2,7 @@
 name: oncue
 
 x-oncue: &oncue
-  image: oncue:0.1.0
+  image: oncue:0.2.0
   pull_policy: never # server-a builds it; several builds of one tag at once can collide
   restart: unless-stopped
   cap_drop: [ALL]

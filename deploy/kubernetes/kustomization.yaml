@@ -6,4 +6,4 @@ configMapGenerator:
     files: [haproxy.cfg]
 images:
   # Add newName with the registry that you pushed the image to.
-  - {name: oncue, newTag: 0.1.0}
+  - {name: oncue, newTag: 0.2.0}
