@@ -21,6 +21,7 @@ parser.add_argument("--runs", type=int, default=100_000, help="that callers ask 
 parser.add_argument("--faults", type=int, default=200)
 parser.add_argument("--seconds", type=float, default=540, help="over which the runs and faults are spread")
 parser.add_argument("--agents", type=int, default=4)
+parser.add_argument("--sqlite", action="store_true", help="one server on SQLite, in place of two on PostgreSQL")
 options = parser.parse_args()
 
 _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -34,6 +35,7 @@ outcome = trial(
     fault_count=options.faults,
     seconds=options.seconds,
     agents=options.agents,
+    sqlite=options.sqlite,
 )
 runs = outcome.evidence.runs.values()
 print(f"\nSeed {options.seed}, {time.monotonic() - began:.0f} s")
@@ -42,5 +44,12 @@ print(f"{len(outcome.evidence.acknowledged)} acknowledged, {len(runs)} runs: {di
 print(f"Runs by task: {dict(Counter(run.task for run in runs))}")
 missed = sum(decision.count for decision in outcome.evidence.decisions if decision.kind == "missed")
 print(f"{sum(run.attempt - 1 for run in runs)} retries, {missed} instants recorded as missed")
+gone = [fault for fault in outcome.evidence.struck if fault.kind in ("agent kill", "agent reload")]
+outlived = sum(
+    any(fault.name == run.agent and run.started_at < fault.began < run.finished_at for fault in gone)
+    for run in runs
+    if run.ok and run.task in ("story", "saga")
+)
+print(f"{outlived} long printing jobs completed though their agent was killed or restarted under them")
 print(f"{len(outcome.violations)} violations", *outcome.violations[:50], sep="\n")
 sys.exit(bool(outcome.violations))

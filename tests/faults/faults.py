@@ -139,6 +139,8 @@ DECK = [
 ]
 # In a plan that is longer than one deck, agents take a larger share, or no server would ever be up.
 AGENT_CARDS = [card for card in DECK if card[0] == "agent"]
+# On SQLite there is one server, with no link to its database.
+SQLITE_DECK = [card for card in DECK if card[0] == "leader" and card[1] in (kill, freeze, stop)] + AGENT_CARDS
 SETTLING = 1.5  # a leader that is struck in its first moment has no work to lose
 
 
@@ -162,10 +164,10 @@ class Struck(NamedTuple):
     ended: datetime
 
 
-def plan(seed, count, seconds, agents, *, disks):
+def plan(seed, count, seconds, agents, *, disks, deck=DECK):
     """Lists of faults. Those of one list follow each other, and the lists run side by side."""
     chance = random.Random(seed)
-    cards = (card for card in itertools.cycle(DECK + AGENT_CARDS) if disks or card[1] is not full_disk)
+    cards = (card for card in itertools.cycle(deck + AGENT_CARDS) if disks or card[1] is not full_disk)
     hand = list(itertools.islice(cards, count))
     chance.shuffle(hand)
     turns = itertools.cycle(range(agents))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from oncue.client import UnavailableError
 
-QUEUES = ("wide", "brisk", "slow")
+QUEUES = ("wide", "brisk", "slow", "plain")
 
 FUNCTIONS = """
 import os, time
@@ -36,16 +36,18 @@ TALK = "".join(f"{number}\n" for number in range(1, 3001)).encode()
 STORY = "for page in $(seq 0 59); do seq $((page * 500 + 1)) $((page * 500 + 500)); sleep 0.25; done"
 TOLD = "".join(f"{number}\n" for number in range(1, 30001)).encode()
 PRINTS = {"talk": TALK, "story": TOLD, "saga": TOLD}
-# These have no retry and a lease that outlasts every fault.
+# These have no retry and the default lease, which outlasts every fault.
 ONE_CHANCE = ("once", "story", "saga")
 # It outlasts its lease, so only being stopped in time keeps it from meeting the next.
 LINGER = "echo $AGENT > holder; n=0; while [ $((n += 1)) -le 60 ] && [ ! -e calm ]; do sleep 0.5; note alive; done"
 
 # A limit of two is two locks, of which a job must find one free.
 ONE_OF_TWO = (
-    "exec 8>> a.lock 9>> b.lock; flock -n 8 || flock -n 9 || { sleep 0.01; flock -n 8; } || note clash; sleep 0.05"
+    "exec 7>> a.lock 8>> b.lock; flock -n 7 || flock -n 8 || { sleep 0.01; flock -n 7; } || note clash; sleep 0.2"
 )
-RATE = 10  # a second
+# So many starts in so many seconds. The second is always used up, and its span is longer than a failover.
+RATES = {"rated": (10, 1), "paced": (3, 15)}
+EVERY_SECOND = [{"schedule": {"every": "1s"}}]
 ITEMS = ["a", "b", "c"]
 FOLLOWERS = ("tail", "side", "join")  # One of each is in the chain of each completed `head`.
 
@@ -71,20 +73,25 @@ def _shell(work=":", *, lock=None, part=False, **keys):
 
 def task_file():
     asked = {"params": {"N": ""}}
-    long_and_regular = {"retries": 0, "lease": "10m", "triggers": [{"schedule": {"every": "4s"}}]}
+    one_chance = {"retries": 0, "queue": "plain"}
+    long_and_regular = {**one_chance, "triggers": [{"schedule": {"every": "4s"}}]}
     tasks = {
         "function": {"call": "functions:note", "queue": "wide", **asked},
         "shell": _shell(**asked),
-        "once": _shell(retries=0, lease="10m", **asked),
+        "once": _shell(**one_chance, **asked),
         "head": _shell(**asked),
         "tail": _shell(triggers=[{"after": "head"}], **asked),
         "side": _shell(part=True, each={"in": ITEMS, "at_once": 2}, triggers=[{"after": "head"}], **asked),
         "join": _shell(triggers=[{"all": [{"after": "tail"}, {"after": "side"}]}], **asked),
         "limited": _shell(ONE_OF_TWO, uses=["pair"], **asked),
-        "rated": _shell(uses=["pace"], **asked),
+        "rated": _shell(uses=["rated"], **asked),
+        "paced": _shell(
+            ONE_OF_TWO, uses=["pair", "paced"], queue="plain", lease="10s", overlap="skip", triggers=EVERY_SECOND
+        ),
         "roll": _shell(
-            '[ "$ITEM" = "$AGENT" ] || note astray; sleep 0.2',
+            f'[ "$ITEM" = "$AGENT" ] || note astray; {ONE_OF_TWO}',
             part=True,
+            uses=["pair"],
             lock="roll",
             queue="wide",
             each={"of": "agents", "at_once": 1},
@@ -98,17 +105,22 @@ def task_file():
         ),
         "rival": _shell(lock="slow", overlap="skip", triggers=[{"schedule": {"every": "3s"}}]),
         "story": _shell(STORY, **long_and_regular),
-        "saga": {"call": "functions:saga", "queue": "wide", **long_and_regular},
-        "tick": _shell(triggers=[{"schedule": {"every": "1s"}}]),
+        "saga": {"call": "functions:saga", **long_and_regular},
+        "tick": _shell(triggers=EVERY_SECOND),
         "tick-all": _shell(triggers=[{"schedule": {"every": "1s", "missed": "all"}}]),
     }
-    queues = {"wide": {"concurrency": "unlimited", "lease": "10s"}, "brisk": {"lease": "5s"}, "slow": {"lease": "5s"}}
+    queues = {
+        "wide": {"concurrency": "unlimited", "lease": "10s"},
+        "brisk": {"lease": "5s"},
+        "slow": {"lease": "5s"},
+        "plain": {"concurrency": "unlimited"},
+    }
     defaults = {"retries": 30, "retry_delay": "0.01s", "overlap": "allow"}
-    limits = {"pair": {"concurrency": 2}, "pace": {"rate": f"{RATE}/s"}}
+    limits = {"pair": {"concurrency": 2}} | {task: {"rate": f"{most}/{span}s"} for task, (most, span) in RATES.items()}
     return json.dumps({"queues": queues, "limits": limits, "defaults": defaults, "tasks": tasks})
 
 
-SCHEDULED = ("linger", "rival", "roll", "story", "saga", "tick", "tick-all")
+SCHEDULED = ("paced", "linger", "rival", "roll", "story", "saga", "tick", "tick-all")
 
 
 class Line(NamedTuple):

@@ -1,4 +1,4 @@
-"""What the faults are aimed at: PostgreSQL, two servers and some agents, each behind links of its own."""
+"""What the faults are aimed at: PostgreSQL and two servers, or one on SQLite, and agents behind links of their own."""
 
 import threading
 from collections import Counter
@@ -42,14 +42,17 @@ class Site(ExitStack):
         link = self.enter_context(Proxy(self.postgres.port))
         return self.postgres.url(self.database, port=link.port), [link]
 
+    def _start_servers(self):
+        for _ in range(2):
+            url, links = self._link_to_database()
+            self.links[self.cluster.add_server(database=url)] = links
+
     def open(self):
         self._open_database()
         self.cluster = cluster = self.enter_context(Cluster(self._folder))
         (cluster.work / "functions.py").write_text(FUNCTIONS)
         (cluster.work / "holder").touch()
-        for _ in range(2):
-            url, links = self._link_to_database()
-            self.links[cluster.add_server(database=url)] = links
+        self._start_servers()
         for number in range(1, self._agents + 1):
             links = [self.enter_context(Proxy(server.port)) for server in cluster.servers]
             self._give_disk(f"agent-{number}", self._folder / f"agent-{number}", 32)
@@ -101,5 +104,15 @@ class Site(ExitStack):
                     if not self._excused(part):
                         self.unexcused.append(f"{part.name} ended with code {part.process.returncode}: {last_words}")
                     part.start(wait=False)
-            if self.postgres not in self._taken and self.postgres.process.poll() is not None:
+            if self.postgres and self.postgres not in self._taken and self.postgres.process.poll() is not None:
                 self.postgres.start()
+
+
+class SqliteSite(Site):
+    postgres = None
+
+    def _open_database(self):
+        pass
+
+    def _start_servers(self):
+        self.cluster.add_server()

@@ -25,6 +25,7 @@ def spoilt(evidence, spoil):
     fields += ("part_of", "item", "started_at")
     runs = {run.id: SimpleNamespace(**{name: getattr(run, name) for name in fields}) for run in evidence.runs.values()}
     copy = replace(evidence, runs=runs, journal=list(evidence.journal), outputs=dict(evidence.outputs))
+    copy.acknowledged = dict(evidence.acknowledged)
     spoil(copy)
     return copy
 
@@ -45,6 +46,7 @@ SPOILERS = [
     ("instants", lambda seen: seen.runs.update({0: first(seen, "tick")})),
     ("chains", lambda seen: setattr(first(seen, "tail"), "chain_id", 0)),
     ("chains", lambda seen: seen.journal.extend([line for line in seen.journal if line.task == "tail"])),
+    ("chains", lambda seen: seen.acknowledged.update({"head-0": seen.acknowledged["head-1"]})),
     ("parts", lambda seen: setattr(first(seen, "roll"), "id", -1)),
     ("parts", lambda seen: seen.journal.append(seen.journal[0]._replace(mark="astray"))),
     ("rate", lambda seen: [setattr(run, "started_at", first(seen, "rated").started_at) for run in seen.runs.values()]),

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from oncue.client import UnavailableError
 from tests.faults import faults, jobs
 from tests.faults.disk import can_mount
-from tests.faults.site import Site
+from tests.faults.site import Site, SqliteSite
 from tests.faults.verdict import Evidence, violations
 from tests.support.waiting import program, wait_until
 
@@ -30,9 +30,10 @@ def say(text):
     print(f"{datetime.now(UTC):%H:%M:%S.%f}"[:-3], text, flush=True)
 
 
-def trial(folder, *, seed, runs, fault_count, seconds, agents=4):
-    lanes = faults.plan(seed, fault_count, seconds, agents, disks=can_mount())
-    return put_through(Site(folder, agents), lanes, runs=runs, seconds=seconds)
+def trial(folder, *, seed, runs, fault_count, seconds, agents=4, sqlite=False):
+    site, deck = (SqliteSite, faults.SQLITE_DECK) if sqlite else (Site, faults.DECK)
+    lanes = faults.plan(seed, fault_count, seconds, agents, disks=can_mount(), deck=deck)
+    return put_through(site(folder, agents), lanes, runs=runs, seconds=seconds)
 
 
 def put_through(site, lanes, *, runs, seconds):

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import timedelta
 
-from tests.faults.jobs import FOLLOWERS, ITEMS, ONE_CHANCE, PRINTS, RATE
+from tests.faults.jobs import FOLLOWERS, ITEMS, ONE_CHANCE, PRINTS, RATES
 from tests.support.ticks import unaccounted
 
 AFTERMATH = timedelta(seconds=25)
@@ -33,6 +33,8 @@ def violations(evidence):
         killed_needlessly,
         instants,
         chains,
+        parts,
+        rate,
         stuck,
     )
     return [f"{check.__name__.replace('_', ' ')}: {found}" for check in checks for found in check(evidence)]
@@ -133,6 +135,8 @@ def chains(evidence):
             if line.task in ("tail", "side") and last_writer.get(run.chain_id) == "join":
                 yield f"the join of chain {run.chain_id} began before run {run.id} of {run.task} had ended"
             last_writer[run.chain_id] = line.task
+            if line.task in FOLLOWERS and evidence.acknowledged.get(line.note.partition("/")[0]) != run.chain_id:
+                yield f"run {run.id} of {run.task} is in chain {run.chain_id}, but was given {line.note}"
 
 
 def has_parts(run):
@@ -153,12 +157,13 @@ def parts(evidence):
 
 def rate(evidence):
     """By the server's clock, since a job may begin long after it was leased. Retried attempts count too."""
-    starts = {(run.id, run.attempt): run.started_at for run in evidence.runs.values() if run.task == "rated"}
-    starts |= {(id, old.number): old.started_at for id, old in evidence.cut_short if evidence.runs[id].task == "rated"}
-    times = sorted(filter(None, starts.values()))
-    for first, last in zip(times, times[RATE:], strict=False):
-        if last - first < timedelta(seconds=1):
-            yield f"{RATE + 1} runs started between {first} and {last}"
+    for task, (most, span) in RATES.items():
+        starts = {(run.id, run.attempt): run.started_at for run in evidence.runs.values() if run.task == task}
+        starts |= {(id, old.number): old.started_at for id, old in evidence.cut_short if evidence.runs[id].task == task}
+        times = sorted(filter(None, starts.values()))
+        for first, last in zip(times, times[most:], strict=False):
+            if last - first < timedelta(seconds=span):
+                yield f"{most + 1} attempts of {task} started between {first} and {last}"
 
 
 def stuck(evidence):
