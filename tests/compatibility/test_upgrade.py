@@ -187,9 +187,8 @@ def test_a_long_upgrade_shows_its_progress(empty_cluster, old):
     server.env = {}
     server.start()
     said = [line.partition("upgrading the store")[2] for line in server.log.splitlines()]
-    assert {": 20,000 of 30,000 runs", ": 30,000 of 30,000 runs"} <= set(said) and any(
-        "step 1 of" in each for each in said
-    )
+    assert {" from schema 0001 to 0002", ": 20,000 of 30,000 runs", ": 30,000 of 30,000 runs"} <= set(said)
+    assert any(each.endswith(" indexes") for each in said) and "the store was upgraded in" in server.log
     assert cluster.client.runs(task="hr/payroll", limit=1)[0].id == 30_000_000
 
 

@@ -13,17 +13,28 @@ from tests.support.stores import commit, on_both, on_postgres, on_sqlite, settin
 from tests.support.waiting import free_port
 
 
+@pytest.fixture
+def migrated(database, tmp_path, open_store):
+    """A store that every migration has passed over. A new one is made straight from the declarations."""
+    (tmp_path / "data").mkdir()
+    engine = create_engine(database or f"sqlite:///{tmp_path}/data/oncue.db")
+    with engine.begin() as connection:
+        schema.upgrade(connection, schema.REVISIONS[0])
+    engine.dispose()
+    return open_store()
+
+
 @on_both
-def test_the_migrations_give_the_declared_schema(store):
+def test_the_migrations_give_the_declared_schema(migrated):
     def differences(connection):
         context = MigrationContext.configure(connection, opts={"version_table": schema.VERSION_TABLE})
         return compare_metadata(context, tables.metadata)
 
-    assert store.read(differences) == []
+    assert migrated.read(differences) == []
 
 
 @on_sqlite
-def test_column_order_keys_and_partial_indexes_are_as_declared(store):
+def test_column_order_keys_and_partial_indexes_are_as_declared(migrated):
     """Alembic's comparison leaves these out."""
     declared = create_engine("sqlite://")
     tables.metadata.create_all(declared)
@@ -35,7 +46,7 @@ def test_column_order_keys_and_partial_indexes_are_as_declared(store):
         "ORDER BY m.name, iif(c.name IN ('revision', 'cpu_micros', 'peak_memory'), c.name, ''), c.cid"
     )
     with declared.connect() as connection:
-        assert store.read(lambda c: c.exec_driver_sql(query).all()) == connection.exec_driver_sql(query).all()
+        assert migrated.read(lambda c: c.exec_driver_sql(query).all()) == connection.exec_driver_sql(query).all()
 
 
 def test_the_list_of_revisions_is_complete():
@@ -44,13 +55,13 @@ def test_the_list_of_revisions_is_complete():
 
 
 @on_sqlite
-def test_a_current_store_opens_without_alembic_or_the_postgresql_driver(store):
-    store.close()
+def test_a_store_is_made_and_opened_without_alembic_or_the_postgresql_driver(database, tmp_path):
     program = (
         "import pathlib, sys; from oncue.server.settings import Settings; from oncue.server.store.store import Store;"
-        "Store(Settings(pathlib.Path(sys.argv[1]))); print({'alembic', 'psycopg'} & set(sys.modules))"
+        "[Store(Settings(pathlib.Path(sys.argv[1]))).close() for _ in range(2)];"
+        "print({'alembic', 'psycopg'} & set(sys.modules))"
     )
-    assert subprocess.check_output([sys.executable, "-c", program, store.data_dir], text=True) == "set()\n"
+    assert subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True) == "set()\n"
 
 
 @on_both

@@ -10,12 +10,13 @@ from pathlib import Path
 from sqlalchemy import Connection, inspect, text
 
 from oncue.server.errors import Outage, StartError
+from oncue.server.store import tables
 from oncue.server.store.databases.database import Database
 
 log = logging.getLogger(__name__)
 
-# Every revision in migrations/versions, oldest first. Listing them here spares most starts the import of Alembic.
-REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006", "0007", "0008", "0009")
+# Every revision in migrations/versions, oldest first. With this list, only an upgrade has to import Alembic.
+REVISIONS = ("0001", "0002")
 VERSION_TABLE = "oncue_version"
 MIGRATIONS = Path(__file__).with_name("migrations")
 PROGRESS_SECONDS = 10
@@ -30,13 +31,12 @@ def migrate(database: Database) -> None:
         if found is None and (others := inspect(connection).get_table_names()):
             raise StartError(f"{database.label} is not an oncue store: it holds other tables, such as {others[0]}")
         if found is None:
-            _upgrade(connection, "head")
-        elif steps := REVISIONS[REVISIONS.index(found) + 1 :]:
+            _create(connection)
+        elif found != REVISIONS[-1]:
             if connection.dialect.name == "postgresql":
                 _depose_older_leader(connection)
-            for number, step in enumerate(steps, 1):
-                with _reporting(f"upgrading the store: step {number} of {len(steps)}"):
-                    _upgrade(connection, step)
+            with _reporting(f"upgrading the store from schema {found} to {REVISIONS[-1]}"):
+                upgrade(connection)
 
 
 def revision(connection: Connection, label: str) -> str | None:
@@ -46,6 +46,15 @@ def revision(connection: Connection, label: str) -> str | None:
     if found not in REVISIONS:
         raise StartError(f"{label} was written by a newer release of oncue (schema {found}); upgrade to use it")
     return found
+
+
+def _create(connection: Connection) -> None:
+    """What the migrations would make of an empty database, without the time that Alembic takes to load."""
+    tables.metadata.create_all(connection, checkfirst=False)
+    for table in (tables.leadership, tables.commits):
+        connection.execute(table.insert().values((1, 0, 0)))
+    connection.execute(text(f"CREATE TABLE {VERSION_TABLE} (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"))
+    connection.execute(text(f"INSERT INTO {VERSION_TABLE} VALUES (:revision)"), {"revision": REVISIONS[-1]})
 
 
 def _depose_older_leader(connection: Connection) -> None:
@@ -71,11 +80,12 @@ def _reporting(step: str) -> Iterator[None]:
     threading.Thread(target=report, name="upgrade", daemon=True).start()
     try:
         yield
+        log.info("the store was upgraded in %.1f s", time.monotonic() - began)
     finally:
         ended.set()
 
 
-def _upgrade(connection: Connection, target: str) -> None:
+def upgrade(connection: Connection, target: str = "head") -> None:
     from alembic import command
     from alembic.config import Config
 

@@ -1,28 +1,19 @@
 """Names belong to a project: what is outside the default project is now keyed as PROJECT/NAME.
 
-Runs and decisions keep the project that they had. A bare reference to another project's task or calendar gets that
-project written in, since a bare name now means the project's own.
+A bare reference to another project's task or calendar gets that project written in, since a bare name now means the
+project's own.
 """
 
 import hashlib
 import json
-import logging
 from collections.abc import Iterator
 from typing import Any
 
-import sqlalchemy as sa
-from alembic import op
 from google.protobuf.message import DecodeError
 
+from oncue.server.store.migrations.second.sql import ROWS_AT_ONCE, as_json, run
 from oncue.v1 import task_pb2, trigger_pb2
 
-revision = "0002"
-down_revision = "0001"
-
-log = logging.getLogger("oncue.server.store.schema")
-
-ROWS_AT_ONCE = 10_000
-REPORTS = 10  # for each large table
 # No old name holds this, so a new name cannot collide with an old one that is still to be changed.
 UNFINISHED_NAME = " "
 
@@ -30,58 +21,28 @@ Owners = dict[tuple[str, str], str]  # the project of each kind and name
 
 
 def upgrade() -> None:
-    # A standby of 0.1.0 that was left running does not look at the schema again. This keeps it from taking over.
-    _run("ALTER TABLE leadership RENAME COLUMN expires_at TO lease_ends_at")
     owners: Owners = {
-        (kind, name): project for kind, name, project in _run("SELECT kind, name, project FROM definitions")
+        (kind, name): project for kind, name, project in run("SELECT kind, name, project FROM definitions")
     }
     tasks = {name: _full(project, name) for (kind, name), project in owners.items() if kind == "task"}
     if len(set(owners.values())) > 1:
         _qualify_references(owners)
         _rekey_joins(owners)
-    _rename_history("runs", " AND finished_at <> 0")
-    _rename_history("decisions", "")
     if renamed := [{"old": old, "new": new} for old, new in tasks.items() if old != new]:
-        # An unfinished run follows its task, which may have moved to another project since.
-        _run(
-            "UPDATE runs SET task = d.project || '/' || d.name FROM definitions AS d "
-            "WHERE runs.finished_at = 0 AND d.kind = 'task' AND d.name = runs.task AND d.project <> 'default'"
-        )
-        _run("UPDATE task_states SET name = :new WHERE name = :old", renamed)
-        _run("UPDATE trigger_states SET task = :new WHERE task = :old", renamed)
+        run("UPDATE task_states SET name = :new WHERE name = :old", renamed)
+        run("UPDATE trigger_states SET task = :new WHERE task = :old", renamed)
         _rename_backfills(tasks)
     _rename_outboxes()
-    _run(
+    run(
         "UPDATE definitions SET name = :mark || project || '/' || name "
         "WHERE kind <> 'queue' AND (project <> 'default' OR name LIKE '%/%')",
         {"mark": UNFINISHED_NAME},
     )
-    _run("UPDATE definitions SET name = substr(name, 2) WHERE name LIKE :mark", {"mark": f"{UNFINISHED_NAME}%"})
-
-
-def _run(sql: str, values: Any = None) -> Any:
-    return op.get_bind().execute(sa.text(sql), values)
+    run("UPDATE definitions SET name = substr(name, 2) WHERE name LIKE :mark", {"mark": f"{UNFINISHED_NAME}%"})
 
 
 def _full(project: str, name: str) -> str:
     return name if project == "default" else f"{project}/{name}"
-
-
-def _rename_history(table: str, condition: str) -> None:
-    first, last = _run(f"SELECT coalesce(min(id), 1), coalesce(max(id), 0) FROM {table}").one()
-    total, done = _run(f"SELECT count(*) FROM {table}").scalar(), 0
-    while first <= last:
-        # Ids have gaps of millions after a restore, so batches are counted in rows.
-        values = {"first": first, "rows": ROWS_AT_ONCE}
-        end = _run(f"SELECT id FROM {table} WHERE id >= :first ORDER BY id LIMIT 1 OFFSET :rows", values).scalar()
-        _run(
-            f"UPDATE {table} SET task = project || '/' || task "
-            f"WHERE id >= :first AND id < :end AND task <> '' AND project <> 'default'{condition}",
-            {"first": first, "end": end or last + 1},
-        )
-        first, before, done = end or last + 1, done, min(total, done + ROWS_AT_ONCE)
-        if total > ROWS_AT_ONCE and done * REPORTS // total > before * REPORTS // total:
-            log.info("upgrading the store: %s of %s %s", f"{done:,}", f"{total:,}", table)
 
 
 def _qualify_references(owners: Owners) -> None:
@@ -89,10 +50,10 @@ def _qualify_references(owners: Owners) -> None:
         owner = owners.get((kind, name), project)
         return name if owner == project else f"{owner}/{name}"
 
-    rows = _run("SELECT kind, name, project, body FROM definitions WHERE kind IN ('task', 'trigger')").all()
+    rows = run("SELECT kind, name, project, body FROM definitions WHERE kind IN ('task', 'trigger')").all()
     for number, (kind, name, project, body) in enumerate(rows):
         if number % ROWS_AT_ONCE == 0:
-            _run("SELECT 1")  # PostgreSQL ends a transaction that stays idle
+            run("SELECT 1")  # PostgreSQL ends a transaction that stays idle
         message: Any = task_pb2.Task() if kind == "task" else trigger_pb2.Trigger()
         try:
             message.ParseFromString(bytes(body))
@@ -109,7 +70,7 @@ def _qualify_references(owners: Owners) -> None:
                     days.calendar = qualified("calendar", days.calendar, project)
         if (after := message.SerializeToString(deterministic=True)) != before:
             values = {"kind": kind, "name": name, "body": after}
-            _run("UPDATE definitions SET body = :body WHERE kind = :kind AND name = :name", values)
+            run("UPDATE definitions SET body = :body WHERE kind = :kind AND name = :name", values)
 
 
 def _with_members(triggers: Any) -> Iterator[Any]:
@@ -122,7 +83,7 @@ def _rekey_joins(owners: Owners) -> None:
     """A trigger keeps its state while its identity stays, and that holds the names of the tasks that it follows."""
     members: dict[tuple[str, str], list[str]] = {}
     changed: dict[tuple[str, str], str] = {}
-    for task, name, identity in _run("SELECT task, name, identity FROM trigger_states").all():
+    for task, name, identity in run("SELECT task, name, identity FROM trigger_states").all():
         kind, _, upstream = identity.partition(":")
         owner = owners.get(("task", upstream))
         if kind in ("after", "after_failure") and owner and owner != owners.get(("task", task)):
@@ -133,7 +94,7 @@ def _rekey_joins(owners: Owners) -> None:
         changed[join] = "all:" + hashlib.blake2b("\n".join(sorted(members[join])).encode(), digest_size=12).hexdigest()
     for (task, name), identity in changed.items():
         values = {"task": task, "name": name, "identity": identity}
-        _run("UPDATE trigger_states SET identity = :identity WHERE task = :task AND name = :name", values)
+        run("UPDATE trigger_states SET identity = :identity WHERE task = :task AND name = :name", values)
 
 
 def _rename_backfills(tasks: dict[str, str]) -> None:
@@ -144,27 +105,21 @@ def _rename_backfills(tasks: dict[str, str]) -> None:
             details["backfill"] = tasks.get(details["backfill"], details["backfill"])
 
     query = "SELECT id, details FROM runs WHERE finished_at = 0 AND details LIKE '%\"backfill\"%'"
-    for run_id, text in _run(query).all():
+    for run_id, text in run(query).all():
         rename(details := json.loads(text))
-        _run("UPDATE runs SET details = :text WHERE id = :id", {"id": run_id, "text": _json(details)})
-    for name, text in _run("SELECT name, extra FROM task_states WHERE extra LIKE '%\"backfill\"%'").all():
+        run("UPDATE runs SET details = :text WHERE id = :id", {"id": run_id, "text": as_json(details)})
+    for name, text in run("SELECT name, extra FROM task_states WHERE extra LIKE '%\"backfill\"%'").all():
         rename((extra := json.loads(text)).get("backfill", {}).get("details", {}))
-        _run("UPDATE task_states SET extra = :text WHERE name = :name", {"name": name, "text": _json(extra)})
-    for task, name, text in _run(
-        "SELECT task, name, extra FROM trigger_states WHERE extra LIKE '%\"backfill\"%'"
-    ).all():
+        run("UPDATE task_states SET extra = :text WHERE name = :name", {"name": name, "text": as_json(extra)})
+    for task, name, text in run("SELECT task, name, extra FROM trigger_states WHERE extra LIKE '%\"backfill\"%'").all():
         for mark in (extra := json.loads(text)).get("past", ()):
             rename(mark["details"])
-        values = {"task": task, "name": name, "text": _json(extra)}
-        _run("UPDATE trigger_states SET extra = :text WHERE task = :task AND name = :name", values)
+        values = {"task": task, "name": name, "text": as_json(extra)}
+        run("UPDATE trigger_states SET extra = :text WHERE task = :task AND name = :name", values)
 
 
 def _rename_outboxes() -> None:
-    for notice_id, text in _run("SELECT id, body FROM notices").all():
+    for notice_id, text in run("SELECT id, body FROM notices").all():
         project, task, secret = (body := json.loads(text))["outbox"]
         body["outbox"] = [project, task and _full(project, task), secret]
-        _run("UPDATE notices SET body = :text WHERE id = :id", {"id": notice_id, "text": _json(body)})
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, separators=(",", ":"))
+        run("UPDATE notices SET body = :text WHERE id = :id", {"id": notice_id, "text": as_json(body)})
