@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
+from itertools import permutations
 
 from oncue.server.api.console.drawings.layout import Edge, Graph, Node, arrange, in_columns
 from oncue.server.api.console.links import link
@@ -16,54 +16,61 @@ from oncue.v1.task_service_pb2 import GetTaskRequest, TaskInfo, TriggerInfo
 STEPS = 2
 MAX_IN_COLUMN = 6
 
-Column = dict[Node, TaskInfo]  # with an empty task for a node that is none
-
 
 async def draw(visit: Visit, task: TaskInfo) -> Graph:
-    centre = _node(task, "centre in-view")
-    columns = [{centre: task}]
-    for _ in range(STEPS):
-        earlier = [
-            absolute_name(each.project, name) for each in columns[0].values() for name in (*each.upstream, *each.needs)
-        ]
-        later = [absolute_name(each.project, name) for each in columns[-1].values() for name in each.downstream]
-        columns = [await _column(visit, earlier), *columns, await _column(visit, later)]
-    edges = [
+    centre = _node(task, task.project, "centre in-view")
+    tasks, nodes, edges = {centre: task}, [centre], list[Edge]()
+    for earlier in (True, False):
+        column = [centre]
+        for _ in range(STEPS):
+            # A task that can be reached in two ways is drawn once.
+            drawn = {full_name_of(each) for each in tasks.values()}
+            near = {name: node for node in column for name in _neighbours(tasks[node], earlier) if name not in drawn}
+            found = await _visible(visit, list(near)[:MAX_IN_COLUMN])
+            column = [_node(each, task.project) for each in found]
+            tasks.update(zip(column, found, strict=True))
+            nodes += column
+            if left_out := near.keys() - map(full_name_of, found):
+                nodes.append(rest := _rest(len(left_out)))
+                for node in dict.fromkeys(node for name, node in near.items() if name in left_out):
+                    edges.append(Edge(rest, node, "unstarted") if earlier else Edge(node, rest, "unstarted"))
+    edges += [
         Edge(start, end, style)
-        for left, right in pairwise(columns)
-        for start in left | right
-        for end in right
-        if start is not end
-        for style in _relations(left[start], right[end])
+        for start, end in permutations(tasks, 2)
+        for style in _relations(tasks[start], tasks[end])
     ]
     outside = [(trigger, on) for trigger, on in _triggers(task) if not trigger.upstream]
     for trigger, on in outside[:MAX_IN_COLUMN]:
         detail = trigger.summary.removeprefix("when ").removeprefix("the ").replace("`", "")
         node = Node(trigger.kind if on else f"{trigger.kind} (off)", detail, style="outside" if on else "outside off")
-        columns[STEPS - 1][node] = TaskInfo()
+        nodes.append(node)
         edges.append(Edge(node, centre, "starts" if on else "starts off"))
     if len(outside) > MAX_IN_COLUMN:
-        columns[STEPS - 1][_rest(len(outside) - MAX_IN_COLUMN)] = TaskInfo()
-    return arrange(in_columns([node for column in columns for node in column], edges), edges)
+        nodes.append(rest := _rest(len(outside) - MAX_IN_COLUMN))
+        edges.append(Edge(rest, centre, "unstarted"))
+    return arrange(in_columns(nodes, edges), edges)
 
 
-def _node(task: TaskInfo, style: str = "") -> Node:
-    return Node(task.name, task_state(task), task_state(task), link("tasks", full_name_of(task)), style)
+def _node(task: TaskInfo, project: str, style: str = "") -> Node:
+    name = full_name_of(task)
+    return Node(relative_name(project, name), task_state(task), task_state(task), link("tasks", name), style)
 
 
 def _rest(count: int) -> Node:
     return Node(f"{count:,} more", "not shown", style="outside")
 
 
-async def _column(visit: Visit, names: list[str]) -> Column:
-    names, column = list(dict.fromkeys(names)), Column()
-    for name in names[:MAX_IN_COLUMN]:
+def _neighbours(task: TaskInfo, earlier: bool) -> list[str]:
+    names = [*task.upstream, *task.needs] if earlier else task.downstream
+    return [absolute_name(task.project, name) for name in names]
+
+
+async def _visible(visit: Visit, names: list[str]) -> list[TaskInfo]:
+    found = []
+    for name in names:
         with suppress(NotFound):  # of a project that the caller may not see
-            task = await visit.call(get_task, GetTaskRequest(task=name))
-            column[_node(task)] = task
-    if left_out := len(names) - len(column):
-        column[_rest(left_out)] = TaskInfo()
-    return column
+            found.append(await visit.call(get_task, GetTaskRequest(task=relative_name("", name))))
+    return found
 
 
 def _triggers(task: TaskInfo) -> Iterator[tuple[TriggerInfo, bool]]:
