@@ -10,7 +10,7 @@
 #
 #   oncue submit --queue web --agents role=web --each-agent --wait -- uptime
 queues:
-  web: {concurrency: unlimited}
+  web: {}
 
 tasks:
   patch:

@@ -1,7 +1,9 @@
 from oncue.server.engine import one_offs
 from oncue.server.engine.dispatch import agents
+from oncue.server.engine.queues import pausing
 from oncue.server.engine.runs import lifecycle
-from oncue.server.engine.state import FAILED
+from oncue.server.engine.state import FAILED, PAUSED
+from oncue.server.explain.waiting import waiting_for
 from oncue.server.times import SECOND
 from oncue.v1.task_pb2 import Task
 from tests.support.rig import HOUR, MINUTE, Rig
@@ -144,6 +146,54 @@ def test_a_limit_counts_the_parts_and_not_the_whole():
     rig.apply("limits: {mirror: {concurrency: 3}}\ntasks: {job: {run: x, uses: mirror, each: {of: agents}}}")
     rig.request("job")
     assert len(rig.running) == 3
+
+
+def on_a_named_queue(keys):
+    return f"""
+        queues: {{web: {{{keys}}}}}
+        tasks:
+          job: {{run: x, queue: web, agents: {{role: web}}, each: {{of: agents}}}}
+          plain: {{run: x, queue: web, agents: {{name: agent}}, overlap: allow}}
+    """
+
+
+def test_a_queues_default_of_one_at_a_time_does_not_count_hosts():
+    rig = fleet("", hosts=HOSTS[:3])
+    rig.apply(on_a_named_queue(""))
+    plain = [rig.request("plain") for _ in range(3)]
+    whole = rig.request("job")
+    for _ in range(2):
+        assert [run.id for run in rig.running if not run.part_of] == [plain[0].id]
+        assert len(rig.running) == rig.state.queues["web"].running == 4
+        rig.restart()
+    rig.finish(rig.state.runs[plain[0].id])
+    assert [run.id for run in rig.running if run.part_of != whole.id] == [plain[1].id]
+
+
+def test_hosts_wait_while_their_queue_is_paused():
+    rig = fleet("", hosts=HOSTS[:3])
+    rig.apply(on_a_named_queue(""))
+    rig.request("plain")
+    pausing.set_state(rig.state, rig.state.queues["web"], PAUSED, rig.state.now + MINUTE)
+    assert waiting_for(rig.state, rig.request("job")).startswith("waiting for queue web, which is paused")
+    assert len(rig.running) == 1
+    rig.wait(MINUTE)
+    assert len(rig.running) == 4
+
+
+def test_a_stated_concurrency_counts_hosts_from_when_it_is_applied():
+    rig = fleet("", hosts=HOSTS[:3])
+    rig.apply(on_a_named_queue("concurrency: 1"))
+    rig.request("job")
+    assert busy(rig) == ["web-1"]
+    rig.apply(on_a_named_queue(""))
+    assert busy(rig) == HOSTS[:3]
+    rig.apply(on_a_named_queue("concurrency: 1"))
+    plain = rig.request("plain")
+    for host in HOSTS[:3]:
+        assert plain not in rig.running
+        rig.finish(on(rig, host))
+    assert rig.running == [plain]
 
 
 def test_a_limit_may_count_for_each_item_or_for_a_parameter_of_the_whole():

@@ -216,6 +216,7 @@ class QueueDef:
     keep: int = 0  # 0 is for ever
     lease: int | None = None  # None is the default, 0 is for ever
     projects: frozenset[str] = frozenset()  # besides its own
+    counts_hosts: bool = True  # whether `concurrency` holds for `each: {of: agents}` too, as it does if it is stated
 
 
 @dataclass(slots=True)

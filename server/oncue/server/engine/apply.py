@@ -8,7 +8,7 @@ from oncue.server.engine import timers
 from oncue.server.engine.chains import arrivals
 from oncue.server.engine.dispatch import agents
 from oncue.server.engine.parts import wholes
-from oncue.server.engine.queues import gates, limits, pausing, requirements
+from oncue.server.engine.queues import gates, lanes, limits, pausing, requirements
 from oncue.server.engine.runs import approvals, leases, lifecycle
 from oncue.server.engine.state import RUNNING, Queue, Run, State, Task, Trigger
 from oncue.server.engine.triggers import index, scheduled
@@ -90,8 +90,25 @@ def _install_queue(state: State, definition: QueueDef) -> None:
         queue.state = definition.state
         pausing.open_at(state, queue, 0)
         state.changes.delete("queue_states", (definition.name,))
-    queue.definition = definition
-    state.wake(queue)
+    before, queue.definition = queue.definition, definition
+    if before.counts_hosts != definition.counts_hosts:
+        _change_queue_gates(state, queue)
+    state.wake_queue(queue)
+
+
+def _change_queue_gates(state: State, queue: Queue) -> None:
+    """Moves the runs for hosts, waiting or running, between the queue and its bypass."""
+    in_line = [run for run in queue.runs.values() if run.lane]
+    for run in in_line:
+        lanes.leave(state, run)
+    queue.pools.clear()
+    for run in in_line:
+        lanes.enter(state, run)
+    for run in queue.runs.values():
+        if run.status == RUNNING and run.agent_id:
+            run.gates[0].release(run.id)
+            run.gates = gates.queue_gate(run), *run.gates[1:]
+            run.gates[0].acquire(run.id)
 
 
 def _add_task(state: State, definition: TaskDef) -> None:

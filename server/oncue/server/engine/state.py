@@ -72,6 +72,7 @@ class Requirements(NamedTuple):
     labels: Selector = ()
     pin: str = ""  # see `Placement`
     host: str = ""
+    every_host: bool = False  # for a run with `each: {of: agents}`; its parts have a `host`
 
 
 @dataclass(slots=True, eq=False)
@@ -339,6 +340,14 @@ class Queue(Gate):
     blocked_from: int = NO_RANK  # the rank of a run that goes next if its trigger path turns out to exist
     agents: list["Agent"] = field(default_factory=list)  # connected
     needs_sorting: bool = False  # runs have moved in from another queue
+    bypass: "Bypass" = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.bypass = Bypass(self)
+
+    def gate_for(self, required: Requirements) -> Gate:
+        """The default of one run at a time is not meant for a fleet, where one hung host would stop all the others."""
+        return self.bypass if (required.host or required.every_host) and not self.definition.counts_hosts else self
 
     def in_order(self) -> dict[int, Run]:
         """Its unfinished runs, oldest first."""
@@ -351,7 +360,8 @@ class Queue(Gate):
         return len(self.runs) - self.running - self.held - self.wholes
 
     def is_shut(self, rank: int) -> bool:
-        return self.state != OPEN or 0 < self.definition.concurrency <= self.running or rank >= self.blocked_from
+        full = 0 < self.definition.concurrency <= self.running - self.bypass.running
+        return full or self.state != OPEN or rank >= self.blocked_from
 
     def acquire(self, run_id: int) -> None:
         self.running += 1
@@ -363,9 +373,31 @@ class Queue(Gate):
         name = self.definition.name
         if self.state != OPEN:
             return f"for queue {name} to be opened: it is {'paused' if self.state == PAUSED else 'disabled'}"
-        if self.running < self.definition.concurrency:
+        if self.running - self.bypass.running < self.definition.concurrency:
             return f"for the agents of queue {name} to say whether a trigger path exists"
         return f"for room in queue {name}, which runs {self.definition.concurrency} at a time"
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Bypass(Gate):
+    """A queue, for the runs that its concurrency does not count."""
+
+    queue: Queue
+    running: int = 0
+
+    def is_shut(self, rank: int) -> bool:
+        return self.queue.state != OPEN or rank >= self.queue.blocked_from
+
+    def acquire(self, run_id: int) -> None:
+        self.running += 1
+        self.queue.running += 1
+
+    def release(self, run_id: int) -> None:
+        self.running -= 1
+        self.queue.running -= 1
+
+    def explain(self, rank: int) -> str:
+        return self.queue.explain(rank)
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -596,6 +628,10 @@ class State:
     def wake(self, gate: Gate) -> None:
         if gate.parked:
             self.dirty_gates[gate] = None
+
+    def wake_queue(self, queue: Queue) -> None:
+        self.wake(queue)
+        self.wake(queue.bypass)
 
     def touch(self, run: Run) -> None:
         if not run.dirty:

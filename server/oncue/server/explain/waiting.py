@@ -76,7 +76,8 @@ def _for_its_queue(run: Run) -> str:
     if queue.paused_until:
         until = show_time(queue.paused_until, run.task.definition.timezone)
         return f"for queue {queue.definition.name}, which is paused until {until}"
-    return queue.explain(run.rank) if queue.is_shut(run.rank) else ""
+    gate = gates.queue_gate(run)
+    return gate.explain(run.rank) if gate.is_shut(run.rank) else ""
 
 
 def _for_an_agent(state: State, run: Run) -> str:

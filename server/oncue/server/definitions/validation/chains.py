@@ -102,7 +102,7 @@ def _check_source(scope: Scope, of: str, resolved: TaskDef) -> None:
 
 def _check_queue_is_wide_enough(scope: Scope, resolved: TaskDef, at_once: int) -> None:
     queue = scope.catalog.queues.get(resolved.queue)
-    if queue and queue.concurrency and queue.concurrency < (at_once or 2):
+    if queue and queue.counts_hosts and 0 < queue.concurrency < (at_once or 2):
         scope.warn(
             ("each",),
             f"the queue {quote(queue.name)} runs {queue.concurrency} at a time in all, so hosts will wait "

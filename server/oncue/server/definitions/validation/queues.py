@@ -7,7 +7,7 @@ from oncue.v1 import queue_pb2
 
 def resolve_queue(scope: Scope, queue: queue_pb2.Queue) -> QueueDef:
     if queue.name != "default":
-        resolved = QueueDef(queue.name, scope.project, concurrency=1)
+        resolved = QueueDef(queue.name, scope.project, concurrency=1, counts_hosts=queue.HasField("concurrency"))
     else:
         # It stays the default project's whichever file an admin sets it in.
         resolved = default_queue()

@@ -75,8 +75,9 @@ class _Pass:
 
     def _serve(self, pool: Pool, rank: int, bound: int) -> None:
         """Starts runs from a pool's best lane, or parks whichever line on the way to it is blocked."""
-        if pool.queue.is_shut(rank):
-            pool.move_to(rank, pool.queue.parked)
+        queue_gate = pool.gates[0]
+        if queue_gate.is_shut(rank):
+            pool.move_to(rank, queue_gate.parked)
         elif not self._has_slot(pool):
             pool.move_to(rank, *(agent.parked for agent in pool.agents))
         else:

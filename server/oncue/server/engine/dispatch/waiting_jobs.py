@@ -57,7 +57,7 @@ def _holds_back(gate: Gate, run: Run) -> bool:
 
 
 def _gates(state: State, run: Run) -> tuple[Gate, ...]:
-    return run.queue, *gates.gates_of(state, run)
+    return gates.queue_gate(run), *gates.gates_of(state, run)
 
 
 def _lend_slot(state: State, waits: Waits, run: Run) -> None:

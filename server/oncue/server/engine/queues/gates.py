@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar, cast
 
 from oncue.server.engine.gate import Gate
-from oncue.server.engine.queues import limits
+from oncue.server.engine.queues import limits, requirements
 from oncue.server.engine.state import COMPLETED, Run, State, Task, how_it_ended
 
 G = TypeVar("G", bound=Gate)
@@ -85,6 +85,10 @@ class Suspended(Gate):
 
     def explain(self, rank: int) -> str:
         return f"for {self.task} to be back in its file: it is suspended"
+
+
+def queue_gate(run: Run) -> Gate:
+    return run.queue.gate_for(requirements.of_run(run))
 
 
 def gates_of(state: State, run: Run) -> tuple[Gate, ...]:

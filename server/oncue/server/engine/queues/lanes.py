@@ -15,7 +15,7 @@ def enter(state: State, run: Run) -> None:
         key = task.requirements, task.definition.trigger_path, task.gates
     lane = queue.lanes.get(key)
     if lane is None:
-        lane = queue.lanes[key] = Lane((queue, *key[2]), queue, key[0], key[1])
+        lane = queue.lanes[key] = Lane((queue.gate_for(key[0]), *key[2]), queue, key[0], key[1])
         if lane.path:
             trigger_paths.add_lane(state, lane)
         ready_queue.attach(state, lane)

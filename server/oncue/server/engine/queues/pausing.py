@@ -8,7 +8,7 @@ from oncue.v1 import queue_pb2
 def set_state(state: State, queue: Queue, new: queue_pb2.Queue.State.ValueType, until: int = 0) -> None:
     queue.state = new
     open_at(state, queue, until)
-    state.wake(queue)
+    state.wake_queue(queue)
     state.changes.put("queue_states", (queue.definition.name,), new, until)
 
 

@@ -14,7 +14,7 @@ def attach(state: State, lane: Lane) -> None:
     key = lane.requirements, _may_see_path(lane) if lane.path else None
     pool = queue.pools.get(key)
     if pool is None:
-        pool = queue.pools[key] = Pool((queue,), queue, *key)
+        pool = queue.pools[key] = Pool(lane.gates[:1], queue, *key)
         _find_agents(state, pool)
     parent: Line = pool
     # The last gate needs no line of its own, unless lanes with different trigger paths share it.
@@ -75,7 +75,7 @@ def resume(state: State, queue: Queue) -> None:
     """Lets a queue go on that was waiting to hear whether a trigger path exists."""
     if queue.blocked_from != NO_RANK:
         queue.blocked_from = NO_RANK
-        state.wake(queue)
+        state.wake_queue(queue)
 
 
 def agents_changed(state: State, queue: Queue) -> None:

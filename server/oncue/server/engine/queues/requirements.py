@@ -11,7 +11,7 @@ _shared = lru_cache(1024)(Requirements)  # most tasks have one of a few
 
 def of_task(definition: TaskDef) -> Requirements:
     if definition.each:
-        return _shared("each", "", "", frozenset())
+        return _shared("each", "", "", frozenset(), every_host=definition.each.of == "agents")
     return _shared(definition.action, definition.app, definition.user, definition.requires, definition.agents)
 
 

@@ -97,7 +97,7 @@ def admit(state: State, run: Run) -> None:
     elif not run.agent_id:
         _open(state, run)
     else:
-        _occupy(run, state.agents[run.agent_id], (run.queue, *gates.gates_of(state, run)))
+        _occupy(run, state.agents[run.agent_id], (gates.queue_gate(run), *gates.gates_of(state, run)))
     if run.attempt:
         task.begun += 1
     elif task.definition.start_within:
