@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from oncue.server import views
 from oncue.server.engine.chains import followers, matching
 from oncue.server.engine.changes import RunRow
+from oncue.server.engine.runs import lineage
 from oncue.server.engine.state import COMPLETED, HELD, State, Trigger, how_it_ended
 from oncue.server.names import bare_name, project_of
 from oncue.server.store.chains import Note, StoredChain
@@ -50,10 +51,12 @@ class VisibleChain:
 
     def standing(self) -> tuple[Chain.Status.ValueType, str]:
         unfinished = [row for row in self.rows if not row.finished_at]
-        if any(row.status != HELD for row in unfinished):
+        stalled = {run.id for run in lineage.stalled(self.state, self.id)}
+        if any(row.status != HELD and row.id not in stalled for row in unfinished):
             return Chain.STATUS_RUNNING, ""
         troubles = [f"run {row.id} of {_name(row)} {how_it_ended(row.status)}" for row in self.unmended]
         troubles += [f"{bare_name(note.task)} was not started: {note.reason}" for note in self.refusals]
+        troubles += [f"run {row.id} of {_name(row)} lacks what it needs" for row in unfinished if row.id in stalled]
         if troubles:
             return Chain.STATUS_FAILED, _first_few(troubles)
         waits = [f"run {row.id} of {_name(row)} {self._hold(row)}" for row in unfinished]

@@ -75,6 +75,41 @@ def of_chain(rig, task, chain):
     return next(run for run in rig.state.runs.values() if (run.task.definition.name, run.chain) == (task, chain))
 
 
+STALLING = """
+    defaults: {run: x}
+    tasks:
+      job: {triggers: [{schedule: {at: "02:00"}}]}
+      backup: {triggers: [{after: job}]}
+      load: {needs: [backup], overlap: %s, triggers: [{after: job}]}
+      report: {needs: [load], triggers: [{after: job}]}
+"""
+
+
+@pytest.mark.parametrize("overlap", ["skip", "wait"])
+def test_a_run_whose_need_failed_in_its_chain_costs_the_next_night_nothing(overlap):
+    rig = Rig(STALLING % overlap)
+    for task in ("backup", "load"):
+        rig.play(task)
+    rig.play("job")
+    failed = rig.finish("backup", FAILED)
+    rig.restart()
+    rig.wait("03:00", finishing=True)
+    assert [run.status for run in rig.runs("report")] == ["ready", "completed"]
+    rig.retry(failed)
+    rig.wait(HOUR, finishing=True)
+    assert [run.status for run in rig.runs("report")] == ["completed", "completed"]
+
+
+def test_a_backfill_goes_on_past_a_day_in_which_a_need_failed():
+    rig = Rig(STALLING % "wait")
+    for task in ("backup", "load"):
+        rig.play(task)
+    backfill(rig, "2026-12-01", "2026-12-02")
+    rig.finish("job")
+    rig.finish("backup", FAILED)
+    assert rig.running_tasks == ["job"]
+
+
 def test_needs_looks_first_at_the_run_of_its_own_chain():
     rig = Rig(NEEDING)
     bad, good = rig.play("start").id, rig.play("start").id

@@ -1,4 +1,4 @@
-"""Runs a schedule's past instants, each when nothing of the one before is unfinished."""
+"""Runs a schedule's past instants, each when the chain of the one before has gone as far as it can."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -51,7 +51,7 @@ def cancel(state: State, task: Task) -> None:
 def run_ended(state: State, run: Run) -> None:
     """Call it once all that follows the run has been made."""
     for chain in lineage.chains_of(run):
-        if chain in state.backfill_days and not lineage.is_unfinished(state, chain):
+        if chain in state.backfill_days and not lineage.can_go_on(state, chain):
             advance(state, state.backfill_days.pop(chain))
 
 
@@ -59,7 +59,7 @@ def advance(state: State, task: Task, at: int = 0) -> None:
     backfill = task.memory.backfill
     if not backfill or not state.has_task(task):
         return
-    if lineage.is_unfinished(state, backfill.day):
+    if lineage.can_go_on(state, backfill.day):
         state.backfill_days[backfill.day] = task
         return
     upcoming = list(islice(_instants(task, backfill.after, backfill.until), 2))

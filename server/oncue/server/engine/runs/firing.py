@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
 
 from oncue.server.definitions import params
 from oncue.server.definitions.model import Overlap
@@ -148,9 +147,12 @@ def _make(
     elif task.runs and rule in ("skip", "replace"):
         # A firing waits its turn behind a backfill, `--due` or a retry.
         rivals = (run for run in overlap.earlier_runs(task, details) if not lineage.is_rerun(run.details))
-        for earlier in islice(rivals, 1) if rule == "skip" else list(rivals):
-            if rule == "skip":
-                return decide(state, owner, "overlap", f"run {earlier.id} had not finished", at=at)
+        if rule == "skip":
+            # A stalled run may wait for ever, and must not cost the task all its later firings.
+            for earlier in rivals:
+                if not (earlier.awaits and earlier in lineage.stalled(state, earlier.chain)):
+                    return decide(state, owner, "overlap", f"run {earlier.id} had not finished", at=at)
+        for earlier in list(rivals):
             stop = lifecycle.abort if earlier.status == RUNNING else lifecycle.cancel
             stop(state, earlier, f"replaced by run {state.next_run_id}")
     owner.last_decision = None

@@ -119,6 +119,30 @@ def own_run(state: State, chain: int, details: Details, name: str) -> int:
     return 0 if last is None else COMPLETED if last.happened else FAILED
 
 
+def stalled(state: State, chain: int) -> set[Run]:
+    """A chain's runs that cannot start until someone mends a failed run which they need, directly or not."""
+    found: set[Run] = set()
+    stack: list[Run] = []
+    needing: dict[str, list[Run]] = {}
+    for run in state.chains.get(chain, {}).values():
+        for name in run.task.definition.needs if run.awaits and "force" not in run.details else ():
+            if name not in run.details.get("met", ()):
+                needing.setdefault(name, []).append(run)
+                if own_run(state, run.chain, run.details, name) == FAILED:
+                    stack.append(run)
+    while stack:
+        if (run := stack.pop()) not in found:
+            found.add(run)
+            stack += needing.pop(run.task.definition.name, ())
+    return found
+
+
+def can_go_on(state: State, chain: int) -> bool:
+    """Whether it has an unfinished run that is not stalled."""
+    runs = state.chains.get(chain, {})
+    return chain in state.runs or any(not run.awaits for run in runs.values()) or len(stalled(state, chain)) < len(runs)
+
+
 def ancestors(state: State, names: Sequence[str]) -> Iterator[Task]:
     """These tasks, and all whose end can lead to one of them, each once and the last name first."""
     seen, stack = set(names), list(names)
