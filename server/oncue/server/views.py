@@ -95,7 +95,7 @@ def _add_details(message: run_pb2.Run, details: Details) -> None:
     message.parent_id = details.get("parent", 0)
     message.upstream_ids.extend(lineage.upstream_of(message.trigger, details))
     if "part" in details:
-        (message.item,) = details["params"].values()
+        message.item = next(iter(details["params"].values()))  # the value of `overlap_by` may follow it
     if "parts" in details:
         _add_parts(message, details["parts"])
         message.parts.of_agents = "hosts" in details

@@ -116,7 +116,7 @@ def fill_inputs(state: State, lease: agent_service_pb2.Lease, run: Run) -> None:
         )
     if run.whole:
         lease.inputs.params.update(run.details["params"])
-    elif "parent" in details or "upstream" in details:
+    if "parent" in details or "upstream" in details:
         _add_upstream(state, lease, run)
     if "args" in details:
         args = details["args"]
@@ -143,11 +143,13 @@ def fill_inputs(state: State, lease: agent_service_pb2.Lease, run: Run) -> None:
 
 def _add_upstream(state: State, lease: agent_service_pb2.Lease, run: Run) -> None:
     """ONCUE_UPSTREAM goes with the lease if it is small and at hand. Otherwise the agent fetches it."""
-    if ids := lineage.upstream_of(run.trigger, run.details):
+    source = run.whole or run
+    if ids := lineage.upstream_of(source.trigger, source.details):
         lease.inputs.attachments.append("upstream")
         found = [state.recent[run_id] for run_id in ids if run_id in state.recent]
-        if len(found) == len(ids) and sum(len(each.result) + 100 for each in found) <= MAX_INLINE_BYTES:
-            lease.inputs.inline["upstream"] = results.upstream_file(run.task.definition.project, found)
+        size = sum(100 if results.is_omitted(run, each) else 100 + len(each.result) for each in found)
+        if len(found) == len(ids) and size <= MAX_INLINE_BYTES:
+            lease.inputs.inline["upstream"] = results.upstream_file(run, found)
 
 
 def watch_job(state: State, access: Access, watch: Watch) -> job_pb2.WatchJob:

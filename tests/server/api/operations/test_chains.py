@@ -17,6 +17,14 @@ TASKS = """
         run: echo "working on $ITEM"; [ "$ITEM" != bad ]
         each: {in: [good, bad]}
       after-split: {run: "true", triggers: [{after: split}]}
+      start:
+        run: python3 -c "print([0] * $SIZE)" > "$ONCUE_RESULT"
+        params: {SIZE: 1}
+      tell: {run: cat "$ONCUE_UPSTREAM" > "$ONCUE_RESULT", each: {in: [a, b]}, triggers: [{after: start}]}
+      night: {run: "true"}
+      backup: {run: "test -e disk", triggers: [{after: night}]}
+      load: {run: "true", needs: [backup], triggers: [{after: night}]}
+      hosts: {run: echo $TENANT, each: {of: agents}, params: {TENANT: a}, overlap: wait, overlap_by: TENANT}
       echo:
         run: "%s fire echo < /dev/null"
         env: {ONCUE_DATA_DIR: "%s"}
@@ -51,6 +59,25 @@ def test_why_names_the_failed_part_and_the_follower_that_did_not_start(cluster):
     assert cluster.client.purge(run.id) == 1
     with pytest.raises(NotFoundError):
         cluster.client.get_run(run.id + 1)
+
+
+@pytest.mark.parametrize(("size", "said"), [(1, {"result": [0]}), (5000, {"result": None, "result_omitted": True})])
+def test_each_part_knows_the_runs_upstream_but_not_their_large_results(cluster, size, said):
+    start, tell = cluster.client.wait_chain(cluster.client.run("start", params={"SIZE": size}).id, timeout=60).runs
+    assert tell.result == [{"start": {"id": start.id, "status": "completed", "reason": ""} | said}] * 2
+
+
+def test_a_part_for_a_host_keeps_its_item_under_overlap_by(cluster):
+    run = cluster.run("hosts")
+    assert [part.item for part in cluster.client.runs(parts_of=run.id)] == ["agent-1"]
+    assert cluster.client.output(run.id) == b"[agent-1] a\n"
+
+
+def test_a_chain_has_failed_when_all_that_is_left_needs_its_failed_run(cluster):
+    chain = cluster.client.wait_chain(cluster.client.run("night").id, timeout=60)
+    assert (chain.status, [run.status for run in chain.runs]) == ("failed", ["completed", "failed", "ready"])
+    (cluster.work / "disk").touch()
+    assert cluster.client.wait_chain(cluster.client.retry_chain(chain.id).id, timeout=60).ok
 
 
 def test_a_metric_points_to_a_job_that_fires_its_own_event(cluster):

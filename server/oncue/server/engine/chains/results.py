@@ -15,6 +15,7 @@ from oncue.server.engine.state import WORDS, Ended, Run, State
 from oncue.server.names import relative_name
 
 MAX_VALUE_BYTES = 64 << 10
+MAX_RESULT_FOR_A_PART = 8 << 10
 # A follower nearly always asks for what has only just ended, so that is kept at hand.
 MAX_RECENT = 10_000
 MAX_RECENT_BYTES = 32 << 20
@@ -80,19 +81,22 @@ def as_text(value: bytes | Raw) -> str:
     return text
 
 
-def upstream_file(project: str, runs: Iterable[Ended]) -> bytes:
+def upstream_file(run: Run, upstream: Iterable[Ended]) -> bytes:
     """The content of ONCUE_UPSTREAM."""
-    return json.encode(
-        {
-            relative_name(project, run.task): {
-                "id": run.id,
-                "status": WORDS[run.status],
-                "reason": run.reason,
-                "result": Raw(run.result or "null"),
-            }
-            for run in runs
-        }
-    )
+    content = {}
+    for each in upstream:
+        entry = {"id": each.id, "status": WORDS[each.status], "reason": each.reason, "result": Raw("null")}
+        if is_omitted(run, each):
+            entry["result_omitted"] = True
+        elif each.result:
+            entry["result"] = Raw(each.result)
+        content[relative_name(run.task.definition.project, each.task)] = entry
+    return json.encode(content)
+
+
+def is_omitted(run: Run, upstream: Ended) -> bool:
+    """Or each of 100,000 parts would be sent the list of all their items."""
+    return bool(run.part_of) and len(upstream.result) > MAX_RESULT_FOR_A_PART
 
 
 def _search_store(start: Sequence[int], tasks: Collection[str], history: History) -> dict[str, Ended]:

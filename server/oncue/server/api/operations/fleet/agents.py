@@ -159,12 +159,12 @@ async def send_output(core: Core, caller: Caller, request: pb.SendOutputRequest)
 async def fetch_attachment(
     core: Core, caller: Caller, request: pb.FetchAttachmentRequest
 ) -> AsyncIterator[pb.AttachmentPart]:
-    run = _leased(core, caller, request.attempt.run_id, request.attempt.token)
-    run = run and (run.whole or run)
+    leased = _leased(core, caller, request.attempt.run_id, request.attempt.token)
+    run = leased and (leased.whole or leased)
     data: bytes | None = None
-    if run and request.name == "upstream":
+    if leased and run and request.name == "upstream":
         rows = await core.read(partial(history.runs_by_id, ids=lineage.upstream_of(run.trigger, run.details)))
-        data = results.upstream_file(run.task.definition.project, map(results.ended, rows.values()))
+        data = results.upstream_file(leased, map(results.ended, rows.values()))
     elif run and request.name == "headers" and "headers" in run.details:
         data = json.dumps(run.details["headers"]).encode()
     elif run and request.name.startswith("shipped/") and DIGEST.fullmatch(digest := request.name[8:]):
