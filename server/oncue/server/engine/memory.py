@@ -23,6 +23,8 @@ class Owner(Protocol):
 class Saved(property, Generic[T]):
     """An attribute that is stored. Its value lives in a private slot, from which it is read at the speed of C."""
 
+    fget = None  # hidden from `dataclass`, which since Python 3.13 takes every getter for a function written in Python
+
     def __init__(self, slot: str) -> None:
         def assign(owner: Owner, value: T) -> None:
             setattr(owner, slot, value)
