@@ -126,6 +126,7 @@ class Spawner:
         self._unwatched: list[Pipe] = []
         self._nothing = os.open(os.devnull, os.O_RDONLY)
         self._own_path = os.environb.get(b"PATH")
+        self._can_spawn = not PORTABLE
         self._own_locks = (0, 0) if PORTABLE else resource.getrlimit(RLIMIT_LOCKS)
         self._signals, wakeup = os.pipe()
         os.set_blocking(wakeup, False)
@@ -208,10 +209,13 @@ class Spawner:
             resource.setrlimit(RLIMIT_LOCKS, (mark, self._own_locks[1]))
         try:
             # posix_spawnp cannot change user, and searches this process's PATH rather than the job's.
-            if not account and not PORTABLE and ("/" in argv[0] or env.get(b"PATH") == self._own_path):
+            if not account and self._can_spawn and ("/" in argv[0] or env.get(b"PATH") == self._own_path):
                 dup2 = os.POSIX_SPAWN_DUP2
                 actions = ((dup2, fds[0], 0), (dup2, fds[1], 1), (dup2, fds[2], 2))
-                return os.posix_spawnp(argv[0], argv, env, file_actions=actions, setsid=True)
+                try:
+                    return os.posix_spawnp(argv[0], argv, env, file_actions=actions, setsid=True)
+                except NotImplementedError:  # A Python that is built for an old C library, as conda's is, lacks setsid.
+                    self._can_spawn = False
             child = subprocess.Popen(
                 argv, env=env, stdin=fds[0], stdout=fds[1], stderr=fds[2], start_new_session=True, **_switch(account)
             )
