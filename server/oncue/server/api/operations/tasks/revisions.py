@@ -54,7 +54,7 @@ async def of_deleted_tasks(core: Core, definitions: Definitions) -> dict[str, in
         return {}
     await core.sync()
     query = select(revisions.c.task, func.max(revisions.c.number)).where(DELETION, revisions.c.project == project)
-    return await core.read(lambda connection: dict(connection.execute(query.group_by(revisions.c.task)).tuples().all()))
+    return await core.read(lambda connection: dict(connection.execute(query.group_by(revisions.c.task)).all()))
 
 
 @operation("ListRevisions")
