@@ -27,10 +27,10 @@ def shell(TEXT, **_):
 
 
 class Place:
-    """Makes tasks of shell text for one kind of executor. They all see the folder `shared`."""
+    """Makes tasks of shell text for one kind of executor. They all see the folder `common`."""
 
-    def __init__(self, cluster, shared, name, *options, env=None, image=None, leftovers=list):
-        self.cluster, self.client, self.shared, self.name = cluster, cluster.client, shared, name
+    def __init__(self, cluster, common, name, *options, env=None, image=None, leftovers=list):
+        self.cluster, self.client, self.common, self.name = cluster, cluster.client, common, name
         self.image, self.leftovers = image, leftovers
         cluster.apply(json.dumps({"queues": {name: {}}}))
         self.agent = cluster.add_agent(*options, name=name, queues=[name], env=env)
@@ -59,7 +59,7 @@ class Place:
 
     def gate(self):
         """Shell text that waits, and the file that ends the wait."""
-        path = self.shared / uuid.uuid4().hex
+        path = self.common / uuid.uuid4().hex
         return f"until [ -e {path} ]; do sleep 0.1; done", path
 
     def sleepers(self):
@@ -72,8 +72,8 @@ class Place:
 
 
 @pytest.fixture(scope="session")
-def shared():
-    folder = Path(tempfile.mkdtemp(prefix="oncue-shared-"))
+def common():
+    folder = Path(tempfile.mkdtemp(prefix="oncue-"))
     folder.chmod(0o777)
     yield folder
     shutil.rmtree(folder)
@@ -99,37 +99,37 @@ def kubernetes(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def kubelet(kubernetes, podman, shared, tmp_path_factory):
-    with Kubelet(kubernetes, podman, tmp_path_factory.mktemp("kubelet"), shared) as kubelet:
+def kubelet(kubernetes, podman, common, tmp_path_factory):
+    with Kubelet(kubernetes, podman, tmp_path_factory.mktemp("kubelet"), common) as kubelet:
         yield kubelet
 
 
 @pytest.fixture(scope="session")
-def on_host(site, shared):
-    return Place(site, shared, "host")
+def on_host(site, common):
+    return Place(site, common, "host")
 
 
 @pytest.fixture(scope="session")
-def in_function(site, shared):
+def in_function(site, common):
     (site.work / "functions.py").write_text(FUNCTIONS)
-    return Place(site, shared, "function", "--app", "functions")
+    return Place(site, common, "function", "--app", "functions")
 
 
 @pytest.fixture(scope="session")
-def in_container(site, shared, podman):
+def in_container(site, common, podman):
     def leftovers():
         return [name for name in podman.containers() if name.startswith("oncue-")]
 
-    image = {"name": IMAGE, "pull": "never", "mounts": [str(shared)]}
-    options = "--containers", "podman", "--allow-mount", shared
-    return Place(site, shared, "container", *options, env=podman.env, image=image, leftovers=leftovers)
+    image = {"name": IMAGE, "pull": "never", "mounts": [str(common)]}
+    options = "--containers", "podman", "--allow-mount", common
+    return Place(site, common, "container", *options, env=podman.env, image=image, leftovers=leftovers)
 
 
 @pytest.fixture(scope="session")
-def in_pod(site, shared, kubernetes, kubelet):
+def in_pod(site, common, kubernetes, kubelet):
     def leftovers():
         return [each["metadata"]["name"] for kind in ("jobs", "pods", "secrets") for each in kubernetes.items(kind)]
 
     options = "--containers", "kubernetes", "--pod-template", SHIPPED / "pod.yaml"
     env = kubernetes.account("oncue-jobs-agent")
-    return Place(site, shared, "pod", *options, env=env, image=IMAGE, leftovers=leftovers)
+    return Place(site, common, "pod", *options, env=env, image=IMAGE, leftovers=leftovers)
