@@ -8,10 +8,10 @@ import pytest
 from tests.support.cluster import ONCUE
 from tests.support.manual import ROOT, blocks
 
-TUTORIAL, WHY = ROOT / "docs" / "tutorial.md", ROOT / "docs" / "why.md"
+TUTORIAL, SIMULATE = ROOT / "docs" / "tutorial.md", ROOT / "docs" / "simulate.md"
 TASK_FILES = {
     TUTORIAL: blocks(TUTORIAL, "yaml")[-1][1],
-    WHY: (ROOT / "examples" / "warehouse" / "tasks.yaml").read_text("utf-8"),
+    SIMULATE: (ROOT / "examples" / "warehouse" / "tasks.yaml").read_text("utf-8"),
 }
 
 
