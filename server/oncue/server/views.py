@@ -1,6 +1,8 @@
 """Describes the engine's state and the store's rows as messages of the API."""
 
 import shlex
+from collections import Counter
+from collections.abc import Container, Iterable
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -225,6 +227,11 @@ def queue_info(queue: Queue) -> queue_service_pb2.QueueInfo:
         agents=len(queue.agents),
         paused_until=stamp(queue.paused_until),
     )
+
+
+def count_runs(runs: Iterable[Run], projects: Container[str]) -> Counter[int]:
+    """A queue's load by status, for a caller who may not see every project. A run with parts is not part of it."""
+    return Counter(run.status for run in runs if run.task.definition.project in projects and not run.parts)
 
 
 def agent_status(agent: Agent) -> str:

@@ -110,6 +110,19 @@ def test_beyond_loopback_a_viewers_token_is_needed_and_shows_its_projects(busy):
     assert not {"good", "bad", "idle", "seeing/number"} & labels
 
 
+def test_a_projects_viewer_gets_no_count_of_another_projects_runs(busy):
+    busy.apply("{project: hr, queues: {shared: {projects: [sales]}}, tasks: {pay: {run: x, queue: shared}}}")
+    busy.apply("{project: sales, tasks: {sell: {run: x, queue: shared}}}")
+    for task in ("pay", "pay", "sell"):
+        busy.client.run(task)
+        busy.client.cancel(busy.client.run(task).id)
+    busy.client.set_user("seller", roles={"sales": "viewer"})
+    theirs, whole = scrape(busy.server, bearer(busy.client.create_token(user="seller").text)), scrape(busy.server)
+    for key in [("queue_runs", "shared", "ready"), ("runs_finished_total", "shared", "cancelled")]:
+        assert (theirs[key], whole[key]) == (1, 3)
+    assert not {"firings_total", "run_duration_seconds_count", "agents"} & {name for name, *_ in theirs}
+
+
 @on_postgres
 def test_a_standby_can_be_scraped_with_a_token(empty_cluster):
     empty_cluster.add_server()

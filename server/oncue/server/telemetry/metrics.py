@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from importlib.metadata import version
 from operator import attrgetter
@@ -14,21 +14,38 @@ from prometheus_client.registry import Collector
 
 from oncue.server.engine.persistence.saving import Batch
 from oncue.server.engine.queues import lanes, usage
-from oncue.server.engine.state import FAILED, FINAL, LOST, OPEN, WORDS, Agent, Limit, Queue, Run, State, Task, Watch
+from oncue.server.engine.state import (
+    FAILED,
+    FINAL,
+    HELD,
+    LOST,
+    OPEN,
+    READY,
+    RUNNING,
+    WORDS,
+    Agent,
+    Limit,
+    Queue,
+    Run,
+    State,
+    Task,
+    Watch,
+)
 from oncue.server.engine.triggers import events
 from oncue.server.names import bare_name
 from oncue.server.runtime.core import Core
 from oncue.server.telemetry.exposition import Page, label
 from oncue.server.times import SECOND
-from oncue.server.views import agent_status
+from oncue.server.views import agent_status, count_runs
 
 COMMIT_BOUNDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 RUN_BOUNDS = (0.01, 0.05, 0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 4 * 3600, 24 * 3600)
 ASKED_FOR = frozenset({"manual", "retry", "backfill"})
 SORT_AT = 4096
-SLICE = 500  # things looked at between two turns of the event loop
+# How many things are looked at between two turns of the event loop.
+SLICE, QUEUE_SLICE, RUN_SLICE = 500, 10, 4000
 
-_queue_and_status = attrgetter("queue.definition.name", "status")
+_finished_key = attrgetter("queue.definition.name", "status", "task.definition.project")
 
 
 class BulkHistogram:
@@ -65,7 +82,7 @@ class Metrics(Collector):
     def __init__(self) -> None:
         self.faults = 0
         self._firings = Counter({"run": 0})
-        self._finished: Counter[tuple[str, int]] = Counter()
+        self._finished: Counter[tuple[str, int, str]] = Counter()
         self._commits = BulkHistogram("oncue_commit_duration_seconds", "How long a commit took.", COMMIT_BOUNDS)
         self._lateness = BulkHistogram(
             "oncue_run_lateness_seconds", "From when an attempt was due to its lease.", RUN_BOUNDS
@@ -85,7 +102,7 @@ class Metrics(Collector):
         if batch.started:
             self._lateness.add([run.started_at - _could_begin(run) for run in batch.started])
         if batch.finished:
-            self._finished.update(map(_queue_and_status, batch.finished))
+            self._finished.update(map(_finished_key, batch.finished))
             self._durations.add([run.finished_at - run.started_at for run in batch.finished if run.attempt])
 
     def collect(self) -> Iterator[Metric]:
@@ -97,48 +114,62 @@ class Metrics(Collector):
         yield from (spans.family() for spans in (self._commits, self._lateness, self._durations))
 
     async def render(self, core: Core | None, projects: frozenset[str] | None) -> bytes:
-        """The text of a scrape, with the tasks, queues and watches of `projects`; None is all."""
+        """The text of a scrape, for a viewer of `projects`. Only None, which is all, gets the server's totals."""
         page = Page()
         page.add("leader", "", core is not None)
         page.add("accepting", "", core is not None and core.accepting and core.store.trusted())
         if core is not None:
             state = core.state
+            await self._read_queues(state, page, projects)
             readers: list[tuple[dict[str, Any], Callable[[Page, Any], None]]] = [
-                (state.queues, partial(self._read_queue, state)),
                 (state.tasks, partial(_read_task, state)),
                 (state.watches, _read_watch),
                 (state.limits, _read_limit),
             ]
             for things, read in readers:
                 for number, thing in enumerate(list(things.values()), 1):
-                    if projects is None or _is_seen(thing, projects):
+                    if projects is None or thing.definition.project in projects:
                         read(page, thing)
-                    if not number % (SLICE // 50 if things is state.queues else SLICE):
+                    if not number % SLICE:
                         await page.pause()
-            _read_agents(page, list(state.agents.values()))
-        return b"".join([prometheus_client.generate_latest(self._registry), *page.parts()])
+            if projects is None:
+                _read_agents(page, list(state.agents.values()))
+        totals = prometheus_client.generate_latest(self._registry) if projects is None else b""
+        return b"".join([totals, *page.parts()])
 
-    def _read_queue(self, state: State, page: Page, queue: Queue) -> None:
-        name = queue.definition.name
-        labels = label("queue", name)
-        for status, count in (("ready", queue.ready), ("running", queue.running), ("held", queue.held)):
-            page.add("queue_runs", f'{labels},status="{status}"', count)
-        page.add("queue_oldest_wait_seconds", labels, lanes.oldest_wait(state, queue) / SECOND)
-        page.add("queue_open", labels, queue.state == OPEN)
-        page.add("queue_agents", labels, sum(agent.available for agent in queue.agents))
-        for number, status in WORDS.items():
-            if number in FINAL:
-                page.add("runs_finished_total", f'{labels},status="{status}"', self._finished[name, number])
+    async def _read_queues(self, state: State, page: Page, projects: frozenset[str] | None) -> None:
+        finished: Counter[tuple[str, int]] = Counter()
+        for (name, status, project), count in self._finished.items():
+            if projects is None or project in projects:
+                finished[name, status] += count
+        for number, queue in enumerate(list(state.queues.values()), 1):
+            name, labels = queue.definition.name, label("queue", queue.definition.name)
+            if projects is None or not projects.isdisjoint((queue.definition.project, *queue.definition.projects)):
+                load = await _load(page, queue, projects)
+                for status in (READY, RUNNING, HELD):
+                    page.add("queue_runs", f'{labels},status="{WORDS[status]}"', load[status])
+                page.add("queue_oldest_wait_seconds", labels, lanes.oldest_wait(state, queue) / SECOND)
+                page.add("queue_open", labels, queue.state == OPEN)
+                page.add("queue_agents", labels, sum(agent.available for agent in queue.agents))
+                for status in FINAL:
+                    page.add("runs_finished_total", f'{labels},status="{WORDS[status]}"', finished[name, status])
+            if not number % QUEUE_SLICE:
+                await page.pause()
+
+
+async def _load(page: Page, queue: Queue, projects: frozenset[str] | None) -> Mapping[int, int]:
+    if projects is None:
+        return {READY: queue.ready, RUNNING: queue.running, HELD: queue.held}
+    runs, load = list(queue.runs.values()), Counter[int]()
+    for start in range(0, len(runs), RUN_SLICE):
+        load += count_runs(runs[start : start + RUN_SLICE], projects)
+        await page.pause()
+    return load
 
 
 def _could_begin(run: Run) -> int:
     """The due time of a run that was asked for, or that another run started, says nothing about that."""
     return run.not_before or (run.created_at if run.trigger in ASKED_FOR or "parent" in run.details else run.due_at)
-
-
-def _is_seen(thing: Queue | Task | Watch | Limit, projects: frozenset[str]) -> bool:
-    shared = isinstance(thing, Queue) and not projects.isdisjoint(thing.definition.projects)
-    return shared or thing.definition.project in projects
 
 
 def _read_task(state: State, page: Page, task: Task) -> None:

@@ -37,7 +37,7 @@ async def _describe(caller: Caller, queue: Queue) -> pb.QueueInfo:
     if projects is not None:
         counts: Counter[int] = Counter()
         async for runs in lookups.in_slices(queue.runs.values()):
-            counts.update(run.status for run in runs if run.task.definition.project in projects)
+            counts += views.count_runs(runs, projects)
         info.running, info.ready, info.held = counts[RUNNING], counts[READY], counts[HELD]
     return info
 
