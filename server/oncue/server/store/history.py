@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Column, ColumnElement, Connection, Select, delete, func, insert, literal, select, update
 
 from oncue.server.engine.changes import RunRow
+from oncue.server.engine.details import Details
 from oncue.server.errors import OverLimit
 from oncue.server.store import search
 from oncue.server.store.tables import AT_REST, FINISHED, TROUBLED, attachments, attempts, audit, decisions, output, runs
@@ -28,6 +29,14 @@ class Narrowing(NamedTuple):
     until: int = 0  # made before this
     agent: str = ""  # in the store this finds only finished runs
     params: Mapping[str, str] = {}
+
+    def admits(self, created_at: int, agent: str, details: Details) -> bool:
+        return (
+            self.since <= created_at
+            and (not self.until or created_at < self.until)
+            and self.agent in ("", agent)
+            and self.params.items() <= details.get("params", {}).items()
+        )
 
 
 NO_NARROWING = Narrowing()

@@ -103,6 +103,21 @@ def test_nothing_but_the_signature_opens_a_signed_event(sender, module_cluster, 
     assert len(module_cluster.client.runs(task=scheme)) == before
 
 
+def test_the_headers_of_a_member_reach_the_run_of_its_all_and_each_part(sender, module_cluster):
+    module_cluster.apply("""
+        tasks:
+          built: {run: "true"}
+          joined:
+            run: cat "$ONCUE_HEADERS" > "$ONCUE_RESULT"; cat "$ONCUE_PAYLOAD"
+            each: {in: [a, b]}
+            triggers: [{all: [{after: built}, {event: {name: tagged, password: secret, headers: [X-Tag]}}]}]
+    """)
+    assert sender.post("/events/tagged", content=b"v1", auth=("", "secret"), headers={"X-Tag": "1"}).status_code == 202
+    client = module_cluster.client
+    joined = client.wait_chain(client.run("built").id, timeout=60).runs[-1]
+    assert joined.result == [{"X-Tag": "1"}] * 2 and client.output(joined.id) == b"[a] v1\n[b] v1\n"
+
+
 @pytest.mark.parametrize("age", [400, -400])
 @pytest.mark.parametrize("scheme", ["stripe", "standard"])
 def test_a_signed_time_must_be_near_the_servers(sender, scheme, age):

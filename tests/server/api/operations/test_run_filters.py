@@ -52,6 +52,17 @@ def test_runs_are_listed_by_when_they_were_made(module_cluster, ran):
         ids(module_cluster, since=date(2021, 1, 1), until=date(2020, 1, 1))
 
 
+def test_the_filters_narrow_a_chain_and_a_runs_parts_too(module_cluster, ran):
+    assert ids(module_cluster, chain=ran[0], params={"WORD": "50%"}, agent="agent-1", queue="default") == [ran[0]]
+    assert ids(module_cluster, chain=ran[0], params={"WORD": "50x"}) == []
+    assert ids(module_cluster, chain=ran[0], until=date(2020, 1, 1)) == []
+    module_cluster.apply("{queues: {idle: {}}, tasks: {many: {run: x, queue: idle, each: {in: %s}}}}" % [*range(200)])
+    whole = module_cluster.client.run("many").id
+    assert ids(module_cluster, parts_of=whole, params={"ITEM": 199}) == [whole + 200]
+    assert ids(module_cluster, parts_of=whole, agent="agent-1") == []
+    assert len(ids(module_cluster, parts_of=whole, limit=None)) == 200
+
+
 def test_the_commands_filter_and_search(module_cluster, ran):
     options = ["--since", "2h", "--until", "2100-01-01", "--agent", "agent-1", "-p", "WORD=Zoë", "--project", "default"]
     assert [run["id"] for run in json.loads(module_cluster.cli("runs", *options, "--json").stdout)] == [ran[1]]

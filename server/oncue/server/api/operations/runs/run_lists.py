@@ -33,9 +33,9 @@ async def list_runs(core: Core, caller: Caller, request: pb.ListRunsRequest) -> 
         raise Invalid("that is not a status")
     narrowing = _narrowing(core, request)
     if request.parts_of or request.chain or request.awaiting_approval:
-        if request.in_start_order or narrowing != history.NO_NARROWING or request.queue:
-            raise Invalid("a list of parts, of a chain or of approvals can be filtered only by task and status")
-        found, more = await chain_runs.listed(core, caller, request, token, size + 1), False
+        if request.in_start_order:
+            raise Invalid("a list of parts, of a chain or of approvals cannot be put in start order")
+        found, more = await chain_runs.listed(core, caller, request, narrowing, token, size + 1), False
     elif request.in_start_order:
         if narrowing != history.NO_NARROWING:
             raise Invalid("a list in start order cannot be filtered by time, agent or parameter")
@@ -71,15 +71,6 @@ def _narrowing(core: Core, request: pb.ListRunsRequest) -> history.Narrowing:
     if len(request.params) > MAX_PARAM_FILTERS:
         raise Invalid(f"a list can be filtered by at most {MAX_PARAM_FILTERS} parameters")
     return history.Narrowing(since, until, request.agent, inputs.params(request.params, None, ""))
-
-
-def _passes(run: Run, narrowing: history.Narrowing) -> bool:
-    return (
-        narrowing.since <= run.created_at
-        and (not narrowing.until or run.created_at < narrowing.until)
-        and narrowing.agent in ("", run.agent)
-        and narrowing.params.items() <= run.details.get("params", {}).items()
-    )
 
 
 async def _newest(
@@ -121,7 +112,7 @@ async def _newest(
             and task in ("", run.task.definition.name)
             and request.queue in ("", run.queue.definition.name)
             and (projects is None or run.task.definition.project in projects)
-            and (narrowing == history.NO_NARROWING or _passes(run, narrowing))
+            and narrowing.admits(run.created_at, run.agent, run.details)
         )
         found |= {run.id: views.live_run(state, run) for run in islice(fitting, limit)}
     if not found and not before and not statuses:
