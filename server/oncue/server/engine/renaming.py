@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from oncue.server.definitions.identities import after_renames
 from oncue.server.definitions.model import Rename
 from oncue.server.engine.chains import arrivals
-from oncue.server.engine.state import State
+from oncue.server.engine.state import Run, State
 from oncue.server.errors import WrongState
+from oncue.server.names import relative_name
 
 
 def check(state: State, renames: Iterable[Rename]) -> None:
@@ -49,7 +50,7 @@ def _move_task(state: State, each: Rename) -> None:
 
 
 def _rename_in_chains(state: State, new_names: Mapping[str, str]) -> None:
-    """Outcomes name their member, and they and runs name the first task of their chain."""
+    """Outcomes name their member and their chain's first task. So do runs, and the tasks of their inputs."""
     members = {a: b for old, new in new_names.items() for a, b in zip(members_of(old), members_of(new), strict=True)}
     joins = [trigger.join for task in state.tasks.values() for trigger in task.triggers if trigger.join]
     for join in (state.needed_runs, *joins):
@@ -62,3 +63,19 @@ def _rename_in_chains(state: State, new_names: Mapping[str, str]) -> None:
     for run in state.runs.values():
         if run.details and (first := new_names.get(run.details.get("first", ""))):
             state.amend(run, {"first": first})
+        if "inputs" in run.details:
+            _rename_inputs(state, run, new_names)
+    state.recent.update(
+        {each.id: each._replace(task=new_names[each.task]) for each in state.recent.values() if each.task in new_names}
+    )
+
+
+def _rename_inputs(state: State, run: Run, new_names: Mapping[str, str]) -> None:
+    definition, values = run.task.definition, run.details["inputs"]
+    new_paths = {
+        path.text: ".".join([relative_name(definition.project, new_names[path.task]), *path.keys])
+        for path in definition.inputs.values()
+        if path.task in new_names
+    }
+    if new_paths:
+        state.amend(run, {"inputs": {new_paths.get(path, path): value for path, value in values.items()}})

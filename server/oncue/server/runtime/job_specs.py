@@ -14,7 +14,7 @@ from oncue.server.engine.chains import results
 from oncue.server.engine.runs import leases, lineage
 from oncue.server.engine.state import Queue, Run, State, Trigger, Watch
 from oncue.server.engine.watches import assignment
-from oncue.server.errors import OverLimit
+from oncue.server.errors import OverLimit, WrongState
 from oncue.server.names import bare_name, full_name
 from oncue.v1 import agent_service_pb2, connection_pb2, job_pb2, task_pb2, values_pb2
 
@@ -45,12 +45,22 @@ class _Texts:
 
 
 def job_bytes(state: State, access: Access, run: Run) -> bytes:
+    """Raises a Refusal if the attempt cannot be given to an agent."""
+    if run.whole or run.task.definition.inputs:
+        _check_inputs(run.whole or run)
     if run.revision != run.task.definition.revision:  # an apply came between the lease and its commit
         run.revision = run.task.definition.revision
         state.touch(run)
     job = _task_job(state, access, run) + _lease_length(leases.length(state, run))
     # Protobuf reads two joined messages as one, with the fields of both.
     return job + _one_off_action(run.job, run.details.get("script", "")) if run.job else job
+
+
+def _check_inputs(run: Run) -> None:
+    """Inputs are read before a run begins, and an apply may add one between its attempts or parts."""
+    for name, path in run.task.definition.inputs.items():
+        if path.text not in run.details.get("inputs", ()) and name not in run.details.get("params", ()):
+            raise WrongState(f"its task got the input {name} after the run began; retry the run to read it")
 
 
 def _task_job(state: State, access: Access, run: Run) -> bytes:
@@ -115,7 +125,9 @@ def fill_inputs(state: State, lease: agent_service_pb2.Lease, run: Run) -> None:
             {name: values[at.text] for name, at in definition.inputs.items() if at.text in values}
         )
     if run.whole:
-        lease.inputs.params.update(run.details["params"])
+        # The task's command may have been changed since the part was made, and `as` with it.
+        variable = details["parts"]["variable"]
+        lease.inputs.params[definition.each.variable if definition.each else variable] = run.details["params"][variable]
     if "parent" in details or "upstream" in details:
         _add_upstream(state, lease, run)
     if "args" in details:

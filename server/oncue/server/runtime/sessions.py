@@ -9,7 +9,7 @@ from oncue.server.engine.persistence.saving import Batch
 from oncue.server.engine.runs import lifecycle
 from oncue.server.engine.state import FAILED, Agent, Outbound, Run, State
 from oncue.server.engine.watches import readings
-from oncue.server.errors import OverLimit, Unavailable
+from oncue.server.errors import OverLimit, Refusal, Unavailable
 from oncue.server.runtime import job_specs
 from oncue.v1 import agent_service_pb2 as pb
 from oncue.v1.reading_pb2 import Reading
@@ -51,7 +51,7 @@ class Sessions:
         self.owed: dict[Session, int] = {}  # the sequence that each is told after the next commit
         self._asked: dict[str, Session] = {}
         # Jobs that were too large to send, each with the reason.
-        self._oversized_runs: list[tuple[Agent, Run, str]] = []
+        self._unsendable_runs: list[tuple[Agent, Run, str]] = []
         self._oversized_watches: list[tuple[Agent, str, str]] = []
 
     def close(self) -> None:
@@ -71,8 +71,8 @@ class Sessions:
 
     def fail_oversized(self, current_state: Callable[[], State]) -> None:
         """Fails the attempts and watches that `prepare` could not send, as their agents would have."""
-        while self._oversized_runs:
-            agent, run, reason = self._oversized_runs.pop()
+        while self._unsendable_runs:
+            agent, run, reason = self._unsendable_runs.pop()
             if agent.runs.get(run.id) is run:
                 state, run.reason = current_state(), reason
                 lifecycle.end_attempt(state, run, agent, FAILED, state.now)
@@ -113,8 +113,8 @@ class Sessions:
                 size, add = 0, messages[-1].leases.add
             try:
                 job = job_specs.job_bytes(state, access, run)
-            except OverLimit as error:
-                self._oversized_runs.append((session.agent, run, str(error)))
+            except Refusal as error:
+                self._unsendable_runs.append((session.agent, run, str(error)))
                 continue
             size += len(job) + 100
             lease = add(

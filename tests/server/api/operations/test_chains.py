@@ -80,6 +80,41 @@ def test_a_chain_has_failed_when_all_that_is_left_needs_its_failed_run(cluster):
     assert cluster.client.wait_chain(cluster.client.retry_chain(chain.id).id, timeout=60).ok
 
 
+CHANGING = """
+    tasks:
+      %(first)s: {run: 'echo n=7 > "$ONCUE_RESULT"', %(more)s}
+      slow:
+        run: 'echo "$N $%(item)s"; while test -e wait; do sleep 0.05; done'
+        each: {in: [a, b], at_once: 1, as: %(item)s}
+        inputs: {N: %(first)s.n, %(input)s}
+        triggers: [{after: %(first)s}]
+      last: {run: echo "$N", inputs: {N: %(first)s.n}, triggers: [{after: slow}]}
+"""
+
+
+def change_under_way(cluster, first, /, **changes):
+    """Applies the changes between the two parts of `slow`, and gives the chain once it has ended."""
+    keys = {"first": first, "more": "", "item": "ITEM", "input": ""}
+    cluster.apply(CHANGING % keys)
+    (cluster.work / "wait").touch()
+    chain = cluster.client.run(first).id
+    wait_until(lambda: any(cluster.client.output(run.id) for run in cluster.client.runs(task="slow", status="running")))
+    cluster.apply(CHANGING % (keys | changes))
+    (cluster.work / "wait").unlink()
+    return cluster.client.wait_chain(chain, timeout=60)
+
+
+def test_a_chain_under_way_keeps_its_inputs_and_items_under_their_new_names(cluster):
+    _, slow, last = change_under_way(cluster, "old", first="new", more="renamed_from: old", item="TABLE").runs
+    assert (cluster.client.output(slow.id), cluster.client.output(last.id)) == (b"[a] 7 a\n[b] 7 b\n", b"7\n")
+
+
+def test_no_job_starts_without_an_input_that_was_added_after_its_run_began(cluster):
+    chain = change_under_way(cluster, "source", input="ALL: source")
+    assert "got the input ALL after" in cluster.client.runs(parts_of=chain.runs[1].id)[1].reason
+    assert cluster.client.wait_chain(cluster.client.retry_chain(chain.id).id, timeout=60).ok
+
+
 def test_a_metric_points_to_a_job_that_fires_its_own_event(cluster):
     def metrics():
         return cluster.server.get("/metrics", {"Authorization": f"Bearer {cluster.token}"})[1]
