@@ -31,7 +31,7 @@ class NotFoundError(OncueError):
 
 
 class RefusedError(OncueError):
-    """The request is valid, but a gate, a limit or the thing's present state forbids it."""
+    """The request is valid, but the present state forbids it, as with an unmet `needs` or a full queue."""
 
 
 class ConflictError(RefusedError):

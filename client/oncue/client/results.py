@@ -155,7 +155,7 @@ class OutputLine(View[runs.OutputLine], of=runs.OutputLine):
 
 
 class ManyRuns(View[runs.RunTasksResponse], of=runs.RunTasksResponse):
-    """An id for each request, 0 where a gate refused it; `refusals` has the reasons, by position."""
+    """An id for each request, 0 where it was refused; `refusals` has the reasons, by position."""
 
     ids: list[int]
     refusals: dict[int, str]

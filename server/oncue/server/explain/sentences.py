@@ -53,7 +53,8 @@ def origin(run: run_pb2.Run, timezone: str) -> str:
         cause = f"as a retry of run {run.parent_id}"
     else:
         cause = ORIGINS.get(run.trigger, f'by the trigger "{run.trigger}"')
-        cause += f" when run {run.parent_id} ended" if run.parent_id else ""
+        # An `all` may fire long after that run ended, so the time that follows is not said to be its end.
+        cause += f", following run {run.parent_id}," if run.parent_id else ""
     made, due = run.created_at.ToMicroseconds(), run.due_at.ToMicroseconds()
     said = f"It was made {cause} at {show_time(made, timezone)}"
     if abs(due - made) >= NOTICEABLE:
