@@ -66,7 +66,7 @@ def wander():
 def start_a_program(): subprocess.run("echo $$ > pids; exec sleep 600", shell=True)
 
 def leak():
-    sys.modules["oncue.agent.executors.python.worker.single"]._peak_bytes = lambda: 1 << 40
+    sys.modules["oncue.agent.executors.python.worker.single"]._usage = lambda: (10**9, 1 << 40)
     return os.getpid()
 
 def count():

@@ -182,7 +182,7 @@ class Agent:
         return f"{address} ended the session"
 
     async def _hold_session(self, servers: settings.Settings, address: settings.Address) -> None:
-        self._host.servers = servers
+        self._host.access = servers.variables("run{}", "{}")
 
         def opened() -> None:
             log.info("Agent %s is connected to %s", self._hello.name, address)

@@ -5,7 +5,7 @@ import logging
 import math
 import os
 import threading
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -26,7 +26,6 @@ from oncue.agent.process.client import Handle, Supervisor
 from oncue.agent.process.leases import stop_after
 from oncue.agent.process.protocol import Command, Exit
 from oncue.agent.threads import pool
-from oncue.client.settings import Settings
 from oncue.v1.agent_service_pb2 import Lease, Outcome
 from oncue.v1.run_pb2 import Run
 
@@ -59,8 +58,8 @@ class Host:
     unreleased: dict[int, "Attempt"] = field(default_factory=dict)
     """Finished attempts that the supervisor still holds, in case this agent dies before the server has the report."""
     delays: Delays = field(default_factory=Delays)
-    servers: Settings | None = None
-    """How this agent last reached its server."""
+    access: dict[str, str] = field(default_factory=dict)
+    """The variables that lead a client to this agent's server. ONCUE_TOKEN has a {} for a run and its credential."""
     refresh_watches: Callable[[Iterable[str]], Coroutine[Any, Any, None]] | None = None
 
     def release(self, tokens: list[int]) -> None:
@@ -101,8 +100,18 @@ class Attempt:
         self.token = token
         self.job = job
 
+    def params(self) -> dict[str, str]:
+        """Those that replace its job's."""
+        return _as_dict(self.lease.inputs.params) if self.lease.HasField("inputs") else {}
+
     def variables(self) -> dict[str, str]:
         """What this run adds to its job's environment."""
+        params = self.params()
+        self.job.policy.check_variables(params)
+        return params | self.own_variables()
+
+    def own_variables(self) -> dict[str, str]:
+        """`variables` without the parameters."""
         lease = self.lease
         variables = {
             "ONCUE_RUN_ID": str(lease.run_id),
@@ -110,20 +119,24 @@ class Attempt:
             "ONCUE_TRIGGER": lease.trigger,
             "ONCUE_DUE_AT": self.job.due_text(lease.due_micros),
         }
-        if self.job.job.may_start:
+        if self.job.may_start:
             variables |= self.access()
         if not lease.HasField("inputs"):
             return variables
         inputs = lease.inputs
-        self.job.policy.check_variables([*inputs.params, *inputs.env])
-        for name in inputs.attachments:
+        for name in inputs.attachments or ():
             variables[f"ONCUE_{name.upper()}"] = self.attachment_path(name)
-        return {**inputs.params, **inputs.env, **variables}
+        if env := inputs.env:
+            self.job.policy.check_variables(env)
+            return _as_dict(env) | variables
+        return variables
 
     def access(self) -> dict[str, str]:
         """The variables with which a client acts as this attempt, if it may start runs."""
-        lease, servers = self.lease, self.host.servers
-        return servers.variables(f"run{lease.run_id}", lease.credential) if lease.credential and servers else {}
+        access, credential = self.host.access, self.lease.credential
+        if not (access and credential):
+            return {}
+        return {**access, "ONCUE_TOKEN": access["ONCUE_TOKEN"].format(self.lease.run_id, credential)}
 
     def make_folder(self) -> WorkFolder:
         # Another user cannot enter the state folder.
@@ -337,7 +350,7 @@ class Attempt:
     def _needles(self) -> list[bytes]:
         """A job that prints its environment must not hand its token to everyone who can read the output."""
         needles = self.job.secrets.needles
-        return [*needles, self.lease.credential.encode()] if self.job.job.may_start else needles
+        return [*needles, self.lease.credential.encode()] if self.job.may_start else needles
 
     def _note(self) -> tuple[bytes, str, Any]:
         """All that the next agent needs to take it up. It holds secrets, and never leaves the supervisor's memory."""
@@ -349,6 +362,11 @@ class Attempt:
 
     def _timeout_reason(self) -> str:
         return f"timed out after {self.job.timeout / clock.SECOND:.10g} s"
+
+
+def _as_dict(field: Mapping[str, str]) -> dict[str, str]:
+    """Twice as fast as `dict` is on a protobuf map."""
+    return {name: field[name] for name in field}
 
 
 async def _confirmed(handle: Handle) -> None:

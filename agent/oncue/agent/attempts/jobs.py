@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from oncue.agent.attempts import words
 from oncue.agent.attempts.masking import Secrets
@@ -44,6 +44,8 @@ class Prepared:
         self.lease = job.lease_micros
         self.timeout = job.timeout_micros
         self.secrets = Secrets(job.secrets) if job.secrets else NO_SECRETS
+        self.may_start = job.may_start
+        self._timezone = job.timezone or "UTC"
 
     @cached_property
     def command(self) -> Command:
@@ -66,11 +68,7 @@ class Prepared:
 
     def due_text(self, micros: int) -> str:
         """In the task's zone, so that the date in it is the business date."""
-        try:
-            zone = load_zone(self.job.timezone or "UTC")
-        except KeyError:
-            raise JobError(f"the agent does not know the time zone {self.job.timezone}: upgrade its tzdata") from None
-        return (_EPOCH + timedelta(0, 0, micros)).astimezone(zone).isoformat().replace("+00:00", "Z")
+        return _time_text(micros, self._timezone)
 
     def script_command(self, name: str, args: Words) -> Command:
         if self.job.HasField("shell"):
@@ -103,6 +101,15 @@ class Prepared:
             lease=self.lease if self.action else 0,
             grace=grace,
         )
+
+
+@lru_cache(64)  # Runs that come together are mostly due together.
+def _time_text(micros: int, timezone: str) -> str:
+    try:
+        zone = load_zone(timezone)
+    except KeyError:
+        raise JobError(f"the agent does not know the time zone {timezone}: upgrade its tzdata") from None
+    return (_EPOCH + timedelta(0, 0, micros)).astimezone(zone).isoformat().replace("+00:00", "Z")
 
 
 def encode(variables: Mapping[str, str]) -> Environment:

@@ -81,6 +81,8 @@ class Exit(NamedTuple):
     """The end of the output, which comes after all its chunks."""
     reply: Any = None
     """What a call's worker answered."""
+    wall_micros: int = 0
+    """How long a call's function ran, if its worker says."""
 
 
 class Record(NamedTuple):

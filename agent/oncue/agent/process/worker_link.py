@@ -40,9 +40,9 @@ class WorkerLink:
         with self._lock:
             self._messages.append(("output", key, data))
 
-    def done(self, key: int, reply: Any, cpu_micros: int = 0, peak_bytes: int = 0) -> None:
+    def done(self, key: int, reply: Any, cpu_micros: int = 0, peak_bytes: int = 0, wall_micros: int = 0) -> None:
         with self._lock:
-            self._messages.append(("done", key, cpu_micros, peak_bytes, reply))
+            self._messages.append(("done", key, cpu_micros, peak_bytes, reply, wall_micros))
 
     def leave(self) -> None:
         """Asks for no more calls. Call it before `done`; `receive` then gives None."""

@@ -36,15 +36,15 @@ class PythonExecutor(SupervisedExecutor):
 
     def start(self, attempt: Attempt) -> None:
         pool, facts = self._route(attempt.job)
-        params = dict(attempt.lease.inputs.params)
-        attempt.call(pool.name, (facts, params, attempt.variables(), attempt.access()))
+        # As bytes, which the supervisor passes on without reading them.
+        attempt.call(pool.name, marshal.dumps((facts, attempt.params(), attempt.own_variables(), attempt.access())))
         self.attach(attempt)
         self._pool_of[attempt] = pool
         pool.add(attempt)
 
     def exited(self, attempt: Attempt, exit: Exit) -> None:
         if pool := self._pool_of.pop(attempt, None):
-            pool.discard(attempt)
+            pool.discard(attempt, exit.wall_micros)
         if exit.reply is None:
             cause = "ended" if exit.code is None else describe_exit(exit.code)
             return attempt.finish(FAILED, f"its worker process {cause} before the function returned")

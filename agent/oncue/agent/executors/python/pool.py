@@ -23,8 +23,8 @@ log = logging.getLogger(__name__)
 CORES = os.cpu_count() or 1
 GROW_EVERY = 0.05
 """While calls wait for a worker, the pool looks this often whether it needs more."""
-SHORT_CALL = 0.002
-"""Seconds. Calls that take less gain nothing from more workers than there are cores."""
+SHORT_CALL = 1_000
+"""Microseconds. Calls that take less gain nothing from more workers than there are cores."""
 IDLE_SECONDS = 120.0
 """A worker leaves when it has not been needed for between one and two of these."""
 RETRY_IMPORT_AFTER = 5.0
@@ -47,7 +47,7 @@ class Pool:
         self._calls: set[Attempt] = set()  # The unfinished ones.
         self._ready: list[Handle] = []
         self._starting: dict[Handle, bytes] = {}  # What each has printed so far.
-        self._ended = 0  # Since the grow timer was set.
+        self._ended = self._ended_micros = 0  # The calls since the grow timer was set, and how long they took.
         self._peak_calls = 0
         self._grow_timer: asyncio.TimerHandle | None = None
         self._idle_timer: asyncio.TimerHandle | None = None
@@ -61,13 +61,15 @@ class Pool:
     def add(self, attempt: Attempt) -> None:
         """Call it once the attempt has been queued with the supervisor."""
         self._calls.add(attempt)
-        self._peak_calls = max(self._peak_calls, len(self._calls))
+        if len(self._calls) > self._peak_calls:
+            self._peak_calls = len(self._calls)
         if not self._grow_timer or not self._ready:
             self._grow()
 
-    def discard(self, attempt: Attempt) -> None:
+    def discard(self, attempt: Attempt, took_micros: int) -> None:
         self._calls.discard(attempt)
         self._ended += 1
+        self._ended_micros += took_micros
 
     def shrink(self, keep: int | None = None) -> None:
         """By default it keeps as many workers as it has calls."""
@@ -92,12 +94,13 @@ class Pool:
         for _ in range(min(room, lacking)):
             self._start_worker()
         if room < lacking and not self._grow_timer:
-            self._ended = 0
+            self._ended = self._ended_micros = 0
             self._grow_timer = self._loop.call_later(GROW_EVERY, self._on_grow_timer, len(self._ready))
 
     def _on_grow_timer(self, workers: int) -> None:
         self._grow_timer = None
-        self._grow(calls_are_long=self._ended * SHORT_CALL < workers * GROW_EVERY)
+        # With none ended, every worker is held up by one call.
+        self._grow(calls_are_long=workers > 0 and self._ended_micros >= self._ended * SHORT_CALL)
 
     def _start_worker(self) -> None:
         command = Command(worker_argv(worker.SHARED if self._shared else worker.SINGLE, self._modules))

@@ -82,10 +82,10 @@ class Child(Job):
             pipe.resume()
         return self.context.reaper.add(self._lingering)
 
-    def end(self, code: int | None = None, cpu_micros: int = 0, peak_bytes: int = 0, reply: Any = None) -> None:
+    def end(self, code: int | None = None, cpu_micros: int = 0, peak_bytes: int = 0, *answer: Any) -> None:
         if self._script_folder:
             shutil.rmtree(self._script_folder, ignore_errors=True)
-        super().end(code, cpu_micros, peak_bytes, reply)
+        super().end(code, cpu_micros, peak_bytes)
 
     def _read(self, stream: int, data: bytes) -> None:
         assert self.process

@@ -32,6 +32,8 @@ class Context:
         """When the last answered heartbeat was sent."""
         self.next_check = NEVER
         """No timeout or lease needs attention before this."""
+        self.newest: Job | None = None
+        """The last to begin."""
         self.paused: list[system.Pipe] = []
         self.abandoned: set[system.Pipe] = set()
         """Pipes that daemons hold after their run has ended. They are still read, or printing would kill the daemon."""
@@ -43,6 +45,7 @@ class Job:
     # Most jobs need none of these, so they are class defaults, which cost nothing to set up.
     cause = detail = ""
     deadline = NEVER
+    began = 0
     backlog: Backlog | None = None
     exit: protocol.Message | None = None
     survives = True
@@ -66,6 +69,7 @@ class Job:
             self.cause = protocol.NOT_STARTED
             self.end()
             return False
+        self.began, context.newest = now, self
         if self.timeout:
             self.deadline = now + self.timeout
             context.next_check = min(context.next_check, self.deadline)
@@ -101,11 +105,12 @@ class Job:
             self.backlog = Backlog(self.context.backlogs, self.key, self.needles, self.report)
         self.backlog.write(data)
 
-    def end(self, code: int | None = None, cpu_micros: int = 0, peak_bytes: int = 0, reply: Any = None) -> None:
+    def end(self, code: int | None = None, cpu_micros: int = 0, peak_bytes: int = 0, *answer: Any) -> None:
+        """`answer` is the rest of `Exit`, from `reply` on."""
         context = self.context
         del context.running[self.key]
         offset, output = self.backlog.close() if self.backlog else (0, b"")
-        fields = code, self.cause, self.detail, clock.now(), cpu_micros, peak_bytes, offset, output, reply
+        fields = code, self.cause, self.detail, clock.now(), cpu_micros, peak_bytes, offset, output, *answer
         self.exit = ("ended", self.key, fields)
         self.report()
         if self.note is None:

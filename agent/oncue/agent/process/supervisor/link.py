@@ -49,6 +49,10 @@ class Link:
     def congested(self) -> bool:
         return len(self._unsent) > _MAX_UNSENT
 
+    @property
+    def has_news(self) -> bool:
+        return bool(self._messages)
+
     def send(self, message: Message) -> None:
         """It leaves at the next `flush`. With no agent attached, it is dropped."""
         if self.attached:

@@ -21,6 +21,8 @@ from oncue.agent.process.supervisor.workers import Call, Pool, Worker
 
 _TICK = 0.2  # Waiting does not count a suspend of the machine, so deadlines are looked at this often.
 _SPAWN_TURN = 2_000  # Microseconds of starting processes before anything else gets the loop.
+# Microseconds for which news is held back: at most, and for a job that has only just begun.
+_MAX_HOLD, _HOLD_FOR_NEWEST = 10_000, 1_000
 _FIRST_AGENT_WITHIN = 60 * clock.SECOND
 _KEEP_RESULTS_FOR = 7 * 24 * 3600 * clock.SECOND
 
@@ -52,6 +54,7 @@ class Service:
         self._attaching = False
         self._incarnation = ""
         self._last_key = 0
+        self._held_since = 0
         self._ends_with_agent = False
         self._leave_at = clock.now() + _FIRST_AGENT_WITHIN
         self._inode = os.fstat(lock).st_ino
@@ -62,11 +65,12 @@ class Service:
     def run(self) -> None:
         context, link = self._context, self._link
         gc.freeze()
+        flush_at = NEVER
         while link.connected or self._needed():
             # Read before the loop's turn: renewals that arrived while this process was frozen must count.
             now = clock.now()
             idle = _TICK if context.running or not link.connected else 60
-            self._loop.turn(0 if self._to_start else min(idle, (context.next_check - now) / clock.SECOND))
+            self._loop.turn(0 if self._to_start else min(idle, (min(context.next_check, flush_at) - now) / clock.SECOND))
             if now >= context.next_check:
                 context.next_check = NEVER
                 due = min((job.check(now) for job in list(context.running.values()) if not job.exit), default=NEVER)
@@ -78,7 +82,7 @@ class Service:
             if self._attaching:
                 self._finish_attaching()
             context.backlogs.send_some()
-            link.flush()
+            flush_at = self._flush_news() if link.has_news else NEVER
             while context.paused and not (context.backlogs.full or link.congested):
                 context.paused.pop().resume()
         Record.clear(self._lock)  # Tells the next agent that no process is left.
@@ -88,6 +92,23 @@ class Service:
         os.chdir(os.sep)
         while context.abandoned:
             self._loop.turn(60)
+
+    def _flush_news(self) -> int:
+        """Returns when to call it again.
+
+        A message costs the agent and the server as much as dozens of the endings in it. So endings are held back while
+        more are about to come. No processor idles meanwhile, since there is work that waits or has only just begun.
+        """
+        now, newest = clock.now(), self._context.newest
+        self._held_since = self._held_since or now
+        until = self._held_since + _MAX_HOLD
+        if not self._to_start:
+            until = min(until, newest.began + _HOLD_FOR_NEWEST) if newest and not newest.exit else now
+        if now < until:
+            return until
+        self._held_since = 0
+        self._context.link.flush()
+        return NEVER
 
     def _needed(self) -> bool:
         """Whether to go on with no agent. It stops the jobs if none can come."""

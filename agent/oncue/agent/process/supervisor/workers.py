@@ -123,7 +123,7 @@ class Worker(Helper):
             self.interrupt(0)
         super().exited(code, cpu_micros, peak_bytes)
 
-    def end(self, code: int | None = None, cpu_micros: int = 0, peak_bytes: int = 0, reply: Any = None) -> None:
+    def end(self, code: int | None = None, cpu_micros: int = 0, peak_bytes: int = 0, *answer: Any) -> None:
         self.pool.workers.remove(self)
         for call in self._calls.values():
             call.worker = None

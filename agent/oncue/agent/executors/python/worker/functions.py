@@ -14,8 +14,6 @@ from oncue.app.application import apps_in
 from oncue.app.errors import ResultError
 from oncue.app.signatures import PlainSignature
 
-Request = tuple[bytes, dict[str, str], dict[str, str], dict[str, str]]
-"""A marshalled JobFacts, then the run's own parameters, its variables, and its `CurrentRun.access`."""
 Reply = tuple[str, str, bool]
 """Why it failed or "", the result as JSON, and whether a retry would be of no use."""
 
@@ -87,10 +85,11 @@ class Call:
 
     __slots__ = ("_params", "arguments", "function", "job", "run")
 
-    def __init__(self, request: Request) -> None:
-        facts, self._params, variables, access = request
+    def __init__(self, request: bytes) -> None:
+        """It holds the marshalled JobFacts, the run's parameters, its other variables, and `CurrentRun.access`."""
+        facts, self._params, variables, access = marshal.loads(request)
         self.job = _read_facts(facts)
-        self.run = CurrentRun(self.job.variables | variables, access)
+        self.run = CurrentRun({**self.job.variables, **self._params, **variables}, access)
 
     def prepare(self, functions: Functions) -> None:
         function = functions.find(self.job.call)

@@ -13,6 +13,11 @@ from oncue.agent.executors.python.worker.functions import Call, Functions, Reply
 from oncue.agent.process.worker_link import WorkerLink
 from oncue.app.context import Scope
 
+if sys.platform == "win32":
+    import psutil
+else:
+    import resource
+
 MAX_GROWTH = 512 << 20
 """A worker whose memory has once grown by this much leaves after its call, which bounds what a leak can take."""
 
@@ -22,28 +27,34 @@ class Stopped(BaseException):
 
 
 def serve(link: WorkerLink, functions: Functions) -> None:
-    home, pid, max_peak = os.getcwd(), os.getpid(), _peak_bytes() + MAX_GROWTH
+    home, pid = os.getcwd(), os.getpid()
+    cpu_before, peak = _usage()
+    max_peak = peak + MAX_GROWTH
     _stop_by_exception()
     with suppress(Stopped):
         link.ready()
         while (messages := link.receive()) is not None:
             for _, key, request in messages:
-                began = time.process_time_ns()
+                began = time.perf_counter_ns()
                 reply = _make(Call(request), functions)
+                took = (time.perf_counter_ns() - began) // 1000
                 if os.getpid() != pid:  # The function forked, and the child has returned too.
                     os._exit(bool(reply[0]))
                 _tidy(home)
-                if (peak := _peak_bytes()) > max_peak:
+                cpu, peak = _usage()
+                if peak > max_peak:
                     link.leave()
-                link.done(key, reply, (time.process_time_ns() - began) // 1000, peak)
+                link.done(key, reply, cpu - cpu_before, peak, took)
                 link.flush()
+                cpu_before = cpu
         return
     os._exit(1)  # Without waiting for the function's threads.
 
 
 def _make(call: Call, functions: Functions) -> Reply:
     Scope.in_process = call.run
-    outer = _set_environment({**call.job.env, **call.run.access} if call.job.may_start else call.job.env)
+    env = {**call.job.env, **call.run.access} if call.job.may_start else call.job.env
+    outer = _set_environment(env) if env else None
     try:
         call.prepare(functions)
         value = call.function.call(**call.arguments)
@@ -58,7 +69,8 @@ def _make(call: Call, functions: Functions) -> Reply:
         return call.raised(error, partial(os.write, 2))
     finally:
         Scope.in_process = None
-        _set_environment(outer)
+        if outer:
+            _set_environment(outer)
 
 
 def _set_environment(values: Mapping[str, str | None]) -> dict[str, str | None]:
@@ -73,20 +85,20 @@ def _set_environment(values: Mapping[str, str | None]) -> dict[str, str | None]:
 
 
 def _tidy(home: str) -> None:
-    with suppress(OSError, ValueError, AttributeError):  # The function may have closed or replaced the streams.
+    try:
         os.chdir(home)
         sys.stdout.flush()
         sys.stderr.flush()
+    except (OSError, ValueError, AttributeError):
+        pass  # The function may have closed or replaced the streams.
 
 
-def _peak_bytes() -> int:
+def _usage() -> tuple[int, int]:
+    """This process's microseconds of CPU time, and its peak memory in bytes."""
     if sys.platform == "win32":
-        import psutil
-
-        return int(psutil.Process().memory_info().peak_wset)
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        return time.process_time_ns() // 1000, int(psutil.Process().memory_info().peak_wset)
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    return int((usage.ru_utime + usage.ru_stime) * 1e6), usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def _stop_by_exception() -> None:
