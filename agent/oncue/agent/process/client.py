@@ -151,13 +151,13 @@ class Supervisor(asyncio.Protocol):
         self.send(("helper", handle.key, _fields(command), split, lease))
         return handle
 
-    def worker(self, command: Command, pool: str, capacity: int) -> Handle:
-        """Starts a process that uses `WorkerLink` to make up to `capacity` of a pool's calls at once.
+    def worker(self, command: Command, pool: str, *, shared: bool = False) -> Handle:
+        """Starts a process that uses `WorkerLink` to make a pool's calls: one at a time, or if `shared` all at once.
 
         When this agent goes, the worker finishes the pool's calls and leaves. The next agent must use other names.
         """
         handle = self._add(kept=False)
-        self.send(("worker", handle.key, _fields(command), pool, capacity))
+        self.send(("worker", handle.key, _fields(command), pool, shared))
         return handle
 
     def call(self, pool: str, request: Any, note: Any, needles: list[bytes], timeout: int, lease: int) -> Handle:

@@ -67,7 +67,7 @@ class Masker:
     def feed(self, data: bytes, *, last: bool = False) -> bytes:
         """Returns what can be shown now, holding back an end that could be the beginning of a secret."""
         data = self._held + data
-        cut = len(data) if last else min((_unfinished(data, needle) for needle in self._needles), default=len(data))
+        cut = len(data) if last else min((unfinished(data, needle) for needle in self._needles), default=len(data))
         shown = []
         position = self._covered
         for start, end in sorted(self._matches(data, cut)):
@@ -86,7 +86,7 @@ class Masker:
                 start = data.find(needle, start + 1)
 
 
-def _unfinished(data: bytes, needle: bytes) -> int:
+def unfinished(data: bytes, needle: bytes) -> int:
     """Where the longest end of `data` starts that more bytes could turn into `needle`."""
     start = data.find(needle[0], max(len(data) - len(needle) + 1, 0))
     while start >= 0 and not needle.startswith(data[start:]):

@@ -135,6 +135,13 @@ def encode(messages: list[Message]) -> bytes:
     return len(data).to_bytes(4) + data
 
 
+def decode(data: bytes | bytearray, start: int = 0) -> tuple[list[Message], int] | None:
+    """The messages of the frame at `start`, and where it ends. None if part of it is still to come."""
+    body = start + 4
+    end = body + int.from_bytes(data[start:body])
+    return (marshal.loads(data[body:end]), end) if len(data) >= end else None
+
+
 class Decoder:
     """Turns a stream of bytes, however it is cut, back into messages."""
 
@@ -144,7 +151,7 @@ class Decoder:
     def feed(self, data: bytes) -> Iterator[Message]:
         buffer = self._buffer
         buffer += data
-        while len(buffer) >= 4 and len(buffer) >= (end := 4 + int.from_bytes(buffer[:4])):
-            messages = marshal.loads(buffer[4:end])
+        while buffer and (frame := decode(buffer)):
+            messages, end = frame
             del buffer[:end]
             yield from messages

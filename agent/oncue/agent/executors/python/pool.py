@@ -104,7 +104,7 @@ class Pool:
 
     def _start_worker(self) -> None:
         command = Command(worker_argv(worker.SHARED if self._shared else worker.SINGLE, self._modules))
-        handle = self._supervisor.worker(command, self.name, sys.maxsize if self._shared else 1)
+        handle = self._supervisor.worker(command, self.name, shared=self._shared)
         self._starting[handle] = b""
         masker = Masker(self.needles)
         handle.on_ready = partial(self._on_ready, handle)

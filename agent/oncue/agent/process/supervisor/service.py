@@ -17,7 +17,7 @@ from oncue.agent.process.protocol import Account, Command, Message, Record
 from oncue.agent.process.supervisor.children import Child, Helper
 from oncue.agent.process.supervisor.jobs import NEVER, Context, InAgent
 from oncue.agent.process.supervisor.link import Link
-from oncue.agent.process.supervisor.workers import Call, Pool, Worker
+from oncue.agent.process.supervisor.workers import Call, Pool, SharedWorker, SingleWorker, Worker
 
 _TICK = 0.2  # Waiting does not count a suspend of the machine, so deadlines are looked at this often.
 _SPAWN_TURN = 2_000  # Microseconds of starting processes before anything else gets the loop.
@@ -70,7 +70,9 @@ class Service:
             # Read before the loop's turn: renewals that arrived while this process was frozen must count.
             now = clock.now()
             idle = _TICK if context.running or not link.connected else 60
-            self._loop.turn(0 if self._to_start else min(idle, (min(context.next_check, flush_at) - now) / clock.SECOND))
+            self._loop.turn(
+                0 if self._to_start else min(idle, (min(context.next_check, flush_at) - now) / clock.SECOND)
+            )
             if now >= context.next_check:
                 context.next_check = NEVER
                 due = min((job.check(now) for job in list(context.running.values()) if not job.exit), default=NEVER)
@@ -122,8 +124,8 @@ class Service:
                 job.stop(0, protocol.ORPHANED)
             return bool(context.running)
         for pool in self._pools.values():
-            while pool.waiting and not pool.workers:
-                pool.waiting.popleft().stop(0, protocol.NOT_STARTED)
+            if not pool.workers:
+                pool.give_up()
         if context.running:
             self._leave_at = now + _KEEP_RESULTS_FOR
         return now < self._leave_at and bool(context.jobs or not self._incarnation)
@@ -205,8 +207,8 @@ class Service:
         helper.split = split
         self._queue(helper, command)
 
-    def on_worker(self, key: int, command: Any, pool: str, capacity: int) -> None:
-        self._queue(Worker(self._context, key, self._pool(pool), capacity), command)
+    def on_worker(self, key: int, command: Any, pool: str, shared: bool) -> None:
+        self._queue((SharedWorker if shared else SingleWorker)(self._context, key, self._pool(pool)), command)
 
     def on_call(self, key: int, pool: str, request: Any, *job: Any) -> None:
         self._last_key = key

@@ -33,20 +33,18 @@ def serve(link: WorkerLink, functions: Functions) -> None:
     _stop_by_exception()
     with suppress(Stopped):
         link.ready()
-        while (messages := link.receive()) is not None:
-            for _, key, request in messages:
-                began = time.perf_counter_ns()
-                reply = _make(Call(request), functions)
-                took = (time.perf_counter_ns() - began) // 1000
-                if os.getpid() != pid:  # The function forked, and the child has returned too.
-                    os._exit(bool(reply[0]))
-                _tidy(home)
-                cpu, peak = _usage()
-                if peak > max_peak:
-                    link.leave()
-                link.done(key, reply, cpu - cpu_before, peak, took)
-                link.flush()
-                cpu_before = cpu
+        for key, request in link.one_by_one():
+            began = time.perf_counter_ns()
+            reply = _make(Call(request), functions)
+            took = (time.perf_counter_ns() - began) // 1000
+            if os.getpid() != pid:  # The function forked, and the child has returned too.
+                os._exit(bool(reply[0]))
+            _tidy(home)
+            cpu, peak = _usage()
+            if peak > max_peak:
+                link.leave()
+            link.done(key, reply, cpu - cpu_before, peak, took)
+            cpu_before = cpu
         return
     os._exit(1)  # Without waiting for the function's threads.
 
