@@ -57,6 +57,11 @@ class _Root(Group):
             raise click.NoSuchCommand(args[0], possibilities=list(_MODULES), ctx=ctx)
         return super().resolve_command(ctx, args)
 
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        # The commands come first, since most people need none of the options.
+        self.format_commands(ctx, formatter)
+        click.Command.format_options(self, ctx, formatter)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, modules in _SECTIONS.items():
             commands = [self.get_command(ctx, name) for name in " ".join(modules.values()).split()]

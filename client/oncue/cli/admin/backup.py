@@ -77,7 +77,7 @@ def restore(file: Path, as_json: bool, **options: Any) -> None:
 @store_options
 @json_option
 def move_store(as_json: bool, **options: Any) -> None:
-    """Move the data folder's SQLite store, whole, into an empty PostgreSQL database. Stop the server first."""
+    """Move the SQLite store into an empty PostgreSQL database. Stop the server first."""
     from oncue.server.store import backup as copying
 
     if not options["database"]:

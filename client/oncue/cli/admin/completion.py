@@ -16,6 +16,6 @@ _SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 )
 @click.argument("shell", type=click.Choice(list(_SHELLS), case_sensitive=False))
 def completion(shell: str) -> None:
-    """Print the script that completes commands, options, tasks and queues in a shell."""
+    """Print a shell's completion script. It completes commands, options, tasks and queues."""
     root = click.get_current_context().find_root().command
     click.echo(_SHELLS[shell](root, {}, "oncue", "_ONCUE_COMPLETE").source())

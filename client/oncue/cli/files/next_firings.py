@@ -33,7 +33,7 @@ class _Coming(NamedTuple):
 @var_options
 @json_option
 def next_firings(task: str, file: str | None, after: DateTime | None, number: int, as_json: bool) -> None:
-    """List the coming firings of a task, or of each that has a schedule."""
+    """List when a task, or each scheduled one, fires next."""
     if file is None and task.endswith((".yaml", ".yml", ".json")) and os.path.isfile(task):
         task, file = "", task
     coming = _from_server(task, after, number) if file is None else _from_file(file, task, after, number)

@@ -51,7 +51,7 @@ def chains(task: str, status: list[str], since: DateTime | None, limit: int | No
 @click.argument("id", type=RUN_ID)
 @json_option
 def chain(id: int, as_json: bool) -> None:
-    """Show the chain of a run as a tree, with the followers that have not started."""
+    """Show a run's chain as a tree, with what has not started."""
     print_chains([connect().chain(id)], as_json)
 
 

@@ -49,7 +49,7 @@ def abort(ids: tuple[int, ...], chain: bool, as_json: bool) -> None:
 @wait_chain_option
 @json_option
 def retry(ids: tuple[int, ...], chain: bool, force: bool, wait_chain: bool, as_json: bool) -> None:
-    """Run finished runs again, with their parameters, due time and inputs."""
+    """Run finished runs again. They keep their parameters, due time and inputs."""
     if chain and force:
         raise click.UsageError("--chain repeats nothing that completed, so it takes no --force")
     client = connect()

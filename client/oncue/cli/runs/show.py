@@ -147,7 +147,7 @@ def show(id: int, as_json: bool) -> None:
 def logs(
     id: int | None, task: str, text: str | None, limit: int, follow: bool, attempt: int | None, as_json: bool
 ) -> None:
-    """Print a run's output, byte for byte, or search the output of a task's runs."""
+    """Print a run's output, or search that of a task's runs."""
     if task and text is not None and not (id or follow or attempt):
         _search(task, text, limit, as_json)
         return

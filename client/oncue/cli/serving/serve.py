@@ -174,7 +174,7 @@ def server(**options: Any) -> None:
 @log_options("info")
 @click.option("--for-up", is_flag=True, hidden=True)
 def agent(queues: tuple[str, ...], more_queues: tuple[str, ...], for_up: bool, **options: Any) -> None:
-    """Run an agent: it leases runs, executes them in this folder, and reads sources.
+    """Run an agent, which executes runs in this folder.
 
     The first SIGTERM or Ctrl-C lets its runs finish; the second aborts them.
     SIGHUP restarts it in place, with its jobs running.

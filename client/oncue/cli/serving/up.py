@@ -28,9 +28,9 @@ _REMOTE_SETTINGS = ("ONCUE_SERVER", "ONCUE_TOKEN", "ONCUE_CA_FILE", "ONCUE_PLAIN
 @server_options
 @log_options("warning")
 def up(file: Path | None, slots: int, apps: tuple[str, ...], allow_users: tuple[str, ...], **options: Any) -> None:
-    """Run a server, its console and an agent, and apply FILE whenever it is saved.
+    """Run a server, its console and an agent in one.
 
-    The tasks of each --app are applied too. The agent works in FILE's folder.
+    FILE is applied whenever it is saved, with the tasks of each --app. The agent works in FILE's folder.
     Ctrl-C gives runs 5 s to finish and then aborts them.
     """
     app_tasks = read_apps(apps, file.parent if file and file.parent.is_dir() else None)

@@ -12,7 +12,7 @@ MAX_RUNS_NAMED = 5
 @command("limits", "oncue limits")
 @json_option
 def limits(as_json: bool) -> None:
-    """List limits, with the runs that hold them and the runs that wait."""
+    """List limits, with the runs that hold or wait for them."""
     found = connect().limits()
     if as_json:
         print_json(found)

@@ -189,7 +189,7 @@ _add_switches("disable", False)
 @click.option("--at", type=WHEN, help="Explain this past moment or whole day, in the task's zone.")
 @json_option
 def why(subject: str, at: DateTime | None, as_json: bool) -> None:
-    """Explain what fired, what stopped it, what it waits for and what comes next."""
+    """Explain why a task did or did not run, or what a run waits for."""
     client = connect()
     if at is not None:
         zone = client.get_task(subject).timezone
