@@ -4,7 +4,7 @@ import datetime
 
 import pytest
 
-from oncue.client import NotFoundError
+from oncue.client import AccessError, NotFoundError
 from tests.support.cluster import ONCUE
 from tests.support.waiting import wait_until
 
@@ -78,6 +78,18 @@ def test_a_chain_has_failed_when_all_that_is_left_needs_its_failed_run(cluster):
     assert (chain.status, [run.status for run in chain.runs]) == ("failed", ["completed", "failed", "ready"])
     (cluster.work / "disk").touch()
     assert cluster.client.wait_chain(cluster.client.retry_chain(chain.id).id, timeout=60).ok
+
+
+def test_whoever_repeats_or_alters_anothers_run_may_not_approve_it(cluster):
+    cluster.apply("tasks: {pay: {run: 'test $SUM = 1', params: {SUM: 1}, approval: {not_by_starter: true}}}")
+    cluster.client.set_user("ana", roles={"default": "editor"})
+    starter, ana = cluster.client, cluster.connect(cluster.client.create_token(user="ana").text)
+    paid, failed = (ana.wait(ana.approve(starter.run("pay", params={"SUM": n}).id)[0].id, timeout=60) for n in (1, 2))
+    ana.approve(ana.retry(failed.id)[0].id)  # mending is no new work
+    for run in (*ana.retry(paid.id), *ana.edit(starter.run("pay").id, params={"SUM": 1000})):
+        for user in (ana, starter):
+            with pytest.raises(AccessError, match="someone else must"):
+                user.approve(run.id)
 
 
 CHANGING = """

@@ -92,7 +92,7 @@ def test_only_a_named_user_who_did_not_begin_the_chain_may_approve():
     rig = Rig(GATED)
     run = awaiting(rig)
     assert rig.reason(run) == "held until bo approves it"
-    for user, cause in [("cy", "only ana or bo"), ("ana", "you began its chain")]:
+    for user, cause in [("cy", "only ana or bo"), ("ana", "someone else must")]:
         with pytest.raises(Denied, match=cause):
             approvals.review(rig.state, [run], user, "", approve=True)
     approvals.review(rig.state, [run], "bo", "looks right", approve=True)

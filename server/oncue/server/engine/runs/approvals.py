@@ -48,4 +48,4 @@ def _check(run: Run, user: str, approve: bool) -> None:
     if rule.by and user not in rule.by:
         raise Denied(f"{refusal}: only {' or '.join(rule.by)} may")
     if rule.not_by_starter and began_it:
-        raise Denied(f"{refusal}: you began its chain, so someone else must")
+        raise Denied(f"{refusal}: you began, repeated or edited its chain, so someone else must")

@@ -41,6 +41,12 @@ def started_by(state: State, task: Task, user: str) -> Details:
     return {"starters": [user]} if user and matters else {}
 
 
+def add_starter(state: State, run: Run, user: str) -> None:
+    """For one who repeats or alters work that another began, and who could otherwise approve it alone."""
+    if started_by(state, run.task, user):
+        state.amend(run, {"starters": sorted({*run.details.get("starters", ()), user})})
+
+
 def passed_on(job: Run) -> Details:
     """What a run that a job starts inherits from the job's own."""
     details = cast(Details, {key: value for key, value in job.details.items() if key in INHERITED})

@@ -41,7 +41,7 @@ async def retry_runs(core: Core, caller: Caller, request: pb.RetryRunsRequest) -
             _refuse_second_retries(rows.values(), latest)
         async with _recalled(core, rows.values()):
             with core.command() as state:
-                made = _retry_all(core, caller, rows.values())
+                made = _retry_all(core, caller, rows.values(), forced=request.force)
                 for run in made:
                     # An earlier retry that failed too is mended by this one.
                     last = latest[run.details["parent"]]
@@ -150,7 +150,7 @@ def _refuse_second_retries(rows: Iterable[RunRow], latest: dict[int, RunRow]) ->
             )
 
 
-def _retry_all(core: Core, caller: Caller, rows: Iterable[RunRow]) -> list[Run]:
+def _retry_all(core: Core, caller: Caller, rows: Iterable[RunRow], *, forced: bool = False) -> list[Run]:
     """All or none, the oldest due time first."""
     state = core.state
     wanted = [(_task_for(state, caller, row), row) for row in sorted(rows, key=lambda row: (row.due_at, row.id))]
@@ -159,6 +159,8 @@ def _retry_all(core: Core, caller: Caller, rows: Iterable[RunRow]) -> list[Run]:
     made = []
     for task, old in wanted:
         made.append(run := mending.retry(state, task, old))
+        if old.status == COMPLETED or forced:
+            lineage.add_starter(state, run, caller.user)
         if names := mending.attachments_to_copy(run):
             core.write(partial(history.copy_attachments, old_id=old.id, new_id=run.id, names=names))
         core.audit(caller, task.definition.project, "retry", f"run {old.id} as run {run.id}")

@@ -10,7 +10,7 @@ from oncue.server.api.operations.runs import start_times
 from oncue.server.definitions import one_off
 from oncue.server.engine import loop, one_offs
 from oncue.server.engine.details import Details
-from oncue.server.engine.runs import approvals, commands, firing
+from oncue.server.engine.runs import approvals, commands, firing, lineage
 from oncue.server.engine.state import Run
 from oncue.server.errors import Invalid, OverLimit
 from oncue.server.runtime import param_index
@@ -89,6 +89,8 @@ async def edit_runs(core: Core, caller: Caller, request: pb.EditRunsRequest) -> 
         for run in chosen:
             if run.id in typed:
                 state.amend(run, {"params": typed[run.id]})
+            if request.params or request.HasField("args"):
+                lineage.add_starter(state, run, caller.user)
             if request.params:
                 param_index.add(state.changes, run.id, run.details["params"])
             _audit(core, caller, "edit", [run], _edits_in_words(request, at[run.id] if at else None, zone))
