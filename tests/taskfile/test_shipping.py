@@ -90,3 +90,19 @@ def test_what_cannot_be_shipped_is_an_error_on_its_line(repo, make, paths, cause
 def test_text_that_is_not_from_a_file_cannot_ship_files():
     with pytest.raises(TaskFileError, match="only from a file on disk"):
         taskfile.parse(b"tasks: {t: {run: x, ship: README.md}}")
+
+
+@pytest.mark.parametrize(
+    ("name", "saved", "sent"),
+    [
+        ("a.sh", "#!/bin/sh\r\necho ü\r\n", "#!/bin/sh\necho ü\n"),
+        ("a.sh", "\ufeff#!/bin/sh\necho ü\r\n", "#!/bin/sh\necho ü\n"),
+        ("a.sh", "#!/bin/sh\recho ü\r", "#!/bin/sh\necho ü\n"),
+        ("a.sh", "#!/bin/sh\necho '\r\n'", None),
+        ("a.ps1", "\ufeff#!/usr/bin/env pwsh\r\n'ü'\r\n", None),
+        ("a.csv", "\ufeffa,b\r\n", None),
+    ],
+)
+def test_a_script_that_was_saved_on_windows_can_start_and_other_files_are_unchanged(repo, name, saved, sent):
+    (repo / name).write_bytes(saved.encode())
+    assert shipped(repo, name) == {name: sent or saved}

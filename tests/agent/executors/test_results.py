@@ -25,6 +25,7 @@ def running_agent(tmp_path_factory):
         (b"rows=5\n", {"rows": "5"}),
         (b"rows=       5\n", {"rows": "5"}),  # BSD wc
         (b"\r\nrows = 007 \r\n\r\nurl=a?b=c d\r\nnone=\r\n", {"rows": "007", "url": "a?b=c d", "none": ""}),
+        (b"rows=1\rday=2\r", {"rows": "1", "day": "2"}),
         (b"rows=1\nrows=2", {"rows": "2"}),
         ("größe=ü\r\n".encode("utf-8-sig"), {"größe": "ü"}),
         ("rows=5\r\n".encode("utf-16"), {"rows": "5"}),

@@ -44,7 +44,7 @@ def from_file(data: bytes, secrets: Secrets) -> str:
 def _read_pairs(text: str) -> dict[str, str]:
     """Values stay text, so that 007 and 1.10 pass unchanged. Of a name's lines the last counts."""
     pairs = {}
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+    for number, line in enumerate(map(str.strip, re.split("\r\n?|\n", text)), 1):
         if pair := _PAIR.match(line):
             pairs[pair[1]] = pair[2].lstrip()
         elif line:

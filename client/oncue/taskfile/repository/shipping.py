@@ -1,6 +1,7 @@
 """Gathers the files that `ship` names."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,8 @@ from oncue.taskfile.repository.paths import is_pattern, matches
 from oncue.taskfile.values.words import quote
 from oncue.v1.definitions_pb2 import ShippedPiece
 from oncue.v1.task_pb2 import Manifest
+
+_SCRIPT_SAVED_ON_WINDOWS = re.compile(rb"\xef\xbb\xbf#!|#![^\n]*\r")
 
 
 @dataclass(slots=True)
@@ -61,6 +64,7 @@ class Shipper:
             if (room := room - len(data)) < 0:
                 largest = max(found, key=lambda each: found[each].stat().st_size)
                 raise ValueError(f"the files are over the limit of 16 MiB for a task; the largest is {largest}")
+            data = _runnable(name, data)
             # Windows has no such bit, so there a script is known by its first line.
             executable = data.startswith(b"#!") if os.name == "nt" else bool(file.stat().st_mode & stat.S_IXUSR)
             manifest.files.add(path=name, digest=self._keep(data), size=len(data), executable=executable)
@@ -135,6 +139,14 @@ class Shipper:
             lines = [line for file in files for line in file.read_text("utf-8-sig", "replace").splitlines()]
             self._ignore_rules[folder] = GitIgnoreSpec.from_lines(lines)
         return self._ignore_rules[folder]
+
+
+def _runnable(name: str, data: bytes) -> bytes:
+    """No system can start a script by a #! line that has a byte-order mark or a carriage return."""
+    # PowerShell on Windows passes over that line, and needs the mark.
+    if _SCRIPT_SAVED_ON_WINDOWS.match(data) and not name.lower().endswith(".ps1"):
+        return data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data
 
 
 def _between(outer: Path, inner: Path) -> list[Path]:
