@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from oncue.cli.suggestions import suggest_values
-from oncue.client import Client
+
+if TYPE_CHECKING:
+    from oncue.client import Client
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -51,8 +53,10 @@ def group(name: str, *examples: str) -> Callable[[Callable[..., None]], Group]:
     return click.group(name, cls=Group, examples=examples)
 
 
-def connect() -> Client:
+def connect() -> "Client":
     """A client that is closed when the command ends."""
+    from oncue.client import Client  # An agent and a server never need it.
+
     return click.get_current_context().with_resource(Client())
 
 

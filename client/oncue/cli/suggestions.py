@@ -4,7 +4,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from oncue.cli.arguments import STATUSES
-from oncue.client import Client, OncueError
+from oncue.client import OncueError
 
 _MAX_OFFERED = 1000
 
@@ -23,6 +23,8 @@ def suggest_values(param: click.Parameter) -> None:
 def _names(kind: str, incomplete: str) -> list[str]:
     if kind == "STATUS":
         return list(STATUSES)
+    from oncue.client import Client  # An agent and a server never need it.
+
     try:
         with Client(retry_for=0) as client:
             if kind == "QUEUE":
