@@ -11,3 +11,10 @@ def print_table(heading, rows):
     print()
     for row in [heading, ["-" * width for width in widths], *rows]:
         print("| " + " | ".join(map(str.ljust, row, widths)) + " |", flush=True)
+
+
+def verdict(value, bound, more_is_better=False):
+    if bound is None:
+        return ""
+    met = value >= bound if more_is_better else value <= bound
+    return f"{'>=' if more_is_better else '<='} {bound} {'met' if met else 'MISSED'}"

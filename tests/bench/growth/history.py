@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from tests.bench import rig
-from tests.bench.filling import copy_runs
 from tests.bench.growth import Figure, ratio
+from tests.bench.growth.filling import copy_runs
 
 TASKS = 100
 USUAL = 50_000

@@ -12,8 +12,8 @@ from oncue.server.engine import one_offs
 from oncue.server.engine.details import to_json
 from oncue.v1.task_pb2 import Task
 from tests.bench import rig
-from tests.bench.filling import copy_runs
 from tests.bench.growth import Figure, ratio
+from tests.bench.growth.filling import copy_runs
 
 ROOM = 100  # a server takes 1,000,000 unfinished runs, and the timed ones must fit
 MODELS = 200

@@ -5,11 +5,12 @@ import sys
 import time
 from contextlib import ExitStack, closing
 
-from tests.bench import interfaces, rig
-from tests.bench.features import FEATURES, LINEAR
-from tests.bench.stalls import Stalls
+from tests.bench import rig
+from tests.bench.breadth import interfaces
+from tests.bench.breadth.features import FEATURES, LINEAR
+from tests.bench.breadth.stalls import Stalls
+from tests.bench.breadth.world import World
 from tests.bench.tables import number, print_table
-from tests.bench.world import World
 from tests.support.postgres import Postgres
 
 MOST_GROWTH = {True: 15, False: 2}  # by whether the job itself is ten times as large
@@ -95,7 +96,7 @@ def report(store, usual, large, options):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m tests.bench.breadth", description=__doc__)
     parser.add_argument("features", nargs="*", metavar="WORD", help="only the features that have one in their name")
     parser.add_argument("--stores", nargs="+", choices=["sqlite", "postgresql"], default=["sqlite", "postgresql"])
     parser.add_argument("--interfaces", nargs="+", choices=interfaces.NAMES, default=interfaces.NAMES)
