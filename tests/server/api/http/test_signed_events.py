@@ -112,10 +112,11 @@ def test_the_headers_of_a_member_reach_the_run_of_its_all_and_each_part(sender, 
             each: {in: [a, b]}
             triggers: [{all: [{after: built}, {event: {name: tagged, password: secret, headers: [X-Tag]}}]}]
     """)
-    assert sender.post("/events/tagged", content=b"v1", auth=("", "secret"), headers={"X-Tag": "1"}).status_code == 202
+    tags = [(b"X-Tag", "Zoë".encode()), (b"x-tag", b"2")]
+    assert sender.post("/events/tagged", content=b"v1", auth=("", "secret"), headers=tags).status_code == 202
     client = module_cluster.client
     joined = client.wait_chain(client.run("built").id, timeout=60).runs[-1]
-    assert joined.result == [{"X-Tag": "1"}] * 2 and client.output(joined.id) == b"[a] v1\n[b] v1\n"
+    assert joined.result == [{"X-Tag": "Zoë, 2"}] * 2 and client.output(joined.id) == b"[a] v1\n[b] v1\n"
 
 
 @pytest.mark.parametrize("age", [400, -400])

@@ -8,16 +8,16 @@ import json
 import struct
 import zlib
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 from typing import Any, TypeVar
 
-from google.protobuf import json_format
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
 from oncue.server.access import Caller
-from oncue.server.api.http import web
+from oncue.server.api.http import json_messages, web
 from oncue.server.api.methods import ANSWERS, MAX_REQUEST_BYTES, REQUESTS, SERVICES, Method, methods_of
 from oncue.server.errors import Invalid, OverLimit, Refusal
 from oncue.server.runtime.core import Core
@@ -93,7 +93,7 @@ class Endpoint:
             if len(parts) != 1 and not method.takes_stream:
                 raise Invalid("this call takes one message")
             with REQUESTS.holding(caller.user, size := sum(map(len, parts))):
-                parse = method.parse if content_type.endswith("proto") else lambda data: _from_json(method, data)
+                parse = method.parse if content_type.endswith("proto") else partial(_from_json, method)
                 messages = await _convert(lambda: [parse(part) for part in parts], size)
                 if method.token_optional:
                     await core.access.guesses.take_turn(*request.client or ("", 0))
@@ -209,17 +209,8 @@ async def _convert(work: Callable[[], T], size: int) -> T:
 
 
 def _from_json(method: Method, data: bytes) -> Message:
-    try:
-        text = data.decode("utf-8-sig").strip() or "{}"
-        if not text.startswith("{"):
-            raise Invalid("the request must be a JSON object")
-        message: Message = json_format.Parse(text, method.request_type())
-    except (json_format.ParseError, UnicodeError, RecursionError) as error:
-        unknown = "has no field named" in str(error)
-        raise Invalid(" ".join(str(error).split())[:2000], reason="unknown_field" if unknown else "") from None
-    return message
+    return json_messages.parse(data, method.request_type())
 
 
 def _to_json(method: Method, data: bytes) -> bytes:
-    message = GetMessageClass(method.descriptor.output_type).FromString(data)
-    return json_format.MessageToJson(message, indent=None, ensure_ascii=False).encode()
+    return json_messages.dump(GetMessageClass(method.descriptor.output_type).FromString(data))

@@ -74,7 +74,9 @@ async def begin_fire(
             inputs.task_params(task, {key: params[key] for key in params.keys() & task.params}, whole=False)
     with core.command() as state:
         level = watermarks.of(request.value) if request.HasField("value") else None
-        outcomes = events.fire(state, triggers, params, payload, level, headers, caller.user)
+        outcomes = events.fire(
+            state, triggers, params, payload, level, headers and web_hooks.as_text(headers), caller.user
+        )
         made = [outcome.run for _, outcome in outcomes if outcome.run]
         no_runs = [
             {

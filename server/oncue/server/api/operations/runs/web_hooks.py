@@ -26,6 +26,16 @@ def delivery_id(headers: Mapping[str, str], body: bytes) -> str:
     return next(filter(None, map(headers.get, DELIVERY_IDS)), "")
 
 
+def as_text(headers: Mapping[str, str]) -> dict[str, str]:
+    """For a job. HTTP servers decode headers as Latin-1, but senders write UTF-8. A repeated header is a list."""
+    texts: dict[str, str] = {}
+    for name, value in headers.items():
+        with suppress(UnicodeError):
+            value = value.encode("latin-1").decode()
+        texts[name] = f"{texts[name]}, {value}" if name in texts else value
+    return texts
+
+
 def is_signed(headers: Mapping[str, str]) -> bool:
     return any(name in headers for name in signatures.SIGNATURE_HEADERS)
 
