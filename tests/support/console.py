@@ -64,3 +64,9 @@ def save(page):
     press(page, "Check with a dry run")
     press(page, "Save")
     expect(page.get_by_text("Saved.")).to_be_visible()
+
+
+def fill(page, fields):
+    for label, text in fields.items():
+        box = page.get_by_label(label, exact=True).filter(visible=True)
+        (box.select_option if box.evaluate("box => box.tagName") == "SELECT" else box.fill)(text)

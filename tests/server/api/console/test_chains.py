@@ -35,8 +35,9 @@ def test_a_failed_night_is_found_mended_approved_and_followed_live(page, module_
 
     page.goto("/chains?status=failed")
     follow(page, "find")
-    expect(node(page, "pull")).to_have_class(re.compile("run failed"))
+    expect(node(page, "pull")).to_have_class(re.compile("failed"))
     expect(node(page, "ship")).to_have_class(re.compile("unstarted"))
+    expect(page.locator(".last-words")).to_have_text("pulling stock")
     (module_cluster.work / "mended").touch()
     press(page, "Retry what failed")
     expect(node(page, "ship")).to_have_class(re.compile("awaits-approval"))

@@ -9,7 +9,7 @@ import pytest
 
 from oncue import taskfile
 from tests.support.cluster import Cluster
-from tests.support.console import words
+from tests.support.console import Visitor, field, token_of, words
 
 EXAMPLES = sorted((Path(__file__).parents[4] / "examples").glob("*/tasks.yaml"))
 
@@ -58,3 +58,41 @@ def test_a_tasks_graph_has_each_neighbour_once(admin, module_cluster, seed):
         drawn = re.findall(r'data-id="(t\d)"\s+class="node', admin.get(f"/tasks/{project}:{name}").text)
         assert len(drawn) == len(set(drawn))
         assert {name, *before, *(later for later in starts if name in starts[later])} <= set(drawn)
+
+
+LISTS = ("/", "/tasks", "/connections", "/chains", "/queues", "/limits", "/runs", "/audit")
+
+
+@pytest.fixture(scope="module")
+def two_projects(module_cluster):
+    for project in ("north", "south"):
+        module_cluster.apply(f"""
+            project: {project}
+            queues: {{{project}-thing: {{}}}}
+            limits: {{{project}-thing: {{concurrency: 1}}}}
+            connections: {{{project}-thing: {{url: 'https://site.invalid'}}}}
+            tasks: {{{project}-thing: {{run: 'true', queue: {project}-thing}}}}
+        """)
+        module_cluster.client.run(f"{project}/{project}-thing")
+
+
+@pytest.mark.parametrize("path", LISTS)
+def test_each_list_filters_by_project(admin, two_projects, path):
+    text = admin.get(path, params={"project": "north"}).text
+    assert "<option selected>north<" in text
+    assert "north-thing" in text and "south-thing" not in text
+
+
+def test_no_form_or_filter_reaches_into_another_project(module_cluster, two_projects):
+    with Visitor(module_cluster.server.http_url) as editor:
+        editor.sign_in(token_of(module_cluster, "northerner", "editor", "north"))
+        for path in (*LISTS, "/tasks/north:north-thing/trigger", "/new-task/form"):
+            assert all(
+                "south-thing" not in editor.get(path, params={"project": each}).text for each in ("", "south", "*")
+            )
+        for kind in ("connection", "queue", "limit"):
+            name = "south-thing" if kind == "queue" else "south/south-thing"
+            assert editor.get(f"/edit/{kind}?name={name}").status_code == 404
+            assert editor.send_form(f"/delete/{kind}?name={name}").status_code == 404
+            digest = field(editor.get(f"/new/{kind}"), "digest")
+            assert editor.send_form(f"/new/{kind}", name="mine", project="south", digest=digest).status_code == 403

@@ -158,7 +158,7 @@ def test_a_task_shows_a_partial_all_a_watchs_value_and_its_neighbours(admin, mod
     module_cluster.server.wait_until(lambda: "Stored value 41" in words(admin.get("/tasks/joined")))
     answer = admin.get("/tasks/joined")
     assert re.search("happened After first completes.*missing When the event rates", words(answer))
-    assert re.findall(r'class="edge (\w+)"', answer.text) == ["starts", "failure", "starts", "starts"]
+    assert sorted(re.findall(r'class="edge (\w+)"', answer.text)) == ["failure", "starts", "starts", "starts"]
     admin.send_form("/tasks/joined/probe", trigger="watch")
     assert "read 41, which would not fire" in admin.get("/tasks/joined").text
     admin.send_form("/tasks/joined/reset", trigger="all")

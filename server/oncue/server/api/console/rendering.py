@@ -12,13 +12,13 @@ from markupsafe import Markup
 
 from oncue.server.access import EDITOR
 from oncue.server.access.callers import role_name
-from oncue.server.api.console.forms import versions
+from oncue.server.api.console.forms import definition, keys, versions
 from oncue.server.api.console.links import link, linked
 from oncue.server.definitions.model import NO_FILE
 from oncue.server.definitions.summaries import as_line
 from oncue.server.engine.state import WORDS
 from oncue.server.explain.sentences import capital
-from oncue.server.names import DEFAULT_PROJECT, absolute_name, full_name
+from oncue.server.names import DEFAULT_PROJECT, absolute_name, bare_name, full_name
 from oncue.server.schedules import local_time, show_span, show_time
 from oncue.server.times import SECOND
 from oncue.v1.chain_service_pb2 import BackfillProgress, Chain, NotStarted
@@ -135,7 +135,10 @@ _environment.globals.update(
     EDITOR=EDITOR,
     NO_FILE=NO_FILE,
     absolute_name=absolute_name,
+    bare_name=bare_name,
     asset=_asset,
+    definition=definition,
+    keys_of=keys.keys_of,
     versions=versions,
     QUEUE_STATES=QUEUE_STATES,
 )

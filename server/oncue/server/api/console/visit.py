@@ -4,7 +4,7 @@ import hashlib
 import re
 import secrets
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -12,10 +12,12 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from oncue.server.access import ANONYMOUS, VIEWER, Caller
+from oncue.server.access.callers import ALL_PROJECTS
 from oncue.server.api.console import rendering
 from oncue.server.api.console.forms.form import Form
 from oncue.server.api.console.sessions import Cookies, Session
 from oncue.server.api.operations.lookups import may_use
+from oncue.server.definitions.model import Kind, Stored
 from oncue.server.errors import Unauthenticated
 from oncue.server.names import relative_name
 from oncue.server.runtime.core import Core
@@ -38,6 +40,7 @@ class Visit:
     form: Form = field(default_factory=Form)
     now: int = field(default_factory=lambda: time.time_ns() // 1000)
     core: Core = field(init=False)
+    only_project: str = ""
     new_key: str = field(default_factory=lambda: secrets.token_urlsafe(12))
 
     @property
@@ -92,8 +95,23 @@ class Visit:
         task = self.core.state.tasks.get(name)
         return task is not None and self.caller.may(VIEWER, task.definition.project)
 
+    def narrow_to_project(self) -> None:
+        """Applies a list's project filter: the page then shows what someone with a role in only that project sees."""
+        self.only_project = self.query["project"]
+
+    @property
+    def _acting(self) -> Caller:
+        if not self.only_project:
+            return self.caller
+        role = max(self.caller.roles.get(project, 0) for project in (ALL_PROJECTS, self.only_project))
+        return replace(self.caller, roles={self.only_project: role})
+
+    def visible(self, kind: Kind) -> Iterator[Stored]:
+        caller = self._acting
+        return (row for row in self.core.state.catalog.stored[kind].values() if caller.may(VIEWER, row.project))
+
     def call(self, operation: Callable[[Core, Caller, M], T], message: M) -> T:
-        return operation(self.core, self.caller, message)
+        return operation(self.core, self._acting, message)
 
     def page(self, template: str, *, status: int = 0, **values: Any) -> Response:
         # A page that refreshes itself must not use up the notice that another tab is about to show.

@@ -9,7 +9,7 @@ from statistics import fmean
 HEIGHT, LANE_HEIGHT, SPACE, GAP, MARGIN = 54, 6, 16, 48, 4
 MIN_WIDTH, PADDING = 116, 42
 # Generous widths of a character, since the browser's font is not known here.
-LABEL_CHARACTER, DETAIL_CHARACTER = 7.6, 5.8
+LABEL_CHARACTER, DETAIL_CHARACTER = 7.8, 6.3
 MAX_DETAIL = 30
 
 

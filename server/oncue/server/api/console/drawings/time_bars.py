@@ -1,6 +1,6 @@
 """Lays out when each run of a chain waited and ran. Places are in percent of the width."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from oncue.server.api.console.rendering import duration
@@ -12,6 +12,8 @@ MIN_WIDTH = 0.5
 # A night's wait for an approval or a retry would squeeze the work into a sliver, so it is drawn this short.
 PAUSE_SHARE = 0.12
 MIN_PAUSE = 10 * SECOND
+TICK_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400)
+TICK_SPACE = 12  # room for a label
 
 
 @dataclass(slots=True)
@@ -26,6 +28,7 @@ class Bar:
 class TimeBars:
     bars: list[Bar]
     pauses: list[tuple[float, float, int]]  # place, width and true length
+    ticks: list[tuple[float, int]]  # place and moment
     began: int
     ended: int
 
@@ -61,6 +64,16 @@ def draw(runs: Sequence[Run], now: int) -> TimeBars | None:
         start, end = busy.get(run.id) or (run.finished_at.ToMicroseconds() or now,) * 2
         width = max(MIN_WIDTH, round(place(end) - place(start), 2)) if run.id in busy else 0
         bars.append(Bar(run, place(run.created_at.ToMicroseconds()), min(place(start), 100 - width), width))
-    return TimeBars(
-        bars, [(place(start), place(end) - place(start), end - start) for start, end in pauses], began, ended
-    )
+    shaded = [(place(start), place(end) - place(start), end - start) for start, end in pauses]
+    borders = [began, *(moment for pause in pauses for moment in pause), ended]
+    borders[-1] -= ended % SECOND  # the end has its own label
+    ticks = _ticks(zip(borders[::2], borders[1::2], strict=True), shortened(ended), place)
+    return TimeBars(bars, shaded, ticks, began, ended)
+
+
+def _ticks(spans: Iterable[tuple[int, int]], length: float, place: Callable[[int], float]) -> list[tuple[float, int]]:
+    """Round times inside the spans that are drawn to scale."""
+    least = length * TICK_SPACE / 100
+    step = next((each * SECOND for each in TICK_SECONDS if each * SECOND >= least), 0)
+    moments = (moment for start, end in spans if step for moment in range(start + -start % step, end, step))
+    return [(place(moment), moment) for moment in moments if TICK_SPACE <= place(moment) <= 100 - TICK_SPACE]

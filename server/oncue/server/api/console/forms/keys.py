@@ -16,12 +16,35 @@ from oncue.taskfile import forms
 from oncue.taskfile.schema import proto_comments
 from oncue.v1.dataset_pb2 import Texts
 from oncue.v1.task_pb2 import Approval
+from oncue.v1.values_pb2 import Text
 
 LABELS = {"url": "URL", "cwd": "Working folder", "env": "Environment", "params": "Parameters", "timezone": "Time zone"}
 LABELS |= {"run": "Command", "call": "Function", "args": "Arguments", "every": "Read every", "initial": "First reading"}
 LABELS |= {"in": "Items", "from": "Items from a result", "of": "Items of", "as": "Variable", "by": "Approvers"}
+LABELS |= {
+    "to": "Tell",
+    "on": "When",
+    "required": "Needs approval",
+    "name": "Image",
+    "ok_exit_codes": "Good exit codes",
+}
+LABELS |= {"bearer": "Bearer token", "ntlm": "NTLM", "key": "SSH key", "ca_file": "CA file", "client_id": "Client id"}
+LABELS |= {"token_url": "Token URL", "uses": "Limits"}
+# Where a key's own comment says too little to someone who has no task file in front of them.
+ADVICE = {
+    "Task.run": "It goes through the shell, and may have several lines.",
+    "Task.lease": "How long its agent may be out of contact before a run counts as lost. Default: the queue's.",
+    "Approval.required": "`true` holds each run until a person approves it.",
+    "Notify.on": "Any of failed, late, recovered, completed, output and approval. Default: failed.",
+    "Notify.to": "An Apprise URL, such as `mailto://…` or `slack://…`.",
+    "Connection.url": "Of a database, a site, a mail or file server, or the endpoint of buckets.",
+    "Connection.user": "The user name, or the id of a bucket's access key.",
+    "Connection.password": "The password, or a bucket's secret key.",
+    "Watch.initial": "`store` makes no run for what is there already, and `fire` does. Default: store.",
+}
 HINTS = {
     "one": "",
+    "secret": " It is stored as a secret.",
     "list": " Separate them with commas.",
     "map": " One NAME=VALUE on each line.",
     "map of lists": " One NAME=VALUE on each line; separate several values with commas.",
@@ -47,14 +70,19 @@ def keys_of(descriptor: Descriptor) -> dict[str, Key]:
         if shape := _shape(field):
             name = forms.key_of(field)
             label, hint = LABELS.get(name) or name.replace("_", " ").capitalize(), comments.get(field.name, "")
+            hint = ADVICE.get(f"{descriptor.name}.{name}", hint)
             found[name] = Key(name, field.name, label, hint + HINTS[shape], shape, _options(field))
     return found
 
 
 def _shape(field: FieldDescriptor) -> str:
     entry = forms.map_value(field)
+    if field.message_type is Text.DESCRIPTOR:
+        return "secret"
     if entry and entry.message_type is Texts.DESCRIPTOR:
         return "map of lists"
+    if field.message_type and field.message_type.name in forms.LIST_WORDS:
+        return "list"
     return "" if not forms.form_of(entry or field) else "map" if entry else "list" if field.is_repeated else "one"
 
 
@@ -117,6 +145,8 @@ def _one_as_text(value: Any) -> str:
 def _as_data(key: Key, text: str) -> Any:
     if key.shape == "list":
         return _split(text)
+    if key.shape == "secret":
+        return _secret_or_text(text)
     if key.shape == "one":
         return text if "\n" in text else text.strip()
     data: dict[str, Any] = {}
@@ -124,11 +154,12 @@ def _as_data(key: Key, text: str) -> Any:
         name, equals, value = (part.strip() for part in line.partition("="))
         if not equals or name in data:
             raise ValueError(f"{name} is given twice" if equals else f'"{line[:40]}" is not NAME=VALUE')
-        if key.shape == "map of lists":
-            data[name] = _split(value)
-        else:
-            data[name] = {"secret": secret[1]} if (secret := SECRET.fullmatch(value)) else value
+        data[name] = _split(value) if key.shape == "map of lists" else _secret_or_text(value)
     return data
+
+
+def _secret_or_text(text: str) -> object:
+    return {"secret": secret[1]} if (secret := SECRET.fullmatch(text.strip())) else text
 
 
 def _split(text: str) -> list[str]:

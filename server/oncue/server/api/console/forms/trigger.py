@@ -36,6 +36,24 @@ UNITS = {"days": "d", "weeks": "w", "months": "mo"}
 REQUIRED = {"interval": "every", "cron": "cron", "once": "once"}
 NAMED = ("after", "after_failure", "shared")
 SOURCES = tuple(field.name for field in Watch.DESCRIPTOR.oneofs_by_name["source"].fields)
+# A source that is not named here goes by its key.
+SOURCE_WORDS = {
+    "file": "A file",
+    "folder": "A folder",
+    "program": "What a command prints",
+    "sql": "A database",
+    "http": "An HTTP reply",
+    "json": "A JSON document",
+    "xml": "An XML document",
+    "feed": "An Atom or RSS feed",
+    "odata": "An OData service",
+    "dynamics": "Dynamics",
+    "sharepoint": "A SharePoint list",
+    "mailbox": "A mailbox",
+    "ftp": "Files on an FTP server",
+    "sftp": "Files on an SFTP server",
+    "bucket": "An S3 bucket",
+}
 MEMBERS = {
     "after": "A task completes",
     "after_failure": "A task fails",
@@ -64,7 +82,8 @@ def offering(key: str) -> str:
 
 
 def uses_rare_fields(form: Form) -> bool:
-    return any(map(form.text, RARE)) or any(form.under("only.").values())
+    rare = (*RARE, *(f"watch.{key.name}" for key in watch_keys() if key.name != "every"))
+    return any(map(form.text, rare)) or any(form.under("only.").values())
 
 
 def read(form: Form, present: Trigger | None = None) -> Trigger:
@@ -149,6 +168,10 @@ def _merge_yaml(form: Form, trigger: Trigger) -> None:
         faults += error.faults
     if faults:
         form.errors["more"] = "; ".join(TaskFileError(faults, "YAML").errors[:5])
+
+
+def source_choices() -> list[tuple[str, str]]:
+    return [(source, SOURCE_WORDS.get(source, source)) for source in SOURCES]
 
 
 def source_keys(source: str) -> list[keys.Key]:

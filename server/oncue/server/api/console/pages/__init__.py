@@ -2,6 +2,7 @@
 
 from oncue.server.api.console.pages import (
     chains,
+    definitions,
     editing,
     failures,
     live,
@@ -17,6 +18,7 @@ from oncue.server.api.console.pages import (
 
 __all__ = [
     "chains",
+    "definitions",
     "editing",
     "failures",
     "live",

@@ -1,7 +1,10 @@
 """The list of chains, a chain's page, and retrying, aborting and approving."""
 
+from functools import partial
+
 from starlette.responses import Response
 
+from oncue.server.access import VIEWER
 from oncue.server.api.console.drawings import chain as chain_graph
 from oncue.server.api.console.drawings import time_bars
 from oncue.server.api.console.forms.form import number
@@ -11,12 +14,14 @@ from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
 from oncue.server.api.operations.chains import reading, retrying
 from oncue.server.api.operations.runs import control
 from oncue.server.errors import Invalid
+from oncue.server.explain.records import Records
 from oncue.v1 import chain_service_pb2 as pb
 from oncue.v1.run_pb2 import Run
 from oncue.v1.run_service_pb2 import ReviewRunsRequest
 
 RUNS_WITH_PARTS = 3
 PARTS_SHOWN = 120
+TROUBLES_TOLD = 3
 
 
 def _chain_id(visit: Visit) -> int:
@@ -45,11 +50,13 @@ async def chain_page(visit: Visit) -> Response:
     longest = steps.longest_path(visit.now)
     # Those in trouble or under way come first.
     wholes = sorted((run for run in steps.runs if run.parts.total), key=lambda run: run.status == Run.STATUS_COMPLETED)
+    troubled = [run for run in steps.runs if run.finished_at.seconds and run.status != Run.STATUS_COMPLETED]
     return visit.page(
         "chains/chain.html",
         chain=chain,
         runs=steps.runs,
         longest=longest,
+        troubled=[(run, *await _last_words(visit, run)) for run in troubled[:TROUBLES_TOLD]],
         graph=await chain_graph.draw(visit, chain, steps, longest),
         bars=time_bars.draw(chain.runs, visit.now),
         wholes=[(run, await parts_of(visit, run, PARTS_SHOWN)) for run in wholes[:RUNS_WITH_PARTS]],
@@ -57,6 +64,14 @@ async def chain_page(visit: Visit) -> Response:
         not_started=chain_graph.NOT_STARTED,
         zone=(await task_of(visit, Run(task=chain.task, project=chain.project))).timezone or visit.core.store.timezone,
     )
+
+
+async def _last_words(visit: Visit, run: Run) -> tuple[Run, list[str]]:
+    """The end of what it printed, or what its first failed part did, and which of the two that is."""
+    if run.parts.failed:
+        run = next(iter((await parts_of(visit, run, 1)).failed), run)
+    records = Records(visit.core.state, visit.core.read, partial(visit.caller.may, VIEWER))
+    return run, await records.last_lines(run)
 
 
 @page("/chains/{name}/retry", "POST")

@@ -1,7 +1,6 @@
 """Making and changing a task, with a form or as YAML, and its history."""
 
 import asyncio
-import difflib
 
 from starlette.responses import Response
 
@@ -12,7 +11,15 @@ from oncue.server.api.console.forms import trigger as trigger_form
 from oncue.server.api.console.forms import versions
 from oncue.server.api.console.forms.form import number
 from oncue.server.api.console.links import link
-from oncue.server.api.console.pages.saving import alone, check_or_save, check_version, task_to_edit
+from oncue.server.api.console.pages.saving import (
+    alone,
+    check_or_save,
+    check_version,
+    difference,
+    own_project,
+    task_to_edit,
+    with_key,
+)
 from oncue.server.api.console.pages.tasks import find_task
 from oncue.server.api.console.rendering import full_name_of
 from oncue.server.api.console.visit import Visit, page
@@ -25,7 +32,6 @@ from oncue.v1.definitions_pb2 import Definitions
 from oncue.v1.task_pb2 import Task
 from oncue.v1.task_service_pb2 import TaskInfo
 from oncue.v1.trigger_pb2 import Trigger
-from oncue.v1.values_pb2 import Problem
 
 EXAMPLE = """\
 project: {project}
@@ -35,8 +41,6 @@ tasks:
     triggers:
       - schedule: {{at: "08:00", weekdays: [mon-fri]}}
 """
-# Comparing takes time that grows with the square of the lines.
-MAX_LINES_COMPARED = 1000
 
 
 @page("/new-task", "GET", "POST")
@@ -75,34 +79,19 @@ async def task_settings(visit: Visit) -> Response:
 async def _edit_form(visit: Visit, task: TaskInfo | None) -> Response:
     form, review, present = visit.form, None, task.definition if task else Task()
     if not visit.posted:
-        form.values = task_form.fill(present) | (versions.fields_of(task) if task else {"project": _own_project(visit)})
+        form.values = task_form.fill(present) | (versions.fields_of(task) if task else {"project": own_project(visit)})
     else:
         with form.attempt():
             if task:
                 check_version(visit, task)
             written, project = task_form.read(form, present), task.project if task else form.text("project")
             definitions = Definitions(project=project, tasks=[written])
-            review = await check_or_save(visit, task, definitions, _with_key)
+            review = await check_or_save(visit, task, definitions, with_key)
             if review.saved:
                 return visit.done("Saved", link("tasks", full_name(project or "default", written.name)))
             if task:
-                review.difference = _difference(taskfile.dump(alone(task)), taskfile.dump(definitions))
+                review.difference = difference(taskfile.dump(alone(task)), taskfile.dump(definitions))
     return visit.page("tasks/edit.html", task=task, present=present, review=review, fields=task_form)
-
-
-def _with_key(problem: Problem) -> str:
-    return f"`{problem.path[2]}`: {problem.message}" if len(problem.path) > 2 else problem.message
-
-
-def _own_project(visit: Visit) -> str:
-    return "default" if visit.caller.may(EDITOR, "default") else min(visit.caller.projects(EDITOR) or ["default"])
-
-
-def _difference(old: str, new: str) -> list[str]:
-    before, after = old.splitlines(), new.splitlines()
-    if max(len(before), len(after)) > MAX_LINES_COMPARED:
-        return []
-    return list(difflib.unified_diff(before, after, lineterm="", n=2))[3:]
 
 
 async def _edit_yaml(visit: Visit, task: TaskInfo | None) -> Response:
@@ -112,7 +101,7 @@ async def _edit_yaml(visit: Visit, task: TaskInfo | None) -> Response:
         form.values = (
             {"yaml": stored} | versions.fields_of(task)
             if task
-            else {"yaml": EXAMPLE.format(project=_own_project(visit))}
+            else {"yaml": EXAMPLE.format(project=own_project(visit))}
         )
         if task and visit.query["revision"]:
             old = await revisions.export_one(
@@ -131,7 +120,7 @@ async def _edit_yaml(visit: Visit, task: TaskInfo | None) -> Response:
             if review.saved:
                 names = [full_name(file.definitions.project or "default", each.name) for each in file.definitions.tasks]
                 return visit.done("Saved", link("tasks", *names) if len(names) == 1 else "/tasks")
-            review.difference = _difference(stored, form["yaml"]) if stored else []
+            review.difference = difference(stored, form["yaml"]) if stored else []
     may_edit = not task or not task.version or visit.caller.may(EDITOR, task.project)
     return visit.page("tasks/yaml.html", task=task, review=review, may_edit=may_edit)
 

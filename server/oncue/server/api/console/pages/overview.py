@@ -22,6 +22,7 @@ FAILURES_GROUPED = 200
 
 @page("/")
 async def overview(visit: Visit) -> Response:
+    visit.narrow_to_project()
     failing = await visit.call(list_tasks, ListTasksRequest(state="failing", page_size=SHOWN))
     late = await visit.call(list_tasks, ListTasksRequest(state="late", page_size=SHOWN))
     unreadable = await visit.call(list_tasks, ListTasksRequest(state="unreadable", page_size=SHOWN))

@@ -44,6 +44,7 @@ async def every_queue(visit: Visit) -> list[pb.QueueInfo]:
 
 @page("/queues")
 async def queue_list(visit: Visit) -> Response:
+    visit.narrow_to_project()
     request = pb.ListQueuesRequest(page_size=PAGE_SIZE // 2, page_token=visit.query["page"])
     found = await visit.call(queues.list_queues, request)
     heads, coming = {}, {}

@@ -1,10 +1,12 @@
 """What the pages that change definitions share. Nothing is saved before its dry run has been seen."""
 
 import asyncio
+import difflib
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from oncue.server.access import EDITOR
 from oncue.server.api.console.forms import versions
 from oncue.server.api.console.forms.form import number
 from oncue.server.api.console.pages.tasks import find_task
@@ -17,6 +19,9 @@ from oncue.v1.definition_service_pb2 import ApplyRequest, Change
 from oncue.v1.definitions_pb2 import Definitions
 from oncue.v1.task_service_pb2 import TaskInfo
 from oncue.v1.values_pb2 import Problem
+
+# Comparing takes time that grows with the square of the lines.
+MAX_LINES_COMPARED = 1000
 
 
 @dataclass(slots=True)
@@ -86,3 +91,20 @@ async def check_or_save(
     if form["step"] == "save" and request.dry_run:
         warnings.append("nothing was saved, because this differs from the dry run that you saw. Look at it again")
     return Review(digest, list(plan.changes), warnings, saved=not request.dry_run)
+
+
+def with_key(problem: Problem) -> str:
+    return f"`{problem.path[2]}`: {problem.message}" if len(problem.path) > 2 else problem.message
+
+
+def own_project(visit: Visit) -> str:
+    """Where something new goes, unless the person says otherwise."""
+    wanted = visit.query["project"] or "default"
+    return wanted if visit.caller.may(EDITOR, wanted) else min(visit.caller.projects(EDITOR) or [wanted])
+
+
+def difference(old: str, new: str) -> list[str]:
+    before, after = old.splitlines(), new.splitlines()
+    if max(len(before), len(after)) > MAX_LINES_COMPARED:
+        return []
+    return list(difflib.unified_diff(before, after, lineterm="", n=2))[3:]

@@ -26,6 +26,7 @@ async def every_agent(visit: Visit) -> list[pb.AgentInfo]:
 @page("/agents")
 async def agents(visit: Visit) -> Response:
     """Each word of the search must be in the agent's name, status, a queue or a label."""
+    visit.narrow_to_project()
     words, skip = visit.query.text("search").casefold().split(), page_number(visit.query["page"])
     found = [agent for agent in await every_agent(visit) if all(word in _searched(agent) for word in words)]
     token = str(skip + PAGE_SIZE) if len(found) > skip + PAGE_SIZE else ""
@@ -76,5 +77,6 @@ async def limit_list(visit: Visit) -> Response:
 
 @page("/audit")
 async def audit(visit: Visit) -> Response:
+    visit.narrow_to_project()
     request = ListAuditRequest(page_size=PAGE_SIZE, page_token=visit.query["page"])
     return visit.page("server/audit.html", found=await visit.call(list_audit, request))

@@ -128,8 +128,11 @@ const search = debounce(() => {
   refresh();
 }, 200);
 
-document.addEventListener("input", ({ target: { form } }) => {
+document.addEventListener("input", ({ target }) => {
+  const { form } = target;
   if (!form) return;
+  // A field that showed the name of a secret hides the new one that is typed over it.
+  if (target.matches("[data-secret]")) target.type = target.value.startsWith("{") ? "text" : "password";
   // A dry run says nothing about what was typed after it.
   $("#review", form)?.remove();
   if (form.matches("[data-draft]")) keepDraft(form);
