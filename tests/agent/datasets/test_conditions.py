@@ -187,3 +187,21 @@ async def test_a_slow_query_times_out_and_is_ended(db):
 async def test_an_agent_that_runs_only_scripts_reads_no_condition(sqlite, tmp_path):
     with pytest.raises(JobError, match="runs only scripts"):
         await answer_conditions(sqlite.question({"d": READINGS}, [ENTRY]), Policy(only_scripts_in=tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("kind", "column", "blank", "filled"),
+    [
+        ("postgresql", "text[]", "'{}'", "'{NULL}'"),
+        ("postgresql", "int4range", "'[1,1)'", "'[1,2)'"),
+        ("postgresql", "bytea", "''", "'a'"),
+        ("mariadb", "BLOB", "x''", "x'00'"),
+        ("sqlite", "BLOB", "x''", "x'00'"),
+    ],
+)
+async def test_a_value_that_holds_nothing_is_empty(open_db, kind, column, blank, filled):
+    db = open_db(kind)
+    db.run(f"CREATE TABLE t (id INT, v {column})", f"INSERT INTO t VALUES (1, NULL), (2, {blank}), (3, {filled})")
+    for empty, expected in [(True, [1, 2]), (False, [3])]:
+        where = [{"column": "v", "empty": empty}]
+        assert ids(await db.ask({"d": {"table": "t"}}, [ENTRY | {"where": where}])) == expected

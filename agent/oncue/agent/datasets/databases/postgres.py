@@ -129,6 +129,11 @@ class Postgres(TypedDatabase):
         savepoint.rollback()  # Queries, triggers and defaults must see the session's own zone.
         return text
 
+    def blank_test(self, column: Column) -> str:
+        if column.kind is Kind.ARRAY:
+            return f"cardinality({column.sql}) = 0"
+        return f"isempty({column.sql})" if column.element else super().blank_test(column)
+
     def operand(self, check: Check, column: Column, text: str) -> object:
         return text if self._is_special(column, text) else super().operand(check, column, text)
 

@@ -80,7 +80,7 @@ class SQLite(Database):
             return asked
         numbers = [_storable(number) for number in check.numbers]
         if check.op == "empty":
-            return f"({sql} IS NULL OR {exact} = '')"
+            return f"({sql} IS NULL OR {exact} = '' OR {sql} = x'')"
         if check.op == "in":
             values = [*check.texts, *numbers]
             equal = all_of([self.among(sql, values), self.among(exact, values)])

@@ -17,8 +17,7 @@ class TypedDatabase(Database):
     def condition(self, check: Check, column: Column) -> str:
         kind = column.kind
         if check.op == "empty":
-            blank = f"{self.exact(column)} = ''" if kind in (Kind.TEXT, Kind.OTHER) else ""
-            return any_of([f"{column.sql} IS NULL", blank])
+            return any_of([f"{column.sql} IS NULL", self.blank_test(column)])
         if kind in TIMES and check.op != "contains":
             return any_of(check.read(partial(self.time_test, check, column), column.holds))
         if check.needs_times:
@@ -30,6 +29,12 @@ class TypedDatabase(Database):
                 raise check.wrong_type(column.holds)
             return self.value_test(check, column, check.read(partial(self.operand, check, column), column.holds))
         return self.native_test(check, column)
+
+    def blank_test(self, column: Column) -> str:
+        """The SQL for a value that is not null and yet holds nothing, or "" if its type has none."""
+        if column.kind is Kind.BYTES:
+            return f"octet_length({column.sql}) = 0"
+        return f"{self.exact(column)} = ''" if column.kind in (Kind.TEXT, Kind.OTHER) else ""
 
     def compare(self, sql: str, op: str, operands: Sequence[object]) -> str:
         return self.among(sql, operands) if op == "in" else f"{sql} {op} {self.bind(operands[0])}"
