@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from oncue.client import AccessError
 from tests.support.cluster import Cluster
 from tests.support.waiting import wait_until
 
@@ -32,10 +33,11 @@ def cluster(saved, tmp_path):
         yield cluster
 
 
-def test_the_first_release_is_among_them():
-    assert "0.1.0" in [path.name for path in SAVED]
+def test_every_release_is_among_them():
+    assert {"0.1.0", "0.2.0"} <= {path.name for path in SAVED}
 
 
+@pytest.mark.parametrize("saved", SAVED[:1], indirect=True, ids=lambda path: path.name)
 def test_the_longest_runs_of_history_count_for_the_default_lease(cluster):
     completed = {run.task for run in cluster.client.runs(status="completed", limit=None) if run.task}
     with closing(sqlite3.connect(cluster.server.folder / "oncue.db")) as store:
@@ -63,3 +65,30 @@ def test_a_saved_store_opens_whole_and_goes_on(saved, cluster):
     (watched,) = wait_until(lambda: client.runs(task="watched", status="completed"))
     assert client.output(watched.id) == b"41 42\n"
     assert client.wait(client.release(3)[0].id, timeout=60).ok
+
+
+@pytest.mark.parametrize("saved", SAVED[1:], indirect=True, ids=lambda path: path.name)
+def test_chains_joins_limits_and_shipped_files_go_on(saved, cluster):
+    facts, client = json.loads((saved / "facts.json").read_text()), cluster.client
+    assert [dict(agent.labels)["role"] for agent in client.agents()] == ["web"]
+    assert [(each.number, each.label) for each in client.revisions("total")] == [(2, "two"), (1, "one")]
+    assert [run.id for run in client.runs(awaiting_approval=True)] == [facts["awaiting"]]
+    with pytest.raises(AccessError, match="expired"):
+        cluster.connect(token=facts["tokens"]["expired"]).whoami()
+    assert cluster.connect(token=facts["tokens"]["lasting"]).whoami().name == "ada"
+
+    (cluster.work / "mended").touch()
+    cluster.add_agent("--label", "role=web", name="another")
+    assert client.chain(facts["chain"]).status == "failed"
+    client.retry_chain(facts["chain"])
+    (total,) = wait_until(lambda: client.runs(task="total"))
+    client.approve(total.id)
+    assert client.wait(total.id, timeout=60).revision == 2 and client.output(total.id) == b"two [1,2]\n"
+    assert client.chain(facts["chain"]).status == "completed"
+
+    assert client.fire("b", params={"REGION": "us"}).runs == []
+    assert [run.params for run in client.fire("b", params={"REGION": "eu"}).runs] == [{"REGION": "eu"}]
+
+    spent = client.run("limited", params={"CUSTOMER": "x"})
+    assert cluster.run("limited", params={"CUSTOMER": "y"}).ok
+    assert "quota" in " ".join(client.why(spent.id)) and client.get_run(spent.id).attempt == 0

@@ -4,12 +4,13 @@ import json
 import shutil
 import sqlite3
 import tempfile
+import tomllib
 from contextlib import closing
-from datetime import UTC, datetime
-from importlib.metadata import version
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from tests.support.cluster import Cluster
+from tests.support.manual import ROOT
 from tests.support.waiting import wait_until
 
 TASKS = """
@@ -32,6 +33,49 @@ TASKS = """
         update: {dataset: orders, set: {state: closed}}
         triggers: [{schedule: {workdays: last, calendar: office, at: "18:00"}}]
 """
+# What 0.2.0 added.
+SALES = """
+project: sales
+limits: {quota: {rate: 1/3650d, per: CUSTOMER}}
+tasks:
+  first: {run: 'echo [1, 2] > "$ONCUE_RESULT"'}
+  split:
+    run: test $ITEM = 1 || test -e mended && echo $ITEM > "$ONCUE_RESULT"
+    each: {from: first}
+    triggers: [{after: first}]
+  total:
+    run: ./total.sh
+    ship: [total.sh]
+    inputs: {PARTS: split}
+    approval: true
+    agents: {role: web}
+    triggers: [{after: split}]
+  paired:
+    run: echo $REGION
+    params: {REGION: ""}
+    triggers: [{all: [{event: {name: a}}, {event: {name: b}}], by: REGION, within: 30000d}]
+  limited: {run: "true", params: {CUSTOMER: {choices: [x, y]}}, uses: [quota], overlap: allow}
+  signed: {run: "true", approval: true}
+"""
+
+
+def fill_sales(cluster):
+    """Leaves a failed chain, half a join, a spent rate and a run that awaits approval."""
+    client, script = cluster.client, cluster.work / "total.sh"
+    (cluster.work / "sales.yaml").write_text(SALES)
+    for label in ("one", "two"):
+        script.write_text(f'#!/bin/sh\necho {label} "$PARTS"\n')
+        script.chmod(0o755)
+        cluster.cli("apply", "sales.yaml", "--label", label, check=True)
+    chain = client.wait_chain(client.run("sales/first").id, timeout=60)
+    client.fire("a", params={"REGION": "eu"})
+    cluster.run("limited", params={"CUSTOMER": "x"})
+    approved, waiting = client.run("signed"), client.run("signed")
+    client.approve(approved.id, comment="Seen")
+    client.wait(approved.id, timeout=60)
+    lengths = {"expired": timedelta(seconds=1), "lasting": timedelta(days=3650)}
+    tokens = {name: client.create_token(user="ada", expires=length).text for name, length in lengths.items()}
+    return {"chain": chain.id, "awaiting": waiting.id, "tokens": tokens}
 
 
 def fill(cluster):
@@ -45,18 +89,21 @@ def fill(cluster):
     client.submit("echo held", hold=True, title="Kept", priority=2)
     client.submit(script="s.sh", args="a b", queue="later", at=datetime(2999, 1, 1, tzinfo=UTC))
     client.set_queue_state("later", "paused")
+    export = cluster.cli("export").stdout
     client.set_enabled("monthly", False)
     wait_until(lambda: client.get_task("watched").triggers[0].value == "41")
-    runs = [client.get_run(run.id).to_dict() for run in client.runs()]
-    return {"token": client.create_token(user="ada").text, "runs": runs, "export": cluster.cli("export").stdout}
+    facts = {"token": client.create_token(user="ada").text, "export": export}
+    facts |= fill_sales(cluster)
+    runs = [*client.runs(), *client.runs(parts_of=client.runs(task="split")[0].id)]
+    return facts | {"runs": [client.get_run(run.id).to_dict() for run in runs]}
 
 
 if __name__ == "__main__":
-    target = Path(__file__).parent / version("oncue")
+    target = Path(__file__).parent / tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     target.mkdir()
     with tempfile.TemporaryDirectory() as folder, Cluster(folder) as cluster:
         cluster.add_server()
-        cluster.add_agent()
+        cluster.add_agent("--label", "role=web")
         (target / "facts.json").write_text(json.dumps(fill(cluster), indent=1) + "\n")
         cluster.agent.stop()
         cluster.server.stop()

@@ -1,0 +1,402 @@
+BEGIN TRANSACTION;
+CREATE TABLE agents (
+	id TEXT NOT NULL, 
+	name TEXT NOT NULL, 
+	life TEXT NOT NULL, 
+	extra TEXT NOT NULL, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "agents" VALUES('0474d0ef40a3388436db06e4b89adf50','agent-1','6d81f8357d88640f.3567488fbe3edff2d9b142554297f9f9','{"version":"0.2.0","slots":32,"queues":["default"],"draining":true,"labels":{"role":"web","os":"linux","name":"agent-1"},"capabilities":["apps","bucket","dataset_queries","env_files","may_start","ok_exit_codes","restart","shell","ship"],"heard_at":1799082670946153}');
+CREATE TABLE arrivals (
+	round INTEGER NOT NULL, 
+	task TEXT NOT NULL, 
+	"trigger" TEXT NOT NULL, 
+	member TEXT NOT NULL, 
+	live INTEGER NOT NULL, 
+	newest_run INTEGER NOT NULL, 
+	body TEXT NOT NULL, 
+	PRIMARY KEY (round, task, "trigger", member)
+);
+INSERT INTO "arrivals" VALUES(1,'','','first',0,2,'{"member":"first","happened":true,"at":1799082661376992,"made_at":1799082661392361,"due_at":1799082661322309,"details":{},"run_id":1,"chains":[1],"rounds":[1],"place":"dropped"}');
+INSERT INTO "arrivals" VALUES(1,'joined','all','after:first',1,2,'{"member":"after:first","happened":true,"at":1799082661376992,"made_at":1799082661392361,"due_at":1799082661322309,"details":{"starters":["admin"],"first":"first"},"run_id":1,"chains":[1],"rounds":[1],"place":"held"}');
+INSERT INTO "arrivals" VALUES(4611686018427387905,'sales/paired','all','event:a',1,9,'{"member":"event:a","happened":true,"at":1799082670225991,"made_at":1799082670225991,"due_at":1799082670225991,"details":{"params":{"REGION":"eu"}},"value":"eu","place":"held"}');
+CREATE TABLE attachments (
+	run_id INTEGER NOT NULL, 
+	name TEXT NOT NULL, 
+	data BLOB NOT NULL, 
+	PRIMARY KEY (run_id, name)
+);
+INSERT INTO "attachments" VALUES(6,'items',X'5B2231222C2232225D');
+INSERT INTO "attachments" VALUES(6,'done',X'7B2230223A2231227D');
+CREATE TABLE attempts (
+	run_id INTEGER NOT NULL, 
+	number INTEGER NOT NULL, 
+	token INTEGER NOT NULL, 
+	status INTEGER NOT NULL, 
+	reason TEXT NOT NULL, 
+	agent TEXT NOT NULL, 
+	started_at INTEGER NOT NULL, 
+	finished_at INTEGER NOT NULL, 
+	late_report TEXT NOT NULL, 
+	PRIMARY KEY (run_id, number)
+);
+INSERT INTO "attempts" VALUES(2,1,6728544917155107595,5,'exited with code 3','agent-1',1799082661461739,1799082661490815,'');
+CREATE TABLE audit (
+	id INTEGER NOT NULL, 
+	at INTEGER NOT NULL, 
+	user TEXT NOT NULL, 
+	project TEXT NOT NULL, 
+	action TEXT NOT NULL, 
+	subject TEXT NOT NULL, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "audit" VALUES(1,1799082660606806,'admin','default','set secret','key');
+INSERT INTO "audit" VALUES(2,1799082660677151,'admin','','set user','ada: operator in default, sees shop [''north'']');
+INSERT INTO "audit" VALUES(3,1799082661262684,'admin','default','apply','added secret task/joined/all/event, added calendar office, added queue later, added connection shop, added dataset orders, added trigger counted, added task first, added task broken, added task joined, added task watched, added task monthly');
+INSERT INTO "audit" VALUES(4,1799082661322309,'admin','default','run','first as run 1');
+INSERT INTO "audit" VALUES(5,1799082661461739,'admin','default','run','broken as run 2');
+INSERT INTO "audit" VALUES(6,1799082662588760,'admin','default','submit','run 3');
+INSERT INTO "audit" VALUES(7,1799082662702875,'admin','default','submit','run 4');
+INSERT INTO "audit" VALUES(8,1799082662760848,'admin','default','pause','queue later');
+INSERT INTO "audit" VALUES(9,1799082664631770,'admin','default','disable','monthly');
+INSERT INTO "audit" VALUES(10,1799082664707928,'admin','','create token','57da4d990f23 for user ada');
+INSERT INTO "audit" VALUES(11,1799082667023186,'admin','sales','apply','added limit quota, added task first, added task split, added task total, added task paired, added task limited, added task signed [one]');
+INSERT INTO "audit" VALUES(12,1799082669598914,'admin','sales','apply','changed task total (ship) [two]');
+INSERT INTO "audit" VALUES(13,1799082669976409,'admin','sales','run','first as run 5');
+INSERT INTO "audit" VALUES(14,1799082670225991,'admin','sales','fire','a');
+INSERT INTO "audit" VALUES(15,1799082670260815,'admin','sales','run','limited as run 9');
+INSERT INTO "audit" VALUES(16,1799082670314865,'admin','sales','run','signed as run 10');
+INSERT INTO "audit" VALUES(17,1799082670326702,'admin','sales','run','signed as run 11');
+INSERT INTO "audit" VALUES(18,1799082670346966,'admin','sales','approve','run 10');
+INSERT INTO "audit" VALUES(19,1799082670415213,'admin','','create token','279d2fc2fed6 for user ada, for 1 s');
+INSERT INTO "audit" VALUES(20,1799082670424642,'admin','','create token','582a94c4ba60 for user ada, for 3650 d');
+CREATE TABLE call_keys (
+	"key" TEXT NOT NULL, 
+	created_at INTEGER NOT NULL, 
+	answer TEXT NOT NULL, 
+	PRIMARY KEY ("key")
+);
+INSERT INTO "call_keys" VALUES('18f7a026053a48602300d56a08ac0fd3
+run default first',1799082661322309,'1');
+INSERT INTO "call_keys" VALUES('18f7a0260d48fd9f205a99edfbb477f0
+run default broken',1799082661461739,'2');
+INSERT INTO "call_keys" VALUES('18f7a026504a7112dfd5b9146930bf81
+submit default',1799082662588760,'3');
+INSERT INTO "call_keys" VALUES('18f7a0265788244e953df9d27cad8476
+submit default',1799082662702875,'4');
+INSERT INTO "call_keys" VALUES('18f7a02808db2fe49f1899d752b23658
+run sales first',1799082669976409,'5');
+INSERT INTO "call_keys" VALUES('18f7a02817f3a6f2d4ee9f1ad1bdb10e
+fire a [''sales'']',1799082670225991,'{"runs": [], "no_runs": [{"task": "paired", "reason": "its `all` still waited for the event b", "refused": false, "no_room": false}]}');
+INSERT INTO "call_keys" VALUES('18f7a02818fe9cd97aca67ae65d2b1fd
+run sales limited',1799082670260815,'9');
+INSERT INTO "call_keys" VALUES('18f7a0281d682e6f0ec18e44a1dc47c4
+run sales signed',1799082670314865,'10');
+INSERT INTO "call_keys" VALUES('18f7a0281e20be9932952acfb4ce153a
+run sales signed',1799082670326702,'11');
+CREATE TABLE chain_notes (
+	chain_id INTEGER NOT NULL, 
+	task TEXT NOT NULL, 
+	"trigger" TEXT NOT NULL, 
+	run_id INTEGER NOT NULL, 
+	refused INTEGER NOT NULL, 
+	reason TEXT NOT NULL, 
+	PRIMARY KEY (chain_id, task, "trigger")
+);
+CREATE TABLE commits (
+	id INTEGER NOT NULL, 
+	term INTEGER NOT NULL, 
+	sequence INTEGER NOT NULL, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "commits" VALUES(1,1,34);
+CREATE TABLE decisions (
+	id INTEGER NOT NULL, 
+	task TEXT NOT NULL, 
+	"trigger" TEXT NOT NULL, 
+	kind TEXT NOT NULL, 
+	reason TEXT NOT NULL, 
+	count INTEGER NOT NULL, 
+	first_at INTEGER NOT NULL, 
+	last_at INTEGER NOT NULL, 
+	project TEXT NOT NULL, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "decisions" VALUES(1,'joined','all','partial','its `all` still waited for the event go',1,1799082661392361,1799082661392361,'default');
+INSERT INTO "decisions" VALUES(2,'monthly','','off','the task was disabled by admin',1,1799082664631770,1799082664631770,'default');
+INSERT INTO "decisions" VALUES(3,'sales/paired','all','partial','its `all` still waited for the event b',1,1799082670225991,1799082670225991,'sales');
+CREATE TABLE definitions (
+	kind TEXT NOT NULL, 
+	name TEXT NOT NULL, 
+	project TEXT NOT NULL, 
+	version INTEGER NOT NULL, 
+	applied_by TEXT NOT NULL, 
+	owner TEXT NOT NULL, 
+	suspended INTEGER NOT NULL, 
+	body BLOB NOT NULL, 
+	source TEXT NOT NULL, 
+	edited INTEGER NOT NULL, 
+	PRIMARY KEY (kind, name)
+);
+INSERT INTO "definitions" VALUES('calendar','office','default',1,'admin','',0,X'0A066F666669636512024445320708EE0F10051802','',0);
+INSERT INTO "definitions" VALUES('queue','later','default',1,'admin','',0,X'0A056C617465721202080222046A6F6273','',0);
+INSERT INTO "definitions" VALUES('connection','shop','default',1,'admin','',0,X'0A0473686F70121173716C6974653A2F2F2F73686F702E6462','',0);
+INSERT INTO "definitions" VALUES('dataset','orders','default',1,'admin','',0,X'0A066F7264657273120473686F701A066F72646572732A026964520D4575726F70652F4265726C696E','',0);
+INSERT INTO "definitions" VALUES('trigger','counted','default',1,'admin','',0,X'0A07636F756E7465644A221A0B0A0963617420636F756E749203020801B2030D4575726F70652F4265726C696E','',0);
+INSERT INTO "definitions" VALUES('task','first','default',1,'admin','',0,X'0A05666972737412280A266563686F202224574F5244223B206563686F2037203E2022244F4E4355455F524553554C5422720D0A04574F5244120568656C6C6FCA010D4575726F70652F4265726C696E','',0);
+INSERT INTO "definitions" VALUES('task','broken','default',1,'admin','',0,X'0A0662726F6B656E12080A066578697420338001018A01020801CA010D4575726F70652F4265726C696E','',0);
+INSERT INTO "definitions" VALUES('task','joined','default',1,'admin','',0,X'0A066A6F696E656412310A2F746573742022244B455922203D20687573682D68757368202626206361742022244F4E4355455F5041594C4F414422620C0A034B4559120512036B6579A201056669727374CA010D4575726F70652F4265726C696ED20134422A0A072A0566697273740A1F3A1D0A02676F121712157461736B2F6A6F696E65642F616C6C2F6576656E745A06088090FBD309','',0);
+INSERT INTO "definitions" VALUES('task','watched','default',1,'admin','',0,X'0A0777617463686564122B0A296563686F2022244F4E4355455F50524556494F55535F56414C554520244F4E4355455F56414C554522CA010D4575726F70652F4265726C696ED201095207636F756E746564','',0);
+INSERT INTO "definitions" VALUES('task','monthly','default',1,'admin','',0,X'0A076D6F6E74686C792A1B0A066F72646572732A110A05737461746512080A06636C6F736564CA010D4575726F70652F4265726C696ED2011D221B4A0208126A0C0A0AFFFFFFFFFFFFFFFFFF018201066F6666696365','',0);
+INSERT INTO "definitions" VALUES('limit','sales/quota','sales',1,'admin','',0,X'0A0571756F74611A0A08011206088086B096012208435553544F4D4552','sales.yaml',0);
+INSERT INTO "definitions" VALUES('task','sales/first','sales',1,'admin','',0,X'0A056669727374121F0A1D6563686F205B312C20325D203E2022244F4E4355455F524553554C5422','sales.yaml',0);
+INSERT INTO "definitions" VALUES('task','sales/split','sales',1,'admin','',0,X'0A0573706C697412420A407465737420244954454D203D2031207C7C2074657374202D65206D656E646564202626206563686F20244954454D203E2022244F4E4355455F524553554C5422D201072A05666972737482020712056669727374','sales.yaml',0);
+INSERT INTO "definitions" VALUES('task','sales/total','sales',2,'admin','',0,X'0A05746F74616C120C0A0A2E2F746F74616C2E7368D201072A0573706C6974EA010E0A055041525453120573706C6974FA0100D2020D0A04726F6C6512050A037765629A0342124034363038653136616434366132336563316663386336343234333637663534393833386466313262393632353533383163333338353631633462356464336331','sales.yaml',0);
+INSERT INTO "definitions" VALUES('task','sales/paired','sales',1,'admin','',0,X'0A06706169726564120E0A0C6563686F2024524547494F4E720A0A06524547494F4E1200D20120420E0A053A030A01610A053A030A01625A06088090FBD3097206524547494F4E','sales.yaml',0);
+INSERT INTO "definitions" VALUES('task','sales/limited','sales',1,'admin','',0,X'0A076C696D6974656412060A0474727565980103C2020571756F74619203120A08435553544F4D45521206120178120179','sales.yaml',0);
+INSERT INTO "definitions" VALUES('task','sales/signed','sales',1,'admin','',0,X'0A067369676E656412060A0474727565FA0100','sales.yaml',0);
+CREATE TABLE joined_runs (
+	run_id INTEGER NOT NULL, 
+	chain_id INTEGER NOT NULL, 
+	PRIMARY KEY (run_id, chain_id)
+);
+CREATE TABLE leadership (
+	id INTEGER NOT NULL, 
+	term INTEGER NOT NULL, 
+	lease_ends_at INTEGER NOT NULL, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "leadership" VALUES(1,0,0);
+CREATE TABLE limit_starts (
+	name TEXT NOT NULL, 
+	value TEXT NOT NULL, 
+	at INTEGER NOT NULL, 
+	count INTEGER NOT NULL, 
+	PRIMARY KEY (name, value, at)
+);
+INSERT INTO "limit_starts" VALUES('sales/quota','x',1799082670260815,1);
+CREATE TABLE notices (
+	id INTEGER NOT NULL, 
+	created_at INTEGER NOT NULL, 
+	body TEXT NOT NULL, 
+	PRIMARY KEY (id)
+);
+CREATE TABLE oncue_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY);
+INSERT INTO "oncue_version" VALUES('0002');
+CREATE TABLE output (
+	run_id INTEGER NOT NULL, 
+	attempt INTEGER NOT NULL, 
+	position INTEGER NOT NULL, 
+	data BLOB NOT NULL, 
+	PRIMARY KEY (run_id, attempt, position)
+);
+INSERT INTO "output" VALUES(1,1,0,X'73617665640A');
+CREATE TABLE queue_states (
+	name TEXT NOT NULL, 
+	state INTEGER NOT NULL, 
+	until INTEGER NOT NULL, 
+	PRIMARY KEY (name)
+);
+INSERT INTO "queue_states" VALUES('later',2,0);
+CREATE TABLE revisions (
+	task TEXT NOT NULL, 
+	number INTEGER NOT NULL, 
+	at INTEGER NOT NULL, 
+	project TEXT NOT NULL, 
+	action TEXT NOT NULL, 
+	user TEXT NOT NULL, 
+	label TEXT NOT NULL, 
+	body BLOB NOT NULL, 
+	PRIMARY KEY (task, number)
+);
+INSERT INTO "revisions" VALUES('first',1,1799082661262684,'default','added','admin','',X'0A05666972737412280A266563686F202224574F5244223B206563686F2037203E2022244F4E4355455F524553554C5422720D0A04574F5244120568656C6C6FCA010D4575726F70652F4265726C696E');
+INSERT INTO "revisions" VALUES('broken',1,1799082661262684,'default','added','admin','',X'0A0662726F6B656E12080A066578697420338001018A01020801CA010D4575726F70652F4265726C696E');
+INSERT INTO "revisions" VALUES('joined',1,1799082661262684,'default','added','admin','',X'0A066A6F696E656412310A2F746573742022244B455922203D20687573682D68757368202626206361742022244F4E4355455F5041594C4F414422620C0A034B4559120512036B6579A201056669727374CA010D4575726F70652F4265726C696ED20134422A0A072A0566697273740A1F3A1D0A02676F121712157461736B2F6A6F696E65642F616C6C2F6576656E745A06088090FBD309');
+INSERT INTO "revisions" VALUES('watched',1,1799082661262684,'default','added','admin','',X'0A0777617463686564122B0A296563686F2022244F4E4355455F50524556494F55535F56414C554520244F4E4355455F56414C554522CA010D4575726F70652F4265726C696ED201095207636F756E746564');
+INSERT INTO "revisions" VALUES('monthly',1,1799082661262684,'default','added','admin','',X'0A076D6F6E74686C792A1B0A066F72646572732A110A05737461746512080A06636C6F736564CA010D4575726F70652F4265726C696ED2011D221B4A0208126A0C0A0AFFFFFFFFFFFFFFFFFF018201066F6666696365');
+INSERT INTO "revisions" VALUES('sales/first',1,1799082667023186,'sales','added','admin','one',X'0A056669727374121F0A1D6563686F205B312C20325D203E2022244F4E4355455F524553554C5422');
+INSERT INTO "revisions" VALUES('sales/split',1,1799082667023186,'sales','added','admin','one',X'0A0573706C697412420A407465737420244954454D203D2031207C7C2074657374202D65206D656E646564202626206563686F20244954454D203E2022244F4E4355455F524553554C5422D201072A05666972737482020712056669727374');
+INSERT INTO "revisions" VALUES('sales/total',1,1799082667023186,'sales','added','admin','one',X'0A05746F74616C120C0A0A2E2F746F74616C2E7368D201072A0573706C6974EA010E0A055041525453120573706C6974FA0100D2020D0A04726F6C6512050A037765629A0342124065303632386637623831616338663661373763646335353164386663613066633733646432306438643638633165356362663263366333343138653030623036');
+INSERT INTO "revisions" VALUES('sales/paired',1,1799082667023186,'sales','added','admin','one',X'0A06706169726564120E0A0C6563686F2024524547494F4E720A0A06524547494F4E1200D20120420E0A053A030A01610A053A030A01625A06088090FBD3097206524547494F4E');
+INSERT INTO "revisions" VALUES('sales/limited',1,1799082667023186,'sales','added','admin','one',X'0A076C696D6974656412060A0474727565980103C2020571756F74619203120A08435553544F4D45521206120178120179');
+INSERT INTO "revisions" VALUES('sales/signed',1,1799082667023186,'sales','added','admin','one',X'0A067369676E656412060A0474727565FA0100');
+INSERT INTO "revisions" VALUES('sales/total',2,1799082669598914,'sales','changed','admin','two',X'0A05746F74616C120C0A0A2E2F746F74616C2E7368D201072A0573706C6974EA010E0A055041525453120573706C6974FA0100D2020D0A04726F6C6512050A037765629A0342124034363038653136616434366132336563316663386336343234333637663534393833386466313262393632353533383163333338353631633462356464336331');
+CREATE TABLE run_params (
+	run_id INTEGER NOT NULL, 
+	digest INTEGER NOT NULL, 
+	PRIMARY KEY (run_id, digest)
+);
+CREATE TABLE runs (
+	id INTEGER NOT NULL, 
+	status INTEGER NOT NULL, 
+	attempt INTEGER NOT NULL, 
+	agent_id TEXT NOT NULL, 
+	agent TEXT NOT NULL, 
+	token INTEGER NOT NULL, 
+	started_at INTEGER NOT NULL, 
+	finished_at INTEGER NOT NULL, 
+	exit_code INTEGER NOT NULL, 
+	reason TEXT NOT NULL, 
+	result TEXT NOT NULL, 
+	cpu_micros INTEGER NOT NULL, 
+	peak_memory INTEGER NOT NULL, 
+	revision INTEGER NOT NULL, 
+	priority INTEGER NOT NULL, 
+	not_before INTEGER NOT NULL, 
+	due_at INTEGER NOT NULL, 
+	details TEXT NOT NULL, 
+	task TEXT NOT NULL, 
+	title TEXT NOT NULL, 
+	project TEXT NOT NULL, 
+	queue TEXT NOT NULL, 
+	"trigger" TEXT NOT NULL, 
+	run_as TEXT NOT NULL, 
+	created_at INTEGER NOT NULL, 
+	job TEXT NOT NULL, 
+	chain_id INTEGER NOT NULL, 
+	part_of INTEGER NOT NULL, 
+	retried_by INTEGER NOT NULL, 
+	dismissed_by TEXT NOT NULL, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "runs" VALUES(1,3,1,'0474d0ef40a3388436db06e4b89adf50','agent-1',104043551989458182,1799082661322309,1799082661376992,0,'','7',931,18964480,1,5,0,1799082661322309,'{"starters":["admin"],"params":{"WORD":"saved"}}','first','first','default','default','manual','admin',1799082661322309,'',0,0,0,'');
+INSERT INTO "runs" VALUES(2,5,2,'0474d0ef40a3388436db06e4b89adf50','agent-1',5480389290253316444,1799082662510503,1799082662546391,3,'exited with code 3','',830,19095552,1,5,1799082662498643,1799082661461739,'','broken','broken','default','default','manual','admin',1799082661461739,'',0,0,0,'');
+INSERT INTO "runs" VALUES(3,4,0,'','',0,0,0,-1,'','',0,0,0,2,0,1799082662588760,'{"title":"Kept"}','','Run of echo','default','default','submit','admin',1799082662588760,'EgsKCWVjaG8gaGVsZA==',0,0,0,'');
+INSERT INTO "runs" VALUES(4,1,0,'','',0,0,0,-1,'','',0,0,0,5,32472144000000000,32472144000000000,'','','Run of s.sh','default','later','submit','admin',1799082662702875,'GgRzLnNoMgUKA2EgYkoFbGF0ZXI=',0,0,0,'');
+INSERT INTO "runs" VALUES(5,3,1,'0474d0ef40a3388436db06e4b89adf50','agent-1',7798471544429902954,1799082669976409,1799082670029854,0,'','[1,2]',786,19095552,1,5,0,1799082669976409,'{"starters":["admin"]}','sales/first','first','sales','default','manual','admin',1799082669976409,'',0,0,0,'');
+INSERT INTO "runs" VALUES(6,5,1,'','',0,1799082670040074,1799082670116898,-1,'1 of 2 parts did not complete: 2','',0,0,1,5,0,1799082669976409,'{"starters":["admin"],"first":"sales/first","parent":5,"parts":{"total":2,"variable":"ITEM","at_once":0,"stop_after":0,"completed":1,"failed":1,"cancelled":0}}','sales/split','split','sales','default','after','admin',1799082670040074,'',5,0,0,'');
+INSERT INTO "runs" VALUES(7,3,1,'0474d0ef40a3388436db06e4b89adf50','agent-1',5415478220079629129,1799082670040074,1799082670108581,0,'','1',825,19095552,1,5,0,1799082669976409,'{"part":0,"params":{"ITEM":"1"}}','sales/split','1','sales','default','after','admin',1799082670040074,'',5,6,0,'');
+INSERT INTO "runs" VALUES(8,5,1,'0474d0ef40a3388436db06e4b89adf50','agent-1',5415478220079629126,1799082670040074,1799082670109809,1,'exited with code 1','',732,19095552,1,5,0,1799082669976409,'{"part":1,"params":{"ITEM":"2"},"lease":86400000000}','sales/split','2','sales','default','after','admin',1799082670040074,'',5,6,0,'');
+INSERT INTO "runs" VALUES(9,3,1,'0474d0ef40a3388436db06e4b89adf50','agent-1',3171713745668858526,1799082670260815,1799082670286771,0,'','',852,19095552,1,5,0,1799082670260815,'{"params":{"CUSTOMER":"x"}}','sales/limited','limited','sales','default','manual','admin',1799082670260815,'',0,0,0,'');
+INSERT INTO "runs" VALUES(10,3,1,'0474d0ef40a3388436db06e4b89adf50','agent-1',6311395392589838803,1799082670346966,1799082670380994,0,'','',759,19095552,1,5,0,1799082670314865,'{"starters":["admin"],"approval":{"by":"admin","at":1799082670346966,"comment":"Seen","rejected":false}}','sales/signed','signed','sales','default','manual','admin',1799082670314865,'',0,0,0,'');
+INSERT INTO "runs" VALUES(11,4,0,'','',0,0,0,-1,'','',0,0,0,5,0,1799082670326702,'{"starters":["admin"],"approval":{}}','sales/signed','signed','sales','default','manual','admin',1799082670326702,'',0,0,0,'');
+CREATE TABLE secrets (
+	project TEXT NOT NULL, 
+	name TEXT NOT NULL, 
+	set_at INTEGER NOT NULL, 
+	sealed BLOB NOT NULL, 
+	PRIMARY KEY (project, name)
+);
+INSERT INTO "secrets" VALUES('default','key',1799082660606806,X'120D2DE03D3357064FADC5877A112696C249796488F46426290BF3192614101E6F662DBC95');
+INSERT INTO "secrets" VALUES('default','task/joined/all/event',1799082661262684,X'E337CCF6F8096DA18ECFC98344C3D45A52F18269D0ABF5B4C457BD1B755704F612B63ECA497073');
+CREATE TABLE settings (
+	name TEXT NOT NULL, 
+	value TEXT NOT NULL, 
+	PRIMARY KEY (name)
+);
+INSERT INTO "settings" VALUES('key_check','abd677700593c89f5278fd0713dcecdde7cae690eba2488a36ead16baa80f2d0');
+INSERT INTO "settings" VALUES('authority','lmF2qmAhebpFR/dtWHAuei3J0k1n+It8Qla7xD1rqrm8envpdkN4xxVJM4NX5kXrgwXrKAYAuwcIiSq8GWMcKq9+wSHjGZpa97126iwvXmuP1VuCM+v3vOxC8PmEH4wy5dpRyqwtZjtpB2kZ8mi4jCAYJ8c6BgHyG3o353TtoNnwklXUy3ssTGfcDpm3+60iZFV70//zaegetxPWGJIAzU3IWI7G8eHjj+X1Ma9+KpRvVNQznPENsW2TSWO4wy9091/Q1haRWIzoGG6StPlwQcUyne1O6h3umrz1fzQIjvCrKuawEkkIy/l9OTUuKmWPhFvXj3xZrgBkbfO3Eyxcbe7FHLXFh113dXcvystLW1JGRuUclEUhRfMS3fHiKGJBPFNvZPfcUkCXQRfBPdyeIxpBe178qEuU5E5GL9sZ69sjvM8s8ruhFGTznZLujFh5NY8LdGclJyXckbaZSZAEJ9r2qQz+76zmhRQRUfQ2TgeB+JbiFfoqeLoh8ojmg0F3z8TvN+a/q0BFIsnW/+SRxmpixdmftZcSoKxuiuZLS498oJh4Xn2s3sOWtSdFiFeZi6m0XWnjTja7ugF+HnPjeaLMq4I1GA/BTHklqr5t9VBVfX4NKH6x2X/bb2e44DElvrZkeIr8DZxIRKDNHR3Ygv0p2jAY+HWYBLcIGV29dul1JAIrKlvl2oHS8+9I6P7klErieJbkcC/DreB3Bz/9e46UnqnYL5fWnotAaInJqwNdkKXX2nn9HakoRPw/w/omedZkTr+D6jZHOQ5oNuE1ySLGZYl4UU0alOCl+OleldsD+bkBpIv0VglJVTnLIfgM7XAeftU6eqz3k3WvNvDAwunI8HJRjNIVEPQs9V1Wkkn5060t7I772VQ/XiS+zaWANvCOq9V2zo4FqQFPGQQm2igth3XnW3Q2qgW5NrbWYeAabBTlDjgzaIKiJtn1CmW19gST90gArbpa/dj4pNBaXAf6kt8qfNdn4KT2MGhafofYQxRaTqy4rPs2EhcP3JOb42WAAEK+M+2YThxC4mwVCMhh5G8Zm24x0hWA7MMKoAX19x77LIr1HLXFP+jEjrRsYBffDGwwe4vMRPxvKR9ip69+Iy4CdH3l9O7KkYa06/OXxFnvLRW4lHMpeBrcEHtA0pE4hqxqG021ibiq1pqz8p4f3nau6StU5HRHEU9Am25/NSqqtrnjUuK+sN7uzhB/nA==');
+INSERT INTO "settings" VALUES('admin_token_id','739036a3d110');
+INSERT INTO "settings" VALUES('timezone','UTC');
+INSERT INTO "settings" VALUES('next_id:audit','21');
+INSERT INTO "settings" VALUES('admin_token_used_at','1799082660927020');
+INSERT INTO "settings" VALUES('next_id:runs','12');
+INSERT INTO "settings" VALUES('next_id:decisions','4');
+INSERT INTO "settings" VALUES('next_id:watch_views','2');
+INSERT INTO "settings" VALUES('next_id:arrivals','2');
+CREATE TABLE shipped (
+	project TEXT NOT NULL, 
+	digest TEXT NOT NULL, 
+	position INTEGER NOT NULL, 
+	data BLOB NOT NULL, 
+	PRIMARY KEY (project, digest, position)
+);
+INSERT INTO "shipped" VALUES('sales','e73072184a5ec899a114474a1760db511b4498635df6534bb943036716e1822d',0,X'23212F62696E2F73680A6563686F206F6E652022245041525453220A');
+INSERT INTO "shipped" VALUES('sales','e0628f7b81ac8f6a77cdc551d8fca0fc73dd20d8d68c1e5cbf2c6c3418e00b06',0,X'0A500A08746F74616C2E7368124065373330373231383461356563383939613131343437346131373630646235313162343439383633356466363533346262393433303336373136653138323264181C2001');
+INSERT INTO "shipped" VALUES('sales','e0cb1f2cc3de8d363beb0b6fb4f17c9cc9c4019df1566800e48df39f0b33a48f',0,X'23212F62696E2F73680A6563686F2074776F2022245041525453220A');
+INSERT INTO "shipped" VALUES('sales','4608e16ad46a23ec1fc8c6424367f549838df12b96255381c338561c4b5dd3c1',0,X'0A500A08746F74616C2E7368124065306362316632636333646538643336336265623062366662346631376339636339633430313964663135363638303065343864663339663062333361343866181C2001');
+CREATE TABLE sign_ins (
+	id TEXT NOT NULL, 
+	token_id TEXT NOT NULL, 
+	expires_at INTEGER NOT NULL, 
+	PRIMARY KEY (id)
+);
+CREATE TABLE task_states (
+	name TEXT NOT NULL, 
+	enabled INTEGER NOT NULL, 
+	since INTEGER NOT NULL, 
+	last_status INTEGER NOT NULL, 
+	last_run_id INTEGER NOT NULL, 
+	last_finished_at INTEGER NOT NULL, 
+	last_success_at INTEGER NOT NULL, 
+	extra TEXT NOT NULL, 
+	latest_due INTEGER NOT NULL, 
+	PRIMARY KEY (name)
+);
+INSERT INTO "task_states" VALUES('first',1,1799082661262684,3,1,1799082661376992,1799082661376992,'{"longest_run":60000000}',0);
+INSERT INTO "task_states" VALUES('broken',1,1799082661262684,5,2,1799082662546391,0,'',0);
+INSERT INTO "task_states" VALUES('joined',1,1799082661262684,0,0,0,0,'',0);
+INSERT INTO "task_states" VALUES('watched',1,1799082661262684,0,0,0,0,'',0);
+INSERT INTO "task_states" VALUES('monthly',0,1799082664631770,0,0,0,0,'',0);
+INSERT INTO "task_states" VALUES('sales/first',1,1799082667023186,3,5,1799082670029854,1799082670029854,'{"longest_run":60000000}',0);
+INSERT INTO "task_states" VALUES('sales/split',1,1799082667023186,5,6,1799082670116898,0,'{"longest_run":60000000}',1799082669976409);
+INSERT INTO "task_states" VALUES('sales/total',1,1799082667023186,0,0,0,0,'',0);
+INSERT INTO "task_states" VALUES('sales/paired',1,1799082667023186,0,0,0,0,'',0);
+INSERT INTO "task_states" VALUES('sales/limited',1,1799082667023186,3,9,1799082670286771,1799082670286771,'{"longest_run":60000000}',0);
+INSERT INTO "task_states" VALUES('sales/signed',1,1799082667023186,3,10,1799082670380994,1799082670380994,'{"longest_run":60000000}',0);
+CREATE TABLE tokens (
+	id TEXT NOT NULL, 
+	digest TEXT NOT NULL, 
+	body BLOB NOT NULL, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "tokens" VALUES('57da4d990f23','bba7f7c4d016b8f4613ffd42bb13026d338f2b7998e81e6210c369ce5e8d6b5e',X'0A0C3537646134643939306632331A036164612A0C08A8A5EFD90610C0BFC8D102');
+INSERT INTO "tokens" VALUES('279d2fc2fed6','d76d7971ee8d81ee15783459072471eaa5370e94c6b57779b98f3a385b5b0f1e',X'0A0C3237396432666332666564361A036164612A0C08AEA5EFD90610C8CBFEC501320C08AFA5EFD90610C8CBFEC501');
+INSERT INTO "tokens" VALUES('582a94c4ba60','c7c4e1cd1e4253ca207ddcbeb6bda5eb9ba160fd59346527f3cadb6a96efbc7f',X'0A0C3538326139346334626136301A036164612A0C08AEA5EFD90610D08BBECA01320C08AEAB9FF00710D08BBECA01');
+CREATE TABLE trigger_states (
+	task TEXT NOT NULL, 
+	name TEXT NOT NULL, 
+	identity TEXT NOT NULL, 
+	enabled INTEGER NOT NULL, 
+	runs INTEGER NOT NULL, 
+	cursor INTEGER NOT NULL, 
+	streak INTEGER NOT NULL, 
+	extra TEXT NOT NULL, 
+	PRIMARY KEY (task, name)
+);
+INSERT INTO "trigger_states" VALUES('watched','counted','watch:0d22eb6c1daae83048ecfe97',1,0,0,0,'{"level":["number",41],"views":[{"id":1,"agent":"0474d0ef40a3388436db06e4b89adf50","checked_at":1799082661262684}],"last_view":1,"since":1799082661262684,"change":0,"done":"41"}');
+INSERT INTO "trigger_states" VALUES('joined','all','all:ee6fa345accf110e7cfd8ee5',1,0,0,0,'');
+INSERT INTO "trigger_states" VALUES('joined','all/after','after:first',1,0,0,0,'');
+INSERT INTO "trigger_states" VALUES('joined','all/event','event:go',1,0,0,0,'');
+INSERT INTO "trigger_states" VALUES('monthly','schedule','a3c27973863bafb042818bcd',1,0,1799082661262684,0,'');
+INSERT INTO "trigger_states" VALUES('sales/split','after','after:first',1,1,0,0,'');
+INSERT INTO "trigger_states" VALUES('sales/total','after','after:split',1,0,0,0,'');
+INSERT INTO "trigger_states" VALUES('sales/paired','all','all:3971b1631e45a5accb16cfcc',1,0,0,0,'');
+INSERT INTO "trigger_states" VALUES('sales/paired','all/event','event:a',1,0,0,0,'');
+INSERT INTO "trigger_states" VALUES('sales/paired','all/event-2','event:b',1,0,0,0,'');
+CREATE TABLE users (
+	name TEXT NOT NULL, 
+	body BLOB NOT NULL, 
+	PRIMARY KEY (name)
+);
+INSERT INTO "users" VALUES('ada',X'0A03616461120B0A0764656661756C7410021A0F0A0473686F7012070A056E6F727468');
+CREATE TABLE watch_items (
+	view_id INTEGER NOT NULL, 
+	digest TEXT NOT NULL, 
+	name TEXT NOT NULL, 
+	version TEXT NOT NULL, 
+	owed INTEGER NOT NULL, 
+	PRIMARY KEY (view_id, digest)
+);
+CREATE INDEX revisions_deleted ON revisions (project) WHERE action = 'deleted';
+CREATE INDEX runs_by_task ON runs (task, id);
+CREATE INDEX runs_troubled ON runs (status, id) WHERE status + 0 IN (4, 5, 6, 7, 8);
+CREATE INDEX runs_by_chain ON runs (chain_id, id) WHERE chain_id <> 0 AND part_of = 0;
+CREATE INDEX runs_unmended ON runs (chain_id, id) WHERE status + 0 IN (5, 6, 7, 8) AND retried_by = 0 AND part_of = 0;
+CREATE INDEX runs_at_rest_by_queue ON runs (queue, status, id) WHERE status + 0 IN (3, 4, 5, 6, 7, 8);
+CREATE INDEX runs_open_failures ON runs (project, id) WHERE status + 0 IN (5, 7) AND retried_by = 0 AND part_of = 0 AND dismissed_by = '';
+CREATE INDEX runs_by_queue ON runs (queue, id);
+CREATE INDEX runs_at_rest_by_task ON runs (task, status, id) WHERE status + 0 IN (3, 4, 5, 6, 7, 8);
+CREATE INDEX runs_failed_in_backfills ON runs (id) WHERE status + 0 IN (5, 7) AND retried_by = 0 AND part_of = 0 AND dismissed_by = '' AND replace(details, '"backfill"', '') <> details;
+CREATE INDEX runs_by_task_and_queue ON runs (task, queue, id);
+CREATE INDEX runs_unfinished ON runs (id) WHERE finished_at = 0;
+CREATE INDEX runs_by_whole ON runs (part_of, id) WHERE part_of <> 0;
+CREATE INDEX runs_by_project ON runs (project, id);
+CREATE INDEX runs_by_agent ON runs (agent, id) WHERE finished_at <> 0;
+CREATE INDEX joined_runs_by_chain ON joined_runs (chain_id, run_id);
+CREATE INDEX chain_notes_refused ON chain_notes (chain_id) WHERE refused = 1;
+CREATE INDEX arrivals_by_life ON arrivals (live, newest_run);
+CREATE INDEX run_params_by_digest ON run_params (digest, run_id);
+CREATE INDEX decisions_by_task ON decisions (task, id);
+CREATE INDEX call_keys_by_age ON call_keys (created_at);
+COMMIT;
