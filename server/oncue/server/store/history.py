@@ -222,13 +222,17 @@ def output_from(connection: Connection, run_id: int, attempt: int, offset: int) 
     if not wanted:
         return []
     query = select(output.c.position, output.c.data).where(*mine, output.c.position.between(wanted[0], wanted[-1]))
-    pieces, end = [], first + OUTPUT_BYTES_AT_ONCE
+    pieces: list[tuple[int, bytearray]] = []
+    end = first + OUTPUT_BYTES_AT_ONCE
     # An agent that restarts may send the same bytes again, cut at other places.
     for position, data in connection.execute(query.order_by(output.c.position)):
         if piece := bytes(data[max(0, offset - position) : end - position]):
-            pieces.append((max(position, offset), piece))
-            offset = pieces[-1][0] + len(piece)
-    return pieces
+            # A slow job has a row for each line, and each piece costs its reader a message, so they are joined.
+            if not pieces or position > offset:
+                pieces.append((max(position, offset), bytearray()))
+            pieces[-1][1].extend(piece)
+            offset = max(position, offset) + len(piece)
+    return [(position, bytes(joined)) for position, joined in pieces]
 
 
 def output_end(connection: Connection, run_id: int, attempt: int, size: int) -> bytes:
