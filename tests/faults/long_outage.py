@@ -59,7 +59,7 @@ def main():
 
         stopped.server.stop()
         link.drop()
-        running.client.revoke_token(token.id)
+        running.client.revoke_token(token.token.id)
         time.sleep(OUTAGE)
 
         killed_after = OUTAGE - seconds_silent(stopped, retried)
