@@ -9,6 +9,13 @@
 #   oncue retry RUN --wait-chain                # patches only the hosts that are left
 #
 #   oncue submit --queue web --agents role=web --each-agent --wait -- uptime
+#
+# A long job notices nothing when a new build is rolled over the hosts.
+#
+#   oncue run backup --wait                     # takes ten minutes; meanwhile, in a fourth terminal:
+#   pip install --upgrade oncue
+#   oncue agents --restart $(seq -f web-%02g 20)
+#   touch examples/fleet/out/hurry              # lets the backup end early
 queues:
   web: {}
 
@@ -18,3 +25,8 @@ tasks:
     queue: web
     agents: {role: web}
     each: {of: agents, as: HOST, at_once: 4, stop_after_failures: 1}
+  backup:
+    run: ./backup.sh
+    queue: web
+    agents: {role: web}
+    each: {of: agents}

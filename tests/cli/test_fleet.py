@@ -66,6 +66,15 @@ def test_a_drained_agent_keeps_its_job_through_a_restart_and_takes_no_other(clus
         assert (ended.status, ended.attempt) == ("completed", 1)
 
 
+def test_every_agent_that_is_named_is_steered(cluster):
+    other = cluster.add_agent("--ephemeral", name="other")
+    cluster.cli("agents", "--drain", "web", "--drain", "other", check=True)
+    assert [agent_named(cluster, name).status for name in ("web", "other")] == ["drained"] * 2
+    cluster.cli("agents", "--resume", "web", "other", check=True)
+    assert [agent_named(cluster, name).status for name in ("web", "other")] == ["online"] * 2
+    other.stop()
+
+
 def test_an_ephemeral_agent_leaves_the_list_when_it_stops(cluster):
     cluster.add_agent("--ephemeral", name="pod").stop()
     wait_until(lambda: not agent_named(cluster, "pod"))

@@ -55,6 +55,17 @@ def test_twenty_hosts_are_patched_four_at_a_time_until_one_fails(cluster):
     assert max(accumulate(change for _, change in steps)) == 4
 
 
+def test_a_backup_notices_nothing_of_a_restart_of_its_agent(cluster):
+    whole = cluster.client.run("backup")
+    wait_until(lambda: [agent.running for agent in cluster.client.agents()] == [1] * len(HOSTS))
+    said = cluster.cli("agents", "--restart", *HOSTS[:2], check=True)
+    assert (said.stdout + said.stderr).count("with 1 run.") == 2
+    (cluster.work / "out" / "hurry").touch()
+    assert cluster.client.wait(whole.id).status == "completed"
+    printed = "".join(f"block {number} of 600\n" for number in range(1, 601)).encode()
+    assert {cluster.client.output(part.id) for part in cluster.client.runs(parts_of=whole.id)} == {printed}
+
+
 def test_a_command_on_every_host_ends_with_a_table(cluster):
     chosen = ["--queue", "web", "--agents", "role=web", "--agents", "name=web-01,web-02", "--each-agent"]
     done = cluster.cli("submit", *chosen, "--wait", "--", 'echo "I am $ITEM"; [ "$ITEM" = web-01 ]')

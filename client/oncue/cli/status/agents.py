@@ -11,21 +11,26 @@ from oncue.client import Client
     "agents",
     "oncue agents",
     "oncue agents --drain web-3",
-    "oncue agents --restart web-3",
+    "oncue agents --restart web-1 web-2 web-3",
     "oncue agents --forget old-host",
 )
-@click.option("--drain", metavar="AGENT", help="Give it no new work until --resume. Its runs go on.")
-@click.option("--resume", metavar="AGENT", help="Give it work again.")
-@click.option("--restart", metavar="AGENT", help="Restart it on the code now installed, while its runs go on.")
-@click.option("--forget", metavar="AGENT", help="Forget one that is gone for good. What it held is lost at once.")
+@click.option("--drain", is_flag=True, help="Give them no new work until --resume. Their runs go on.")
+@click.option("--resume", is_flag=True, help="Give them work again.")
+@click.option("--restart", is_flag=True, help="Restart them in turn on the code now installed, while their runs go on.")
+@click.option("--forget", is_flag=True, help="Forget those that are gone for good. What they held is lost at once.")
+@click.argument("names", nargs=-1, metavar="[AGENT]...")
 @json_option
-def agents(as_json: bool, **steps: str | None) -> None:
-    """List agents with their queues, labels and load, or steer one by its name or id."""
-    asked = [(step, name) for step, name in steps.items() if name is not None]
-    if len(asked) > 1:
-        raise click.UsageError("Give only one of --drain, --resume, --restart and --forget")
+def agents(names: tuple[str, ...], as_json: bool, **steps: bool) -> None:
+    """List agents with their queues, labels and load, or steer some by their names or ids."""
+    asked = [step for step, given in steps.items() if given]
+    if len(asked) > 1 or (names and not asked):
+        raise click.UsageError("Give exactly one of --drain, --resume, --restart and --forget")
     if asked:
-        report(*_steer(connect(), *asked[0]), as_json)
+        if not names:
+            raise click.UsageError(f"--{asked[0]} needs the name of an agent")
+        client = connect()
+        for name in names:
+            report(*_steer(client, asked[0], name), as_json)
         return
     found = connect().agents()
     if as_json:
