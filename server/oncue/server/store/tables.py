@@ -20,8 +20,9 @@ KINDS: dict[type, TypeEngine[Any]] = {int: Id, str: Text(), bytes: LargeBinary()
 
 def _status_is(words: str) -> str:
     # Without the sum, SQLite would search by this list and sort, not by the one status that is asked for.
+    # With IN, it would build a table of the list for each row that it writes, which triples the cost of a write.
     numbers = sorted(Run.Status.Value(f"STATUS_{word.upper()}") for word in words.split())
-    return f"status + 0 IN ({', '.join(map(str, numbers))})"
+    return f"({' OR '.join(f'status + 0 = {number}' for number in numbers)})"
 
 
 # A query must repeat one of these texts to use the indexes that it limits.

@@ -15,20 +15,25 @@ INT = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 TEXT = sa.Text()
 BYTES = sa.LargeBinary()
 
-OPEN_FAILURE = "status + 0 IN (5, 7) AND retried_by = 0 AND part_of = 0 AND dismissed_by = ''"
-AT_REST = "status + 0 IN (3, 4, 5, 6, 7, 8)"
+
+def _status_is(*numbers: int) -> str:
+    return f"({' OR '.join(f'status + 0 = {number}' for number in numbers)})"
+
+
+OPEN_FAILURE = f"{_status_is(5, 7)} AND retried_by = 0 AND part_of = 0 AND dismissed_by = ''"
+AT_REST = _status_is(3, 4, 5, 6, 7, 8)
 # Building an index after the pass over the runs is quicker than keeping it up to date meanwhile.
 DROPPED_RUN_INDEXES = ("by_task", "by_task_and_queue", "troubled", "at_rest_by_task", "at_rest_by_queue")
 RUN_INDEXES = {
     "by_task": (["task"], ""),
     "by_task_and_queue": (["task", "queue"], ""),
     "by_agent": (["agent"], "finished_at <> 0"),
-    "troubled": (["status"], "status + 0 IN (4, 5, 6, 7, 8)"),
+    "troubled": (["status"], _status_is(4, 5, 6, 7, 8)),
     "at_rest_by_task": (["task", "status"], AT_REST),
     "at_rest_by_queue": (["queue", "status"], AT_REST),
     "by_chain": (["chain_id"], "chain_id <> 0 AND part_of = 0"),
     "by_whole": (["part_of"], "part_of <> 0"),
-    "unmended": (["chain_id"], "status + 0 IN (5, 6, 7, 8) AND retried_by = 0 AND part_of = 0"),
+    "unmended": (["chain_id"], f"{_status_is(5, 6, 7, 8)} AND retried_by = 0 AND part_of = 0"),
     "open_failures": (["project"], OPEN_FAILURE),
     "failed_in_backfills": ([], f"""{OPEN_FAILURE} AND replace(details, '"backfill"', '') <> details"""),
 }
