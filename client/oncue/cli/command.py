@@ -60,6 +60,12 @@ def connect() -> "Client":
     return click.get_current_context().with_resource(Client())
 
 
+def none_found(things: str, project: str = "") -> str:
+    """Names the project that narrowed the list, which may be mistyped or left over in the shell."""
+    project = project or os.environ.get("ONCUE_PROJECT")
+    return f'No {things} in the project "{project}".' if project else f"No {things}."
+
+
 def connection_options(*, hidden: bool) -> list[click.Parameter]:
     """Each sets its environment variable, so that there is one way in which settings are found."""
 

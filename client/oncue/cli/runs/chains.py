@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import click
 
 from oncue.cli.arguments import PAST, RUN_ID, split_list
-from oncue.cli.command import command, connect, json_option
+from oncue.cli.command import command, connect, json_option, none_found
 from oncue.cli.output import Tree, cell, note, print_json, print_table, print_trees, progress, say, with_reason
 from oncue.cli.runs.summaries import format_span, standing, summary
 from oncue.client import Chain, Client, Run
@@ -41,7 +41,7 @@ def chains(task: str, status: list[str], since: DateTime | None, limit: int | No
     rows = (
         (one.id, one.title, one.status, one.trigger, one.due_at, _done(one), _took(one), one.reason) for one in found
     )
-    print_table("ID TITLE STATUS TRIGGER DUE COMPLETED TOOK REASON", rows, empty="No chains.")
+    print_table("ID TITLE STATUS TRIGGER DUE COMPLETED TOOK REASON", rows, empty=none_found("chains"))
     for backfill in client.backfills(task=task):
         started = backfill.total - backfill.remaining
         say(f"Backfill of {backfill.task}: {started:,} of {backfill.total:,} instants started.")

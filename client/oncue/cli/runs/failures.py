@@ -3,7 +3,7 @@
 import click
 
 from oncue.cli.arguments import RUN_ID
-from oncue.cli.command import command, connect, json_option
+from oncue.cli.command import command, connect, json_option, none_found
 from oncue.cli.output import count, print_json, print_table, report
 
 
@@ -18,7 +18,7 @@ def failures(task: str, limit: int, as_json: bool) -> None:
         print_json(found)
     else:
         rows = ((run.id, run.project, run.title, run.status, run.finished_at, run.reason) for run in found)
-        print_table("ID PROJECT TITLE STATUS FINISHED REASON", rows, empty="No open failures.")
+        print_table("ID PROJECT TITLE STATUS FINISHED REASON", rows, empty=none_found("open failures"))
 
 
 @command("dismiss", "oncue dismiss 42 43", "oncue dismiss --task backup")

@@ -5,7 +5,7 @@ import json
 import click
 
 from oncue.cli.arguments import PAST, RUN_ID, Parsed, split_pair, status_option
-from oncue.cli.command import command, connect, json_option
+from oncue.cli.command import command, connect, json_option, none_found
 from oncue.cli.output import note, print_fields, print_json, print_table, print_trees, write_bytes
 from oncue.cli.runs.summaries import describe_approval, describe_parts, detail, title, took
 from oncue.v1.values_pb2 import DateTime
@@ -71,7 +71,7 @@ def runs(
         print_json(found)
         return
     rows = ((r.id, title(r), r.status, r.queue, r.priority, r.trigger, r.started_at, took(r), detail(r)) for r in found)
-    print_table("ID TITLE STATUS QUEUE PRIORITY TRIGGER STARTED TOOK REASON", rows, empty="No runs.")
+    print_table("ID TITLE STATUS QUEUE PRIORITY TRIGGER STARTED TOOK REASON", rows, empty=none_found("runs"))
 
 
 @command("show", "oncue show 42", "oncue show 42 --json")

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from oncue.cli.arguments import RUN_ID, WHEN, moment
-from oncue.cli.command import command, connect, group, json_option
+from oncue.cli.command import command, connect, group, json_option, none_found
 from oncue.cli.differences import difference_lines
 from oncue.cli.output import (
     Tree,
@@ -56,7 +56,11 @@ def tasks(as_json: bool, **filters: Any) -> None:
         )
         for name, one in zip(shown_names([(one.project, one.name) for one in found]), found, strict=True)
     )
-    print_table("TASK STATE QUEUE LAST BACKFILL RUNNING WAITING NEXT TRIGGERS", rows, empty="No tasks.")
+    print_table(
+        "TASK STATE QUEUE LAST BACKFILL RUNNING WAITING NEXT TRIGGERS",
+        rows,
+        empty=none_found("tasks", filters["project"]),
+    )
 
 
 @group("task", "oncue task show report", "oncue task disable report")
@@ -117,6 +121,8 @@ def history(name: str, limit: int, as_json: bool) -> None:
         say(f"Revision {each.number}, {action} by {each.user}{when}{label}")
         for line in difference_lines(each.differences):
             say(f"    {line}")
+        if each.action == "changed" and not each.differences:
+            say("    only a credential in its file, or the user that it runs as; going back restores neither")
 
 
 def _param_lines(definition: task_pb2.Task) -> Iterator[str]:

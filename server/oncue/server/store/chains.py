@@ -87,6 +87,12 @@ def newest(connection: Connection, projects: Collection[str] | None, within: ran
     return _merged(connection, each, limit)
 
 
+def newest_followed(connection: Connection, projects: Collection[str], within: range, limit: int) -> list[int]:
+    """The ids of the chains with a follower in these projects, newest first. It reads past those of the others."""
+    query = select(runs.c.chain_id).where(FOLLOWER, runs.c.chain_id.between(within.start, within.stop - 1))
+    return _merged(connection, [query.where((runs.c.project + "").in_(projects)).distinct()], limit)
+
+
 def newest_failed(connection: Connection, within: range, limit: int) -> list[int]:
     """The ids of the chains that may have failed, newest first."""
     first, last = within.start, within.stop - 1

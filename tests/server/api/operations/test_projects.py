@@ -39,3 +39,15 @@ def test_a_purge_stands_in_the_audit_trail_of_its_project(as_user, module_cluste
 def test_the_export_of_a_mistyped_project_is_refused(as_user, module_cluster):
     refused = module_cluster.cli("export", "--project", "sale")
     assert refused.returncode == 1 and "sales" in refused.stderr and not refused.stdout
+
+
+def test_an_empty_list_names_the_project_that_narrowed_it(module_cluster):
+    assert module_cluster.cli("runs", "--project", "sale").stderr == 'No runs in the project "sale".\n'
+
+
+def test_a_project_lists_the_chains_that_another_began_and_its_own_task_followed(as_user, module_cluster):
+    module_cluster.apply("tasks: {extract: {run: 'true'}}")
+    module_cluster.apply("{project: sales, tasks: {sum: {run: x, queue: sales, triggers: [{after: default/extract}]}}}")
+    began = module_cluster.run("extract").id
+    with as_user("viewer") as client:
+        assert [(chain.id, chain.task) for chain in client.chains()] == [(began, "sum")]

@@ -88,3 +88,10 @@ def test_a_change_at_the_end_of_a_long_text_is_shown():
     shelf.apply(f'tasks: {{t: {{run: "{lines}old"}}}}')
     (change,) = shelf.plan(f'tasks: {{t: {{run: "{lines}new"}}}}', differences=True).changes
     assert changes(change) == {"run": ("...old", "...new")}
+
+
+def test_the_history_says_when_only_a_credential_changed(module_cluster):
+    for value in ("first-value", "second-value"):
+        module_cluster.apply(f"tasks: {{signed: {{run: x, env: {{API_TOKEN: {value}}}}}}}")
+    said = module_cluster.cli("task", "history", "signed").stdout
+    assert "only a credential in its file" in said and "-value" not in said

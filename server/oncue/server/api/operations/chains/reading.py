@@ -15,7 +15,7 @@ from oncue.server.engine.runs import lineage
 from oncue.server.engine.state import State
 from oncue.server.errors import Invalid, NotFound
 from oncue.server.explain.chains import VisibleChain
-from oncue.server.names import bare_name
+from oncue.server.names import bare_name, project_of
 from oncue.server.runtime.core import Core
 from oncue.server.store import chains, history
 from oncue.v1 import chain_service_pb2 as pb
@@ -134,6 +134,9 @@ async def _candidates(
         return await core.read(partial(chains.of_task, task=task, within=within, limit=limit))
     if not statuses or COMPLETED in statuses:
         ids = await core.read(partial(chains.newest, projects=projects, within=within, limit=limit))
+        if projects and await _follow_others(core.state, projects):
+            followed = await core.read(partial(chains.newest_followed, projects=projects, within=within, limit=limit))
+            ids = heapq.nlargest(limit, {*ids, *followed})
         return [(chain, chain) for chain in ids]
     ids = await core.read(partial(chains.newest_failed, within=within, limit=limit)) if FAILED in statuses else []
     if statuses - {FAILED}:
@@ -142,6 +145,15 @@ async def _candidates(
             ids = heapq.nlargest(limit, {*ids, *(run.id for run in some if not run.chain_id and run.id in within)})
         ids = heapq.nlargest(limit, {*ids, *(chain for chain in (*state.chains, *state.kept) if chain in within)})
     return [(chain, chain) for chain in ids]
+
+
+async def _follow_others(state: State, projects: Collection[str]) -> bool:
+    """Whether a task of these projects follows one of another, and so has runs in chains that began there."""
+    async for some in lookups.in_slices(state.followers):
+        others = (name for name in some if project_of(name) not in projects)
+        if any(each.task.definition.project in projects for name in others for each in state.followers.get(name, ())):
+            return True
+    return False
 
 
 def _backfills(state: State, task: str, projects: Collection[str] | None) -> list[pb.BackfillProgress]:
