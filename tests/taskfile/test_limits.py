@@ -25,6 +25,11 @@ def laughs():
     return "x-0: &a0 []\n" + "".join(levels)
 
 
+def variables_of_variables():
+    levels = (f"  a{n}: [{', '.join([f'{{var: a{n - 1}}}'] * 10)}]\n" for n in range(1, 20))
+    return "tasks: {t: {run: {var: a19}}}\nvars:\n  a0: []\n" + "".join(levels)
+
+
 FILES = {
     "large": (lambda: "#" * (16 * MIB + 1), "limit of 16 MiB"),
     "just fits": (lambda: "tasks: {a: {}}\n".ljust(16 * MIB, "#"), "1 tasks"),
@@ -33,6 +38,7 @@ FILES = {
     "deep blocks": (lambda: "- " * MIB, "limit of 32 levels"),
     "deep keys": (lambda: "? " * MIB, "limit of 32 levels"),
     "aliases of aliases": (laughs, "aliases expanded the file is larger"),
+    "variables of variables": (variables_of_variables, "variables filled in the file is larger"),
     "aliases of text": (lambda: f"x-a: &a {'a' * MIB}\nx-b: [{'*a,' * 1000}]", "aliases expanded the file is larger"),
     "deep aliases": (
         lambda: "x-0: &a0 []\n" + "".join(f"x-{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 99)),

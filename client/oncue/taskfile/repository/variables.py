@@ -28,6 +28,9 @@ class Variables:
     def __init__(self, overrides: Overrides, parent: "Variables | None", declared: Mapping[str, Node]) -> None:
         self._overrides, self._parent, self._declared = overrides, parent, declared
         self._resolving: list[str] = []
+        # Each value as it was last filled in, with where and its size, so that variables of variables cost no more than
+        # aliases of aliases do.
+        self._filled: dict[str, tuple[tuple[int, int], Node, int]] = {}
         overrides.known.update(declared)
 
     def names(self) -> set[str]:
@@ -39,10 +42,7 @@ class Variables:
 
     def _copy(self, node: Node, faults: list[Fault], key: str, line: int, depth: int, *, keep_lines: bool) -> Node:
         """A variable's value may come from another file, so all of it takes the line of the reference."""
-        self._overrides.room -= len(node) if isinstance(node, str) else 1
-        if self._overrides.room < 0 or depth > MAX_DEPTH + 1:
-            excess = TOO_LARGE if self._overrides.room < 0 else TOO_DEEP
-            raise TaskFileError([Fault(f"with its variables filled in the file is {excess}", line=line)])
+        self._count(len(node) + 1 if isinstance(node, str) else 1, line, depth)
         if isinstance(node, List):
             items = List()
             items.lines = node.lines if keep_lines else [line] * len(node)
@@ -66,6 +66,12 @@ class Variables:
             )
         return entries
 
+    def _count(self, size: int, line: int, depth: int) -> None:
+        self._overrides.room -= size
+        if self._overrides.room < 0 or depth > MAX_DEPTH + 1:
+            excess = TOO_LARGE if self._overrides.room < 0 else TOO_DEEP
+            raise TaskFileError([Fault(f"with its variables filled in the file is {excess}", line=line)])
+
     def _value(self, name: Node, faults: list[Fault], line: int, depth: int) -> Node:
         try:
             if not isinstance(name, str) or not name:
@@ -76,11 +82,18 @@ class Variables:
             if len(faults) > MAX_FAULTS:
                 raise TaskFileError([]) from None
             return None
+        place, filled, size = owner._filled.get(name, (None, None, 0))
+        if place == (line, depth):
+            self._count(size, line, depth)
+            return filled
+        room = self._overrides.room
         owner._resolving.append(name)
         try:
-            return owner._copy(value, faults, "", line, depth, keep_lines=False)
+            filled = owner._copy(value, faults, "", line, depth, keep_lines=False)
         finally:
             owner._resolving.pop()
+        owner._filled[name] = (line, depth), filled, room - self._overrides.room
+        return filled
 
     def _find(self, name: str) -> tuple["Variables", Node]:
         """Its value as written, and the file in whose reach that is read."""
