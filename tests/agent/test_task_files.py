@@ -60,6 +60,14 @@ def test_a_run_starts_in_a_read_only_copy_that_goes_with_it(cluster, ship):
     wait_until(lambda: not os.path.exists(copy))
 
 
+def test_many_files_all_arrive(cluster, ship, tmp_path):
+    (tmp_path / "scripts").mkdir()
+    for number in range(40):
+        (tmp_path / f"scripts/n{number:02}").write_text(f"{number} ")
+    ship("{t: {run: 'cat scripts/n??'}}")
+    assert output(cluster, "t").split() == list(map(str, range(40)))
+
+
 def test_neither_a_job_nor_a_damaged_cache_changes_what_the_next_run_gets(cluster, ship):
     spoil = "chmod u+w scripts/name; echo bad > scripts/name; echo $ONCUE_SHIPPED"
     ship(f"{{spoil: {{run: '{spoil}'}}, t: {{run: scripts/hello.sh}}}}")

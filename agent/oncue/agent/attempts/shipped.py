@@ -17,6 +17,7 @@ from oncue.v1.job_pb2 import Job
 from oncue.v1.task_pb2 import Manifest
 
 MAX_CACHE_BYTES = 256 << 20
+FETCHES_AT_ONCE = 16
 
 Fetch = Callable[[str], AsyncIterator[bytes]]  # takes the name of an attachment
 
@@ -78,15 +79,20 @@ class ShippedFiles:
         await self._fetch({file.digest for file in files or ()}, fetch)
 
     async def _fetch(self, digests: Iterable[str], fetch: Fetch) -> None:
-        for digest in await in_thread(lambda: [each for each in digests if self._cached(each) is None]):
-            data = b"".join([piece async for piece in fetch(f"shipped/{digest}")])
-            await in_thread(partial(self._keep, digest, data))
+        async def content(digest: str) -> tuple[str, bytes]:
+            return digest, b"".join([piece async for piece in fetch(f"shipped/{digest}")])
 
-    def _keep(self, digest: str, data: bytes) -> None:
-        if digest_of(data) != digest:
-            raise JobError("a shipped file from the server does not match its digest")
+        missing = await in_thread(lambda: [each for each in digests if self._cached(each) is None])
+        for start in range(0, len(missing), FETCHES_AT_ONCE):  # or each small file would cost a round trip
+            fetched = await asyncio.gather(*map(content, missing[start : start + FETCHES_AT_ONCE]))
+            await in_thread(partial(self._keep, fetched))
+
+    def _keep(self, fetched: Iterable[tuple[str, bytes]]) -> None:
         self._cache.mkdir(mode=0o700, exist_ok=True)
-        (self._cache / digest).write_bytes(data)  # one that is cut short fails its check, and is fetched again
+        for digest, data in fetched:
+            if digest_of(data) != digest:
+                raise JobError("a shipped file from the server does not match its digest")
+            (self._cache / digest).write_bytes(data)  # one that is cut short fails its check, and is fetched again
 
     def _trim(self) -> None:
         """Drops the files that were used longest ago."""
