@@ -2,6 +2,7 @@
 
 import json
 import signal
+from pathlib import Path
 
 import psutil
 import pytest
@@ -41,6 +42,8 @@ def spin_in_c():
 
 class Unwritable(dict):
     def items(self): raise KeyError("no items")
+
+def huge(): return "x" * (100 << 20)
 
 def unwritable(): return Unwritable(a=1)
 
@@ -110,6 +113,12 @@ def test_a_function_that_exits_crashes_or_spins_fails_only_its_own_run(app):
     assert app.run(call="app:spin_in_c", timeout_micros=SECOND // 2)[0].outcome.reason == "timed out after 0.5 s"
     (app.folder / "go").touch()
     assert app.report(bystander).status == Run.STATUS_COMPLETED
+
+
+def test_a_result_far_over_the_limit_does_not_reach_the_agent(app):
+    assert app.run(call="app:huge")[0].outcome.reason == "the result is larger than the limit of 1 MiB"
+    status = Path(f"/proc/{app.agent.pid}/status").read_text()
+    assert int(status.partition("VmHWM:")[2].split()[0]) < 150 << 10
 
 
 def test_a_worker_is_small_and_is_not_the_agent(app):

@@ -8,10 +8,9 @@ from decimal import Decimal, InvalidOperation
 import msgspec
 
 from oncue.agent.attempts.masking import Secrets
-from oncue.agent.errors import JobError
+from oncue.agent.errors import RESULT_LIMIT, RESULT_TOO_LARGE, JobError
 
-LIMIT = 1 << 20
-_TOO_LARGE = "the result is larger than the limit of 1 MiB"
+LIMIT = RESULT_LIMIT
 _PAIR = re.compile(r"([^\W\d][\w-]*)[ \t]*=(.*)")
 
 
@@ -30,8 +29,8 @@ def from_json(text: str, secrets: Secrets) -> str:
 
 
 def from_file(data: bytes, secrets: Secrets) -> str:
-    if len(data) > LIMIT:
-        raise JobError(_TOO_LARGE)
+    if len(data) > RESULT_LIMIT:
+        raise JobError(RESULT_TOO_LARGE)
     try:
         text = data.decode(json.detect_encoding(data))  # Windows PowerShell writes UTF-16.
         if not text.strip():
@@ -56,10 +55,10 @@ def _rewrite(text: str, secrets: Secrets) -> str:
     """Compact, masked and within the limit."""
     value = _decoder.decode(text)
     data = _encoder.encode(value)
-    if secrets.needles and len(data) <= LIMIT:
+    if secrets.needles and len(data) <= RESULT_LIMIT:
         data = _encoder.encode(secrets.mask_data(value))
-    if len(data) > LIMIT:
-        raise JobError(_TOO_LARGE)
+    if len(data) > RESULT_LIMIT:
+        raise JobError(RESULT_TOO_LARGE)
     return data.decode()
 
 

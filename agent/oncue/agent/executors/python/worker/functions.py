@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from oncue.agent.errors import RESULT_LIMIT, RESULT_TOO_LARGE
 from oncue.app import ArgumentError, CurrentRun, Task
 from oncue.app.application import apps_in
 from oncue.app.errors import ResultError
@@ -98,7 +99,10 @@ class Call:
 
     def returned(self, value: object) -> Reply:
         try:
-            return "", self.function.signature.write_result(value), False
+            result = self.function.signature.write_result(value)
+            if len(result) > RESULT_LIMIT:  # The agent would refuse it too, but only once it had all of it in memory.
+                raise ResultError(RESULT_TOO_LARGE)
+            return "", result, False
         except ResultError as error:
             return _printable(str(error)), "", True  # The work is done, and a retry would do it again.
 
