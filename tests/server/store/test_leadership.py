@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
-from sqlalchemy import make_url
+from sqlalchemy import make_url, text
 
 from oncue.server.engine.changes import Changes
 from oncue.server.store.errors import LostLeadership, StoreError
@@ -170,3 +170,15 @@ def test_a_database_that_has_lost_commits_ends_the_term(store):
         commit(store, runs(2))
     assert store.lead()
     commit(store, runs(1))
+
+
+def test_a_link_that_breaks_under_a_long_read_is_one_error_and_no_traceback(store, caplog):
+    def read_a_little(connection):
+        query = text("SELECT pg_backend_pid() FROM generate_series(1, 100)").execution_options(yield_per=1)
+        with connection.execute(query) as found, store.engine.connect() as other:
+            other.execute(text("SELECT pg_terminate_backend(:pid, 60000)"), {"pid": next(iter(found))[0]})
+        connection.execute(text("SELECT 1"))
+
+    with pytest.raises(StoreError):
+        store.read(read_a_little)
+    assert not [record for record in caplog.records if record.exc_info]

@@ -1,5 +1,6 @@
 """PostgreSQL: shared by a leader and its standbys."""
 
+import logging
 import re
 import time
 from collections.abc import Callable, Generator, Sequence
@@ -13,6 +14,9 @@ from oncue.server.errors import StartError
 from oncue.server.store.databases import urls
 from oncue.server.store.databases.database import FENCE, Database, Statement, Writes
 from oncue.server.store.writes import Shape, columns_of
+
+# It logs a traceback when it cannot tidy a connection that has broken, which the store reports in a line of its own.
+logging.getLogger("sqlalchemy.pool").setLevel(logging.CRITICAL)
 
 CONNECTION_DEFAULTS = {
     "application_name": "oncue",
