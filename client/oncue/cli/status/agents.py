@@ -21,7 +21,7 @@ from oncue.client import Client
 @click.argument("names", nargs=-1, metavar="[AGENT]...")
 @json_option
 def agents(names: tuple[str, ...], as_json: bool, **steps: bool) -> None:
-    """List agents with their queues, labels and load, or steer some by their names or ids."""
+    """List agents, or drain, restart or forget some. Give their names or ids."""
     asked = [step for step, given in steps.items() if given]
     if len(asked) > 1 or (names and not asked):
         raise click.UsageError("Give exactly one of --drain, --resume, --restart and --forget")
