@@ -62,7 +62,7 @@ def connect() -> "Client":
 
 def none_found(things: str, project: str = "") -> str:
     """Names the project that narrowed the list, which may be mistyped or left over in the shell."""
-    project = project or os.environ.get("ONCUE_PROJECT")
+    project = project or os.environ.get("ONCUE_PROJECT", "")
     return f'No {things} in the project "{project}".' if project else f"No {things}."
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import cast
 
 from google.protobuf import json_format
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
@@ -22,7 +23,7 @@ def parse(data: bytes, message: Message) -> Message:
         return json_format.Parse(text, message)
     except (json_format.ParseError, UnicodeError, RecursionError) as error:
         with suppress(ValueError, RecursionError):
-            for mistake in _mistakes(message.DESCRIPTOR, json.loads(data), ""):
+            for mistake in _mistakes(cast(Descriptor, message.DESCRIPTOR), json.loads(data), ""):
                 raise Invalid(mistake[:MAX_ERROR_LENGTH]) from None
         reason = "unknown_field" if "has no field named" in str(error) else ""
         raise Invalid(" ".join(str(error).split())[:MAX_ERROR_LENGTH], reason=reason) from None
