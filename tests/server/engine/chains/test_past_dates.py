@@ -1,6 +1,7 @@
 """Backfills, `--due` and retries do not stand for today."""
 
 import json
+from itertools import permutations
 
 import pytest
 
@@ -108,6 +109,15 @@ def test_a_backfill_goes_on_past_a_day_in_which_a_need_failed():
     rig.finish("job")
     rig.finish("backup", FAILED)
     assert rig.running_tasks == ["job"]
+
+
+@pytest.mark.parametrize("order", list(permutations(["a: {", "b: {needs: a, ", "c: {needs: b, "])))
+def test_followers_that_need_each_other_may_stand_in_any_order(order):
+    tasks = "".join(f"{each}triggers: {{after: start}}}}, " for each in order)
+    rig = Rig(f"{{defaults: {{run: x}}, tasks: {{{tasks}start: {{}}}}}}")
+    rig.request("start")
+    rig.wait(HOUR, finishing=True)
+    assert [(run.task, run.status) for run in rig.runs()[1:]] == [(task, "completed") for task in "abc"]
 
 
 def test_needs_looks_first_at_the_run_of_its_own_chain():

@@ -1,6 +1,7 @@
 """`after` and `after_failure`: the end of a run fires the tasks that follow it, or counts towards their `all`."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from graphlib import TopologicalSorter
 
 from oncue.server.engine.chains import arrivals, joins
 from oncue.server.engine.decisions import decide, note_follower
@@ -12,11 +13,11 @@ from oncue.server.engine.state import COMPLETED, FAILED, LOST, Run, State, Trigg
 FIRES = {COMPLETED: "after", FAILED: "after_failure", LOST: "after_failure"}
 
 
-def run_ended(state: State, run: Run, followers: Iterable[Trigger]) -> None:
+def run_ended(state: State, run: Run, followers: Collection[Trigger]) -> None:
     if "dry_run" in run.details:
         return
     passed_over = []
-    for trigger in followers:
+    for trigger in _needed_first(followers) if state.needed and len(followers) > 1 else followers:
         if trigger.definition.kind == FIRES.get(run.status):
             offer(state, run, trigger)
         elif trigger.active:
@@ -40,6 +41,15 @@ def offer(state: State, run: Run, trigger: Trigger) -> None:
         note_follower(state, trigger, lineage.chains_of(run), run.id, reason)
     else:
         _arrive(state, run, trigger, happened=True)
+
+
+def _needed_first(followers: Collection[Trigger]) -> Collection[Trigger]:
+    """One that needs another must find that one's run in its chain, in whichever order the file has them."""
+    needs = {each.task.definition.name: each.task.definition.needs for each in followers if each.task.definition.needs}
+    if not needs:
+        return followers
+    places = {name: place for place, name in enumerate(TopologicalSorter(needs).static_order()) if name in needs}
+    return sorted(followers, key=lambda each: places.get(each.task.definition.name, -1))
 
 
 def _deny_downstream(state: State, run: Run, passed_over: Iterable[Trigger]) -> None:
