@@ -77,7 +77,7 @@ class Pool:
         while len(self._ready) > keep:
             self._ready.pop().retire()
 
-    def _grow(self, *, calls_are_long: bool = False) -> None:
+    def _grow(self, *, calls_are_long: bool = False, stalled: bool = False) -> None:
         lacking = (min(len(self._calls), 1) if self._shared else len(self._calls)) - self.size
         if lacking <= 0:
             return
@@ -95,12 +95,14 @@ class Pool:
             self._start_worker()
         if room < lacking and not self._grow_timer:
             self._ended = self._ended_micros = 0
-            self._grow_timer = self._loop.call_later(GROW_EVERY, self._on_grow_timer, len(self._ready))
+            self._grow_timer = self._loop.call_later(GROW_EVERY, self._on_grow_timer, stalled)
 
-    def _on_grow_timer(self, workers: int) -> None:
+    def _on_grow_timer(self, was_stalled: bool) -> None:
         self._grow_timer = None
-        # With none ended, every worker is held up by one call.
-        self._grow(calls_are_long=workers > 0 and self._ended_micros >= self._ended * SHORT_CALL)
+        if self._ended:
+            self._grow(calls_are_long=self._ended_micros >= self._ended * SHORT_CALL)
+        else:  # Every worker is held up by one call. If only once, this agent may have been too busy to hear from them.
+            self._grow(calls_are_long=was_stalled, stalled=bool(self._ready))
 
     def _start_worker(self) -> None:
         command = Command(worker_argv(worker.SHARED if self._shared else worker.SINGLE, self._modules))
