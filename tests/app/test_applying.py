@@ -5,6 +5,7 @@ import textwrap
 import pytest
 
 from oncue import taskfile
+from oncue.cli.arguments import parse_module
 from oncue.client import Client, InvalidError
 from tests.support.cluster import Part
 
@@ -79,6 +80,7 @@ def test_an_apps_tasks_are_ordinary_tasks_and_each_side_prunes_only_its_own(modu
         ("@app.task(priority=12)\ndef a(): ...", "bad.py:3: `priority` is from 1"),
         ("@app.task\ndef a(*rest): ...", "a cannot take `*rest`"),
         ("@app.task\ndef twice(): ...", 'bad.py:3: "twice" is defined twice\nbad.yaml:1: "twice" is defined twice'),
+        ("@app.task\ndef a(): yield", "a is a generator"),
         ("1 / 0", 'bad.py", line 3, in <module>'),
         ("del app", "--app bad: the module has no oncue.app.App"),
     ],
@@ -89,6 +91,12 @@ def test_a_fault_in_an_app_is_named_with_its_place(empty_cluster, code, words):
     )
     done = empty_cluster.cli("check", "bad.yaml", "--app", "bad")
     assert (done.returncode, words in done.stderr) == (2, True), done.stderr
+
+
+@pytest.mark.parametrize("given", ["shop/jobs.py", "./shop/jobs.py", "shop.jobs:app"])
+def test_a_path_in_place_of_a_module_is_refused_with_the_modules_name(given):
+    with pytest.raises(ValueError, match=r"such as shop\.jobs$"):
+        parse_module(given)
 
 
 def test_up_needs_no_file_to_run_an_app(empty_cluster):

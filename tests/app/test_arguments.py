@@ -2,6 +2,7 @@
 
 import asyncio
 import enum
+import pickle
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from hypothesis import strategies as st
 
 from oncue.app import App, ArgumentError, RunFailedError, current_run
 from oncue.app.conversion import Converter
+from oncue.app.signatures import MAX_ARGUMENT_BYTES
+from oncue.server.api.operations.inputs import MAX_PARAM_BYTES
 
 
 class Plan(enum.Enum):
@@ -104,6 +107,9 @@ def test_typed_text_is_read_by_the_annotation(annotation, text, value):
         (list[int], [1, "2"]),
         (Any, date(2027, 1, 4)),
         (dict, {"a": object()}),
+        (str, "a\0b"),
+        (str, "\udc80"),
+        pytest.param(str, "é" * (MAX_PARAM_BYTES // 2), id="too large"),
     ],
 )
 def test_a_wrong_argument_is_refused_by_name_before_any_server_is_asked(annotation, value):
@@ -141,10 +147,22 @@ def test_missing_unknown_and_surplus_arguments_are_named():
         (lambda: total.enqueue([], True, 3), "takes 2 arguments"),
         (lambda: total.enqueue([], lines=[]), '"lines" of total is given twice'),
         (lambda: halve.enqueue_many([{"n": 1}, {"n": "2"}]), 'at index 1: the argument "n"'),
+        (lambda: halve.options(at="tomorrow"), "`at` is a datetime"),
+        (lambda: halve.options(priority=0), "`priority` is 1"),
+        (lambda: halve.options(key=7), "`key` is text"),
+        (lambda: halve.handle("7"), "id is an int"),
     ]:
         with app.inline() as runs, pytest.raises(ArgumentError, match=words):
             call()
         assert not runs
+
+
+def test_the_limit_on_arguments_is_the_servers():
+    assert MAX_ARGUMENT_BYTES == MAX_PARAM_BYTES
+
+
+def test_a_task_is_pickled_by_name_as_a_function_is():
+    assert pickle.loads(pickle.dumps(total)) is total
 
 
 def test_inline_runs_at_once_on_copies_of_the_arguments():

@@ -11,6 +11,9 @@ from typing import Any
 from oncue.app.conversion import Converter, plain_json, split_list
 from oncue.app.errors import ArgumentError, ResultError
 
+MAX_ARGUMENT_BYTES = 64 << 10
+"""The server's limit. It is checked here too, so that `inline` refuses what a server would."""
+
 _EMPTY = inspect.Parameter.empty
 _BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 _SCALARS = {int, float, Decimal, bool}
@@ -56,7 +59,7 @@ class PlainSignature:
         except ValueError as error:
             raise ResultError(f"the result cannot be written as JSON: {error}") from None
 
-    def _misfit(self, name: str, error: Exception) -> ArgumentError:
+    def _misfit(self, name: str, error: Exception | str) -> ArgumentError:
         return ArgumentError(f'the argument "{name}" of {self._name} is wrong: {error}')
 
 
@@ -66,6 +69,8 @@ class Signature(PlainSignature):
     def __init__(self, name: str, function: Callable[..., Any], item: str = "") -> None:
         """Raises TypeError for a function that cannot be a task. `item` is the argument that `each` fills, if any."""
         self._name, self._item = name, item
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError(f"{name} is a generator, so calling it would do nothing; return a list instead")
         signature = inspect.signature(function)
         parameters = signature.parameters.values()
         for parameter in parameters:
@@ -102,12 +107,18 @@ class Signature(PlainSignature):
         self._check_names(values)
         if self._item in values:
             raise ArgumentError(f'the argument "{self._item}" of {self._name} comes from its `each`')
-        texts = {}
+        texts, size = {}, 0
         for name, value in values.items():
             try:
-                texts[name] = self.converters[name].to_text(value)
+                text = texts[name] = self.converters[name].to_text(value)
+                size += len(name) + len(text.encode())
             except ValueError as error:
                 raise self._misfit(name, error) from None
+            if "\0" in text:
+                raise self._misfit(name, "text cannot hold a NUL character; annotate it as `bytes`")
+        if size > MAX_ARGUMENT_BYTES:
+            largest = max(texts, key=lambda name: len(texts[name]))
+            raise self._misfit(largest, "arguments may be 64 KiB in all, so pass an id in place of a document")
         return texts
 
     def read_arguments(self, defaults: Mapping[str, str], given: Mapping[str, str]) -> dict[str, Any]:

@@ -110,11 +110,23 @@ class Task(Enqueuer[P, R], Generic[P, R, Returned]):
         key: str | None = None,
     ) -> Enqueuer[P, R]:
         """`at` is the earliest start, or a delay. A repeat with the same `key` within 24 h gives the same run."""
+        if not isinstance(at, date | timedelta | None):
+            raise ArgumentError(f"`at` is a datetime, or a timedelta from now, not {at!r}")
+        if priority is not None and (not isinstance(priority, int) or not 1 <= priority <= 9):
+            raise ArgumentError(f"`priority` is 1 (first) to 9 (last), not {priority!r}")
+        if not isinstance(key, str | None):
+            raise ArgumentError(f"`key` is text, not {key!r}")
         return Enqueuer(self, Options(at, priority, hold, key))
 
     def handle(self, run_id: int) -> RunHandle[R]:
         """For a run that was enqueued elsewhere, such as in an earlier web request."""
+        if not isinstance(run_id, int):
+            raise ArgumentError(f"a run's id is an int, not {run_id!r}")
         return self._handles(self.backend(), [run_id])[0]
+
+    def __reduce__(self) -> str:
+        """Pickles it by name, as a function is, so that `multiprocessing` can call it."""
+        return self.function.__qualname__
 
     def __repr__(self) -> str:
         return f"<task {self.name}>"

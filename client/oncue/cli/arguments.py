@@ -41,6 +41,15 @@ def split_list(texts: Sequence[str]) -> list[str]:
     return [part.strip() for text in texts for part in text.split(",") if part.strip()]
 
 
+def parse_module(text: str) -> str:
+    """Refuses a path, and the MODULE:NAME that other tools take."""
+    name = text.partition(":")[0] if "\\" not in text else text
+    name = name.removesuffix(".py").replace("\\", ".").replace("/", ".").strip(".")
+    if name != text:
+        raise ValueError(f"give the name that Python imports it by, such as {name or 'jobs'}")
+    return text
+
+
 def parse_length(text: str) -> timedelta:
     from oncue.taskfile import values
 
@@ -97,6 +106,7 @@ def show_in_zone(time: datetime, zone_name: str) -> str:
 
 WHEN = Parsed("when", parse_when)
 PAST = Parsed("when", parse_past)
+MODULE = Parsed("module", parse_module)
 LENGTH = Parsed("length", parse_length)
 
 run_ids = click.argument("ids", metavar="ID...", nargs=-1, required=True, type=RUN_ID)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from oncue import taskfile
-from oncue.cli.arguments import Parsed, split_pair
+from oncue.cli.arguments import MODULE, Parsed, split_pair
 from oncue.cli.command import BadFile
 from oncue.cli.files.apps import AppTasks, WithApps, read_apps
 from oncue.taskfile.tree import MAX_BYTES
@@ -35,7 +35,7 @@ def file_argument(function: F) -> F:
 
 def file_and_apps(function: F) -> F:
     """For a command that takes a file, apps, or both."""
-    apps = click.option("--app", "apps", metavar="MODULE", multiple=True, help="A Python app's tasks. Repeatable.")
+    apps = click.option("--app", "apps", type=MODULE, multiple=True, help="A Python app's tasks. Repeatable.")
     file = click.argument("file", required=False, type=click.Path(allow_dash=True, readable=False))
     return file(apps(var_options(function)))
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
-from oncue.cli.arguments import LENGTH, split_list
+from oncue.cli.arguments import LENGTH, MODULE, split_list
 from oncue.cli.command import command, connection_options
 from oncue.cli.serving.oidc_options import GroupRole, oidc_settings
 from oncue.client.settings import data_dir
@@ -72,7 +72,7 @@ work_options = _together(
         "--slots", metavar="N", type=click.IntRange(1, 100_000), default=32, help="Runs at once. Default: 32."
     ),
     click.option(
-        "--app", "apps", metavar="MODULE", multiple=True, help="Run this module's tasks and functions. Repeatable."
+        "--app", "apps", type=MODULE, multiple=True, help="Run this module's tasks and functions. Repeatable."
     ),
     click.option("--one-worker", is_flag=True, help="Run all functions in one process, where they share module state."),
     click.option("--allow-user", "allow_users", metavar="USER", multiple=True, help="Allow this `user`. Repeatable."),
