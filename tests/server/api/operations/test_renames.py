@@ -8,7 +8,8 @@ import pytest
 
 from oncue.client import NotFoundError
 from tests.support.catalogs import Shelf, actions, errors, warnings
-from tests.support.waiting import wait_until
+from tests.support.patched_servers import patched
+from tests.support.waiting import free_port, wait_until
 
 FILE = """
 project: sales
@@ -161,3 +162,28 @@ def test_a_run_with_parts_goes_on_under_the_new_name(cluster):
     (cluster.work / "go").touch()
     done = cluster.client.wait(run.id, timeout=60)
     assert (done.task, done.status, done.revision) == ("new", "completed", 1)
+
+
+RUN_WHILE_PLANNING = """
+from oncue.server.api.operations.tasks import shipping
+from oncue.server.engine import loop
+from oncue.server.engine.runs import firing
+
+async def check(core, plan, definitions):
+    with core.command() as state:
+        if task := state.tasks.get("old"):
+            firing.request(state, task, "manual", state.now, {})
+            loop.settle(state)
+    return {}
+
+shipping.check = check
+"""
+
+
+def test_an_alert_that_arises_during_a_rename_keeps_its_address(empty_cluster):
+    server = empty_cluster.add_server(env=patched(empty_cluster, RUN_WHILE_PLANNING))
+    notify = f"notify: [{{to: 'json://127.0.0.1:{free_port()}'}}]"
+    empty_cluster.apply(f"tasks: {{old: {{{notify}}}}}")
+    empty_cluster.apply(f"tasks: {{new: {{renamed_from: old, {notify}}}}}")
+    wait_until(lambda: "a notification" in server.log)
+    assert "the connection was refused" in server.log

@@ -278,7 +278,8 @@ def _install(core: Core, plan: Plan) -> None:
         changes.put("definitions", (row.kind, row.name), *row.row())
     for name, value in plan.secrets.items():
         core.access.put_secret(changes, plan.project, name, value, state.now)
-    for project, name in plan.spent_secrets:
+    # A run may have ended while the plan was made, and its notification needs the old address.
+    for project, name in set(plan.spent_secrets) - _held_secrets(core) if plan.spent_secrets else ():
         core.access.delete_secret(changes, project, name)
     with memory.long_lived() if len(plan.revision.tasks) > MANY_TASKS else nullcontext():
         installing.install(state, plan.revision)
