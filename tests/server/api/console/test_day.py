@@ -205,6 +205,40 @@ def test_keys_move_between_pages_and_search_as_they_are_typed(page, module_clust
     expect(page.locator("tbody .name a")).to_have_text(["needle"])
 
 
+def tab_to(page, target):
+    for _ in range(60):
+        page.keyboard.press("Tab")
+        if target.evaluate("it => it === document.activeElement"):
+            return expect(target).not_to_have_css("outline-style", "none")
+    raise AssertionError(f"Tab does not reach {target}")
+
+
+def test_a_task_is_made_run_and_approved_with_the_keyboard_alone(page, module_cluster):
+    def enter(name):
+        tab_to(page, page.get_by_role("button", name=name).first)
+        page.keyboard.press("Enter")
+
+    page.goto("/new-task/form")
+    for label, text in (("Name", "keyed"), ("Command", "echo keyed"), ("Queue", "nowhere")):
+        tab_to(page, page.get_by_label(label, exact=True))
+        page.keyboard.type(text)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_be_focused()
+    tab_to(page, page.get_by_label("Queue", exact=True))
+    page.keyboard.press("Backspace")
+    tab_to(page, page.get_by_text("Approval", exact=True))
+    page.keyboard.press("Enter")
+    tab_to(page, page.get_by_label("Needs approval"))
+    page.keyboard.type("t")
+    enter("Check with a dry run")
+    enter("Save")
+    page.wait_for_url("**/tasks/keyed")
+    enter("Run now")
+    page.wait_for_url("**/runs/*")
+    enter("Approve")
+    expect(page.get_by_role("log")).to_have_text("keyed")
+
+
 def test_pages_fit_a_phone_and_follow_the_theme(open_page, module_cluster):
     module_cluster.apply(f"tasks: {{{'long' * 30}: {{run: 'true', triggers: [{{schedule: {{at: '3:00'}}}}]}}}}")
     run = module_cluster.run("long" * 30)
@@ -222,6 +256,9 @@ def test_pages_fit_a_phone_and_follow_the_theme(open_page, module_cluster):
         "/chains",
         f"/chains/{run.id}",
         f"{task}/edit",
+        "/queues",
+        "/connections",
+        "/new/limit",
     ]:
         page.goto(path)
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path

@@ -149,8 +149,10 @@ document.addEventListener("change", ({ target }) => {
 function prepare() {
   showFields();
   labelFaults();
-  ($("[aria-invalid]") ?? $("#review"))?.focus();
-  if (!$("[aria-invalid]")) $("main [role=alert]")?.scrollIntoView({ block: "nearest" });
+  // The button that was pressed is gone, and the keyboard must not have to start again from the top.
+  const next = $("[aria-invalid]") ?? $("#review") ?? $("main [role=alert][tabindex]");
+  next?.closest("details")?.setAttribute("open", "");
+  next?.focus();
 }
 
 $$("[data-draft]").forEach(restoreDraft);
