@@ -7,8 +7,9 @@ from sqlalchemy import event
 
 from oncue.server.engine.state import COMPLETED, FAILED
 from oncue.server.settings import Settings
-from oncue.server.store import history
+from oncue.server.store import chains, history
 from oncue.server.store.store import Store
+from oncue.server.store.tables import runs
 
 
 def test_no_filter_makes_sqlite_sort_or_scan_for_what_is_rare(tmp_path):
@@ -48,3 +49,22 @@ def test_the_other_filters_use_an_index_too(tmp_path, narrowing, used, projects)
         plan = " ".join(row[-1] for row in connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {sql}", given))
     store.close()
     assert used in plan and "TEMP B-TREE" not in plan
+
+
+def test_the_runs_of_a_task_are_listed_without_reading_past_its_parts(tmp_path):
+    store, steps = Store(Settings(tmp_path)), []
+    with store.engine.connect() as connection:
+        blank = {column.name: column.type.python_type() for column in runs.c} | {"task": "t", "queue": "q"}
+        rows = [blank | {"id": n, "part_of": int(n > 1), "status": COMPLETED} for n in range(1, 5000)]
+        connection.execute(runs.insert(), rows)
+        connection.connection.set_progress_handler(lambda: steps.append(1), 100)
+        for queue, status in product(["", "q"], [0, COMPLETED]):
+            assert [
+                row.id for row in history.newest_runs(connection, task="t", queue=queue, status=status, limit=9)
+            ] == [1]
+        assert chains.of_task(connection, "t", range(9999), 9) == [(1, 1)]
+        assert [row.id for row in history.runs_from(connection, "t", 1, 9)] == [1]
+        assert history.newest_ids(connection, "t", None, 3) == [4999, 4998, 4997]
+        assert history.newest_ids(connection, "t", None, 3, before=3) == [2, 1]
+    store.close()
+    assert len(steps) < 50  # hundreds of instructions, of which each part that is read takes several

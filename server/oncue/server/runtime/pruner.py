@@ -30,7 +30,7 @@ CLOCK_PROBATION = 65 * MINUTE
 
 runs = tables.runs.c
 decisions = tables.decisions.c
-WHOLE = runs.part_of + 0 == 0  # parts go with their run, and never without it
+WHOLE = tables.TASK_RUN  # parts go with their run, and never without it
 
 
 class Filters(NamedTuple):

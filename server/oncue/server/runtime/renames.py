@@ -9,7 +9,7 @@ import json
 from collections.abc import Sequence
 from functools import partial
 
-from sqlalchemy import ColumnElement, Connection, Table, case, func, select, update
+from sqlalchemy import ColumnElement, Connection, Table, TextClause, and_, case, func, select, update
 
 from oncue.server.definitions.model import Rename
 from oncue.server.engine import renaming
@@ -50,18 +50,21 @@ async def _finish(core: Core) -> None:
         query = select(tables.settings).where(tables.settings.c.name.startswith(_PENDING)).order_by("name")
         for key, text in await core.read(lambda connection: connection.execute(query).all()):
             old, new, shift, run_ids, decision_ids = json.loads(text)
-            for table, below in ((tables.runs, run_ids), (tables.decisions, decision_ids)):
-                await _move_history(core, table, Rename(old, new, shift), below)
+            rename = Rename(old, new, shift)
+            await _move_history(core, tables.runs, rename, run_ids, tables.TASK_RUN)
+            await _move_history(core, tables.runs, rename, run_ids, tables.TASK_PART)
+            await _move_history(core, tables.decisions, rename, decision_ids)
             with core.command() as state:
                 state.changes.delete("settings", (key,))
         await core.commit()
 
 
-async def _move_history(core: Core, table: Table, rename: Rename, below: int) -> None:
+async def _move_history(core: Core, table: Table, rename: Rename, below: int, *which: TextClause) -> None:
     """Newest first, since those are the ones that people look at."""
-    query = select(table.c.id).where(table.c.task == rename.old, table.c.id < below).order_by(table.c.id.desc())
+    query = select(table.c.id).where(table.c.task == rename.old, table.c.id < below, *which)
+    query = query.order_by(table.c.id.desc())
     while ids := await core.read(lambda connection: connection.scalars(query.limit(ROWS_AT_ONCE)).all()):
-        core.write(partial(_move, table=table, rename=rename, where=table.c.id.between(ids[-1], ids[0])))
+        core.write(partial(_move, table=table, rename=rename, where=and_(table.c.id.between(ids[-1], ids[0]), *which)))
         await core.commit()
 
 

@@ -14,6 +14,7 @@ from oncue.server.store.tables import (
     OPEN_FAILURE,
     PART,
     REFUSED,
+    TASK_RUN,
     UNMENDED,
     arrivals,
     chain_notes,
@@ -110,7 +111,7 @@ def newest_failed(connection: Connection, within: range, limit: int) -> list[int
 
 def of_task(connection: Connection, task: str, within: range, limit: int) -> list[tuple[int, int]]:
     """A task's runs, newest first, each with its chain."""
-    query = select(runs.c.id, runs.c.chain_id).where(runs.c.task == task, runs.c.part_of + 0 == 0)
+    query = select(runs.c.id, runs.c.chain_id).where(runs.c.task == task, TASK_RUN)
     query = query.where(runs.c.id.between(within.start, within.stop - 1)).order_by(runs.c.id.desc()).limit(limit)
     return [(run_id, chain or run_id) for run_id, chain in connection.execute(query)]
 

@@ -11,7 +11,19 @@ from oncue.server.engine.changes import RunRow
 from oncue.server.engine.details import Details
 from oncue.server.errors import OverLimit
 from oncue.server.store import search
-from oncue.server.store.tables import AT_REST, FINISHED, TROUBLED, attachments, attempts, audit, decisions, output, runs
+from oncue.server.store.tables import (
+    AT_REST,
+    FINISHED,
+    TASK_PART,
+    TASK_RUN,
+    TROUBLED,
+    attachments,
+    attempts,
+    audit,
+    decisions,
+    output,
+    runs,
+)
 from oncue.v1 import run_pb2
 
 CHUNKS_AT_ONCE = 32
@@ -107,7 +119,7 @@ def newest_runs(
     if narrowing.agent:
         where += [runs.c.agent == narrowing.agent, FINISHED]
     else:
-        where.append(runs.c.part_of + 0 == 0)  # the list of one agent would be of little use without parts
+        where.append(TASK_RUN)  # the list of one agent would be of little use without parts
     if narrowing.since:
         where += [runs.c.id >= first_id_since(connection, narrowing.since), runs.c.created_at >= narrowing.since]
     if narrowing.until:
@@ -138,7 +150,9 @@ def newest_ids(
     connection: Connection, task: str, projects: Collection[str] | None, limit: int, before: int = 0
 ) -> Sequence[int]:
     query = select(runs.c.id).where(*run_filters(task, "", projects), *([runs.c.id < before] if before else []))
-    return connection.scalars(query.order_by(runs.c.id.desc()).limit(limit)).all()
+    query = query.order_by(runs.c.id.desc()).limit(limit)
+    each = [query.where(TASK_RUN), query.where(TASK_PART)] if task else [query]
+    return heapq.nlargest(limit, chain.from_iterable(connection.scalars(one).all() for one in each))
 
 
 def projects_with_runs(connection: Connection) -> list[str]:
@@ -150,7 +164,8 @@ def projects_with_runs(connection: Connection) -> list[str]:
 
 
 def tasks_with_runs(connection: Connection, names: Sequence[str]) -> list[str]:
-    return [name for name in names if connection.scalar(select(runs.c.id).where(runs.c.task == name).limit(1))]
+    query = select(runs.c.id).where(TASK_RUN).limit(1)
+    return [name for name in names if connection.scalar(query.where(runs.c.task == name))]
 
 
 def first_id_since(connection: Connection, moment: int) -> int:
@@ -180,7 +195,7 @@ def last_activity_before(connection: Connection, moment: int) -> int:
 
 
 def runs_from(connection: Connection, task: str, first_id: int, limit: int) -> list[RunRow]:
-    query = select(runs).where(runs.c.task == task, runs.c.id >= first_id, runs.c.part_of + 0 == 0)
+    query = select(runs).where(runs.c.task == task, runs.c.id >= first_id, TASK_RUN)
     query = query.order_by(runs.c.id).limit(limit)
     return [RunRow._make(row) for row in connection.execute(query)]
 

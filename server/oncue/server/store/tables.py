@@ -34,6 +34,9 @@ OPEN_FAILURE = text(f"{_status_is('failed lost')} AND retried_by = 0 AND part_of
 IN_BACKFILL = text("""replace(details, '"backfill"', '') <> details""")
 FOLLOWER = text("chain_id <> 0 AND part_of = 0")
 PART = text("part_of <> 0")
+# A task's runs and its parts have an index each, so that a list of runs need not read past 100,000 parts a night.
+# The sums keep queries that use the texts above off these two.
+TASK_RUN, TASK_PART = text("part_of + 0 = 0"), text("part_of + 0 <> 0")
 UNFINISHED = text("finished_at = 0")
 FINISHED = text("finished_at <> 0")
 
@@ -106,14 +109,15 @@ RUN_CHANGE_WIDTH = len(RUN_CHANGE_COLUMNS)
 
 # Each filter of a list has an index, so that its first page costs the same however rare the matches are.
 for _name, _where, _columns in [
-    ("by_task", None, ["task"]),
+    ("by_task", TASK_RUN, ["task"]),
+    ("parts_by_task", TASK_PART, ["task"]),
     ("by_queue", None, ["queue"]),
-    ("by_task_and_queue", None, ["task", "queue"]),
+    ("by_task_and_queue", TASK_RUN, ["task", "queue"]),
     ("by_project", None, ["project"]),
     ("by_agent", FINISHED, ["agent"]),
     ("unfinished", UNFINISHED, []),
     ("troubled", TROUBLED, ["status"]),
-    ("at_rest_by_task", AT_REST, ["task", "status"]),
+    ("at_rest_by_task", and_(AT_REST, TASK_RUN), ["task", "status"]),
     ("at_rest_by_queue", AT_REST, ["queue", "status"]),
     ("by_chain", FOLLOWER, ["chain_id"]),
     ("by_whole", PART, ["part_of"]),

@@ -10,7 +10,7 @@ HEIGHT, LANE_HEIGHT, SPACE, GAP, MARGIN = 54, 6, 16, 48, 4
 MIN_WIDTH, PADDING = 116, 42
 # Generous widths of a character, since the browser's font is not known here.
 LABEL_CHARACTER, DETAIL_CHARACTER = 7.8, 6.3
-MAX_DETAIL = 30
+MAX_DETAIL = 40
 
 
 @dataclass(slots=True, eq=False)

@@ -8,7 +8,7 @@ from oncue.server.access import VIEWER
 from oncue.server.api.console.drawings import chain as chain_graph
 from oncue.server.api.console.drawings import time_bars
 from oncue.server.api.console.forms.form import number
-from oncue.server.api.console.pages.runs import parts_of, task_of
+from oncue.server.api.console.pages.runs import Parts, parts_of, task_of
 from oncue.server.api.console.rendering import CHAIN_STATES
 from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
 from oncue.server.api.operations.chains import reading, retrying
@@ -50,26 +50,27 @@ async def chain_page(visit: Visit) -> Response:
     longest = steps.longest_path(visit.now)
     # Those in trouble or under way come first.
     wholes = sorted((run for run in steps.runs if run.parts.total), key=lambda run: run.status == Run.STATUS_COMPLETED)
+    parts = {run.id: await parts_of(visit, run, PARTS_SHOWN) for run in wholes[:RUNS_WITH_PARTS]}
     troubled = [run for run in steps.runs if run.finished_at.seconds and run.status != Run.STATUS_COMPLETED]
     return visit.page(
         "chains/chain.html",
         chain=chain,
         runs=steps.runs,
         longest=longest,
-        troubled=[(run, *await _last_words(visit, run)) for run in troubled[:TROUBLES_TOLD]],
+        troubled=[(run, *await _last_words(visit, run, parts.get(run.id))) for run in troubled[:TROUBLES_TOLD]],
         graph=await chain_graph.draw(visit, chain, steps, longest),
         bars=time_bars.draw(chain.runs, visit.now),
-        wholes=[(run, await parts_of(visit, run, PARTS_SHOWN)) for run in wholes[:RUNS_WITH_PARTS]],
+        wholes=[(run, parts[run.id]) for run in wholes[:RUNS_WITH_PARTS]],
         name_of=chain_graph.name_of,
         not_started=chain_graph.NOT_STARTED,
         zone=(await task_of(visit, Run(task=chain.task, project=chain.project))).timezone or visit.core.store.timezone,
     )
 
 
-async def _last_words(visit: Visit, run: Run) -> tuple[Run, list[str]]:
+async def _last_words(visit: Visit, run: Run, parts: Parts | None) -> tuple[Run, list[str]]:
     """The end of what it printed, or what its first failed part did, and which of the two that is."""
-    if run.parts.failed:
-        run = next(iter((await parts_of(visit, run, 1)).failed), run)
+    if parts and parts.failed:
+        run = parts.failed[0]
     records = Records(visit.core.state, visit.core.read, partial(visit.caller.may, VIEWER))
     return run, await records.last_lines(run)
 

@@ -22,14 +22,16 @@ def _status_is(*numbers: int) -> str:
 
 OPEN_FAILURE = f"{_status_is(5, 7)} AND retried_by = 0 AND part_of = 0 AND dismissed_by = ''"
 AT_REST = _status_is(3, 4, 5, 6, 7, 8)
+TASK_RUN = "part_of + 0 = 0"
 # Building an index after the pass over the runs is quicker than keeping it up to date meanwhile.
 DROPPED_RUN_INDEXES = ("by_task", "by_task_and_queue", "troubled", "at_rest_by_task", "at_rest_by_queue")
 RUN_INDEXES = {
-    "by_task": (["task"], ""),
-    "by_task_and_queue": (["task", "queue"], ""),
+    "by_task": (["task"], TASK_RUN),
+    "parts_by_task": (["task"], "part_of + 0 <> 0"),
+    "by_task_and_queue": (["task", "queue"], TASK_RUN),
     "by_agent": (["agent"], "finished_at <> 0"),
     "troubled": (["status"], _status_is(4, 5, 6, 7, 8)),
-    "at_rest_by_task": (["task", "status"], AT_REST),
+    "at_rest_by_task": (["task", "status"], f"{AT_REST} AND {TASK_RUN}"),
     "at_rest_by_queue": (["queue", "status"], AT_REST),
     "by_chain": (["chain_id"], "chain_id <> 0 AND part_of = 0"),
     "by_whole": (["part_of"], "part_of <> 0"),
