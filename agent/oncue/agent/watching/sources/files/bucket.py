@@ -42,12 +42,20 @@ def read(source: BucketSource, poll: Poll) -> Reading:
         objects = asyncio.run(asyncio.wait_for(_list(store, prefix, source, bucket), poll.deadline.left()))
     except (BaseError, FileNotFoundError) as error:
         bucket.store = None
-        text = str(error).partition("\n\nDebug source")[0]
-        # The rest has a request id and a duration, which would make each reading a new error.
-        words = ": ".join(found.groups()) if (found := _ANSWER.search(text)) else re.sub(r" in [\d.]+\w+", "", text)
-        raise SourceError(f"cannot list {source.url}: {words}") from error
+        raise SourceError(f"cannot list {source.url}: {_describe(error)}") from error
     files = [file._replace(path=f"s3://{name}/{file.path}") for file in objects]
     return poll.kept(Files).reading(files, Listing(root=one_line(source.url)))
+
+
+def _describe(error: Exception) -> str:
+    """Without the request's id and duration, which would make each reading a new error."""
+    text, _, details = str(error).partition("\n\nDebug source")
+    if answer := _ANSWER.search(text):
+        return ": ".join(answer.groups())
+    if "InvalidCertificate" in details:
+        return "the server's certificate is not trusted; give its authority as the connection's ca_file"
+    causes = re.findall(r'message: "([^"]*)"', details)
+    return re.sub(r" in [\d.]+\w+", "", text) + "".join(f": {cause}" for cause in causes[-1:])
 
 
 def _open(name: str, region: str, poll: Poll) -> S3Store:
@@ -55,11 +63,15 @@ def _open(name: str, region: str, poll: Poll) -> S3Store:
     config: Any = {"region": region} if region else {}
     client: Any = {"timeout": timedelta(seconds=poll.deadline.seconds), "user_agent": "oncue"}
     options: dict[str, Any] = {"retry_config": {"max_retries": 1}}
-    if connection.name:
+    if not connection.name:
+        client["allow_http"] = True  # Only an endpoint in the agent's own variables can be one without TLS.
+    else:
         # The agent's own keys are never sent to an address that a task file names.
         address = urlsplit(connection.url)
         host = address.netloc.rpartition("@")[2]
-        config["endpoint"] = f"{address.scheme}://{host}{address.path.rstrip('/')}"
+        endpoint = f"{address.scheme}://{host}{address.path.rstrip('/')}"
+        # The library would take each of these from the agent's variables, if it were left out.
+        config |= {"endpoint": endpoint, "aws_endpoint_url_s3": endpoint, "virtual_hosted_style_request": False}
         if found := _AWS_REGION.fullmatch(host):
             config.setdefault("region", found[1])
         client["allow_http"] = address.scheme == "http"
