@@ -1,4 +1,4 @@
-"""A stand-in for the scheduler and one node's kubelet, which would change the settings of the whole machine.
+"""A stand-in for one node's kubelet, which would change the settings of the whole machine.
 
 It runs each pod's first container through Podman, reports its status and serves its log, as the kubelet's documentation
 and source describe. `trouble` maps the name of a task to what becomes of its pods.
@@ -41,8 +41,9 @@ class Container:
                 path = self.folder / mount["name"] / item["path"]
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(b64decode(kubelet.secret(secret["secretName"])[item["key"]]))
+                path.chmod(item["mode"])
             options.append(f"--volume={self.folder / mount['name']}:{mount['mountPath']}:ro")
-        options += [f"--volume={kubelet.shared}:{kubelet.shared}", *(f"--env={n}={v}" for n, v in variables.items())]
+        options += [f"--volume={kubelet.common}:{kubelet.common}", *(f"--env={n}={v}" for n, v in variables.items())]
         options += [f"--workdir={spec['workingDir']}"] if "workingDir" in spec else []
         expanded = [
             re.sub(r"\$\$|\$\((\w+)\)", lambda found: variables.get(found[1], found[0]) if found[1] else "$", word)
@@ -71,10 +72,10 @@ class Container:
 
 
 class Kubelet:
-    """Its containers see the folder `shared`, as if the pod template mounted it."""
+    """Its containers see the folder `common`, as if the pod template mounted it."""
 
-    def __init__(self, cluster, podman, folder, shared):
-        self.cluster, self.podman, self.folder, self.shared = cluster, podman, folder, shared
+    def __init__(self, cluster, podman, folder, common):
+        self.cluster, self.podman, self.folder, self.common = cluster, podman, folder, common
         self.containers, self.trouble, self.failure = {}, {}, None
         self.cuts_logs = False  # Whether a log that is followed ends as soon as it has caught up.
         self._web, self._done = Web(folder), threading.Event()
@@ -82,6 +83,7 @@ class Kubelet:
         status = {
             "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
             "daemonEndpoints": {"kubeletEndpoint": {"Port": self._web.server_port}},
+            "capacity": {"cpu": "64", "memory": "64Gi", "pods": "110"},
         }
         cluster.call("POST", "/api/v1/nodes", {"metadata": {"name": NODE}, "status": status})
         self._thread = threading.Thread(target=self._work)
@@ -104,7 +106,7 @@ class Kubelet:
 
     def _work(self):
         while not self._done.wait(0.1):
-            for pod in self.cluster.items("pods"):
+            for pod in self.cluster.items(f"pods?fieldSelector=spec.nodeName={NODE}"):
                 try:
                     self._sync(pod)
                 except AssertionError as error:
@@ -113,21 +115,17 @@ class Kubelet:
 
     def _sync(self, pod):
         name, is_deleted = pod["metadata"]["name"], "deletionTimestamp" in pod["metadata"]
-        job = self.cluster.call("GET", f"jobs/{pod['metadata']['labels']['job-name']}", missing_ok=True)
-        trouble = self.trouble.get(job["metadata"].get("annotations", {}).get("oncue/task"))
+        trouble = self.trouble.get(pod["metadata"]["annotations"]["oncue/task"])
         container = self.containers.get(name)
-        if pod["spec"].get("schedulingGates") or trouble == "cut off":
+        if trouble == "cut off":
             return
-        if trouble == "unschedulable":
-            text = "0/1 nodes are available: 1 Insufficient memory."
-            condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": text}
-            self._report(pod, conditions=[condition])
-        elif "nodeName" not in pod["spec"] and not is_deleted:
-            self.cluster.call("POST", f"pods/{name}/binding", {"metadata": {"name": name}, "target": {"name": NODE}})
-        elif is_deleted and (not container or container.is_reported):
+        if is_deleted and (not container or container.is_reported):
             self.cluster.call("DELETE", f"pods/{name}", {"gracePeriodSeconds": 0})
         elif trouble == "no image":
             self._report(pod, {"waiting": {"reason": "ErrImagePull", "message": "manifest unknown"}})
+        elif trouble == "slow":
+            message = "failed to sync secret cache: timed out waiting for the condition"
+            self._report(pod, {"waiting": {"reason": "CreateContainerConfigError", "message": message}})
         elif not container:
             self.containers[name] = Container(self, pod)
         elif not container.is_reported:

@@ -1,4 +1,4 @@
-"""A real API server with its Job controller, and the shipped role. Only the scheduler and the kubelet are stand-ins."""
+"""A real API server with its scheduler and Job controller, and the shipped role. Only the kubelet is a stand-in."""
 
 import json
 import ssl
@@ -68,9 +68,12 @@ class Kubernetes:
 
 @contextmanager
 def running_kubernetes(folder):
-    etcd, apiserver, manager = map(program, ("etcd", "kube-apiserver", "kube-controller-manager"))
+    etcd, apiserver = program("etcd"), program("kube-apiserver")
+    scheduler, manager = program("kube-scheduler"), program("kube-controller-manager")
     store, peer, port = free_port(), free_port(), free_port()
     certificate, key, ca = write_certificate(folder, "127.0.0.1")
+    signer = folder / "accounts.key"
+    subprocess.run([program("openssl"), "genrsa", "-out", signer], check=True, capture_output=True)
     (folder / "tokens.csv").write_text("admin-token,admin,admin,system:masters\n")
     cluster = Kubernetes(folder, f"https://127.0.0.1:{port}", str(ca))
     store_url, peer_url = f"http://127.0.0.1:{store}", f"http://127.0.0.1:{peer}"
@@ -80,17 +83,20 @@ def running_kubernetes(folder):
         stack.enter_context(daemon([etcd, "--data-dir", folder / "etcd", *urls.split()], store, folder / "etcd.log"))
         options = f"""--etcd-servers {store_url} --bind-address 127.0.0.1 --advertise-address 127.0.0.1
             --endpoint-reconciler-type none --secure-port {port} --tls-cert-file {certificate}
-            --tls-private-key-file {key} --service-account-key-file {key} --service-account-signing-key-file {key}
+            --tls-private-key-file {key}
+            --service-account-key-file {signer} --service-account-signing-key-file {signer}
             --service-account-issuer {cluster.url} --token-auth-file {folder}/tokens.csv --authorization-mode RBAC
-            --kubelet-preferred-address-types InternalIP --service-cluster-ip-range 10.0.0.0/24"""
+            --kubelet-preferred-address-types InternalIP --service-cluster-ip-range 10.0.0.0/24
+            --disable-admission-plugins TaintNodesByCondition"""
         server = stack.enter_context(daemon([apiserver, *options.split()], port, folder / "apiserver.log"))
         stack.callback(server.kill)  # It takes long to stop by itself.
         stack.callback(cluster.http.close)
         wait_until(cluster.is_ready, timeout=150)
         cluster.call("POST", "/api/v1/namespaces", {"metadata": {"name": "oncue"}})
         cluster.kubectl("apply", "--kustomize", SHIPPED)
-        options = f"""--kubeconfig {cluster.kubeconfig("admin-token")} --secure-port 0 --leader-elect=false
-            --controllers job,serviceaccount,garbagecollector"""
-        stack.enter_context(daemon([manager, *options.split()], port, folder / "manager.log"))
+        options = ["--kubeconfig", cluster.kubeconfig("admin-token"), "--secure-port=0", "--leader-elect=false"]
+        controllers = "--controllers=job,serviceaccount,garbagecollector"
+        stack.enter_context(daemon([manager, *options, controllers], port, folder / "manager.log"))
+        stack.enter_context(daemon([scheduler, *options], port, folder / "scheduler.log"))
         wait_until(lambda: cluster.items("serviceaccounts"))
         yield cluster

@@ -31,40 +31,53 @@ lock_type = "file"
 """
 
 
-class Podman:
-    def __init__(self, folder):
-        self.folder, self.program = folder, str(folder / "bin/podman")
-        self.env = {"PATH": f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+class Runtime:
+    """The command line of Podman or Docker. `env` leads an agent to the same one."""
 
-    def __call__(self, *arguments, **options):
-        done = subprocess.run([self.program, *map(str, arguments)], capture_output=True, text=True, **options)
+    def __init__(self, program, env):
+        self.program, self.env = program, env
+
+    def __call__(self, *arguments, env=None, **options):
+        command, env = [self.program, *map(str, arguments)], os.environ | self.env | (env or {})
+        done = subprocess.run(command, env=env, capture_output=True, text=True, **options)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
     def containers(self):
-        return self("ps", "--all", "--format={{.Names}}").split()
+        """Those that an agent made."""
+        return self("ps", "--all", "--filter=name=oncue-", "--format={{.Names}}").split()
+
+
+def require_root():
+    if os.geteuid():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("containers are tested only as root")
+
+
+def import_busybox(runtime, folder):
+    busybox = program("busybox")
+    for name in ("image/bin", "image/tmp"):
+        (folder / name).mkdir(parents=True)
+    shutil.copy(busybox, folder / "image/bin/busybox")
+    for name in set(subprocess.check_output([busybox, "--list"], text=True).split()) - {"busybox"}:
+        (folder / "image/bin" / name).symlink_to("busybox")
+    archive = shutil.make_archive(str(folder / "image"), "tar", folder / "image")
+    # Like many real images, it has an entry point of its own and a user who is not root.
+    runtime("import", "--change", 'ENTRYPOINT ["false"]', "--change", "USER 1234", archive, IMAGE)
 
 
 @contextmanager
 def running_podman():
-    real, busybox = program("podman"), program("busybox")
+    real = program("podman")
     program("runc")
-    if os.geteuid():
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("containers are tested only as root")
+    require_root()
     folder = Path(tempfile.mkdtemp(prefix="oncue-"))  # Podman refuses a long path.
-    podman = Podman(folder)
-    for name in ("bin", "image/bin", "image/tmp"):
-        (folder / name).mkdir(parents=True)
+    podman = Runtime(str(folder / "bin/podman"), {"PATH": f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"})
+    (folder / "bin").mkdir()
     (folder / "containers.conf").write_text(CONFIGURATION)
     Path(podman.program).write_text(WRAPPER.format(folder=folder, podman=real))
     Path(podman.program).chmod(0o755)
-    shutil.copy(busybox, folder / "image/bin/busybox")
-    for name in set(subprocess.check_output([busybox, "--list"], text=True).split()) - {"busybox"}:
-        (folder / "image/bin" / name).symlink_to("busybox")
     try:
-        archive = shutil.make_archive(str(folder / "image"), "tar", folder / "image")
-        # Like many real images, it has an entry point of its own and a user who is not root.
-        podman("import", "--change", 'ENTRYPOINT ["false"]', "--change", "USER 1234", archive, IMAGE)
+        import_busybox(podman, folder)
         yield podman
     finally:
         podman("rm", "--all", "--force", "--time=0")

@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from tests.support.cluster import Cluster
+from tests.support.docker import running_docker
 from tests.support.kubelet import Kubelet
 from tests.support.kubernetes import SHIPPED, running_kubernetes
 from tests.support.podman import IMAGE, running_podman
@@ -32,7 +33,7 @@ class Place:
     def __init__(self, cluster, common, name, *options, env=None, image=None, leftovers=list):
         self.cluster, self.client, self.common, self.name = cluster, cluster.client, common, name
         self.image, self.leftovers = image, leftovers
-        cluster.apply(json.dumps({"queues": {name: {}}}))
+        cluster.apply(json.dumps({"queues": {name: {"concurrency": "unlimited"}}}))
         self.agent = cluster.add_agent(*options, name=name, queues=[name], env=env)
 
     def task(self, text, **keys):
@@ -56,6 +57,12 @@ class Place:
 
     def wait(self, run):
         return self.client.wait(run.id, timeout=90)
+
+    def clear(self):
+        """Fails if something is left behind. A test that failed midway must not fail the next ones too."""
+        if running := self.client.runs(queue=self.name, status="running"):
+            self.client.abort([run.id for run in running])
+        wait_until(lambda: not self.leftovers(), message=lambda: self.leftovers())
 
     def gate(self):
         """Shell text that waits, and the file that ends the wait."""
@@ -115,14 +122,21 @@ def in_function(site, common):
     return Place(site, common, "function", "--app", "functions")
 
 
-@pytest.fixture(scope="session")
-def in_container(site, common, podman):
-    def leftovers():
-        return [name for name in podman.containers() if name.startswith("oncue-")]
-
+def container_place(site, common, name, runtime):
     image = {"name": IMAGE, "pull": "never", "mounts": [str(common)]}
-    options = "--containers", "podman", "--allow-mount", common
-    return Place(site, common, "container", *options, env=podman.env, image=image, leftovers=leftovers)
+    options = "--containers", name, "--allow-host", "--allow-mount", common
+    return Place(site, common, name, *options, env=runtime.env, image=image, leftovers=runtime.containers)
+
+
+@pytest.fixture(scope="session")
+def in_podman(site, common, podman):
+    return container_place(site, common, "podman", podman)
+
+
+@pytest.fixture(scope="session")
+def in_docker(site, common):
+    with running_docker() as docker:
+        yield container_place(site, common, "docker", docker)
 
 
 @pytest.fixture(scope="session")
@@ -130,6 +144,6 @@ def in_pod(site, common, kubernetes, kubelet):
     def leftovers():
         return [each["metadata"]["name"] for kind in ("jobs", "pods", "secrets") for each in kubernetes.items(kind)]
 
-    options = "--containers", "kubernetes", "--pod-template", SHIPPED / "pod.yaml"
+    options = "--containers", "kubernetes", "--allow-host", "--pod-template", SHIPPED / "pod.yaml"
     env = kubernetes.account("oncue-jobs-agent")
     return Place(site, common, "pod", *options, env=env, image=IMAGE, leftovers=leftovers)

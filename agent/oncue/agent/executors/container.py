@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import subprocess
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from oncue.agent.executors.command import finish_exit
 from oncue.agent.policy import Policy, could_run_other_code
 from oncue.agent.process.environment import inherited
 from oncue.agent.process.protocol import Command, Exit
-from oncue.agent.threads import in_thread
+from oncue.agent.threads import in_thread, pool
 from oncue.taskfile.values.images import read_cpus, read_memory, read_mount, read_name, read_network
 from oncue.v1.image_pb2 import Image
 
@@ -34,12 +35,16 @@ _PULL = {Image.PULL_ALWAYS: "always", Image.PULL_NEVER: "never"}
 _KILLED = 137
 _NOT_RUN = (125, 126, 127)  # The codes with which both runtimes say that the command never started.
 _COMPLAINT = re.compile(r"^(?:Error|docker|Cannot connect)\b.*", re.MULTILINE)
+_NO_PROGRAM = re.compile(
+    r"(?m)^(?:ERROR \(catatonit:\d+\): failed to exec pid1|\[FATAL tini .*\] exec .* failed): (.+)"
+)
 _MAX_FILE_LINE = 60_000  # Both read their file of variables in lines of under 64 KiB.
 _STEERS_THE_RUNTIME = re.compile(
     r"_|BUILDAH|CNI_|CONMON|CONTAINER|DBUS_|DOCKER|LISTEN_|NETAVARK|PODMAN|REGISTR|STORAGE_"
 )
 _PODMAN_INITS = ("/usr/libexec/podman/catatonit", "/usr/lib/podman/catatonit", "catatonit")
 _SWEEP_SECONDS = 60
+_LATE_REMOVALS = (1, 10, 60)  # Seconds after a stop.
 
 
 class ContainerExecutor(SupervisedExecutor):
@@ -76,20 +81,29 @@ class ContainerExecutor(SupervisedExecutor):
             *([f"--workdir={work.cwd}"] if work.cwd else []),
             *("--entrypoint=", name, *work.argv),
         ]
+        attempt.state = work.argv[0]
         attempt.spawn(Command(argv, inherited() | encode(passed), cleanup=self._removal(_name(attempt))))
         self._follow(attempt)
 
     def attach(self, attempt: Attempt) -> None:
+        assert attempt.handle
         self._taken_up.add(_name(attempt))
+        attempt.handle.cleanup = Command([], cleanup=self._removal(_name(attempt)))  # in case the supervisor dies
         self._follow(attempt)
 
     def exited(self, attempt: Attempt, exit: Exit) -> None:
         output = (self._last_output.pop(attempt.token, b"") + exit.output)[-4000:].decode(errors="replace")
         attempt.exit = exit._replace(cpu_micros=0, peak_bytes=0)  # Those are the runtime's, and not the job's.
+        if exit.cause and not output and self._runtime == "docker":
+            # The daemon goes on making a container whose client was killed. It never starts, but may appear late.
+            for delay in _LATE_REMOVALS:
+                attempt.host.loop.call_later(delay, pool.submit, partial(self._remove, _name(attempt)))
         if exit.code is None or not attempt.folder:
             return attempt.finish(FAILED)
         if exit.code in _NOT_RUN and (complaints := _COMPLAINT.findall(output)):
             return attempt.finish(FAILED, f"{self._runtime} could not run it: {complaints[-1]}", exit.code)
+        if exit.code and (found := _NO_PROGRAM.search(output)):  # in the words of either runtime's init
+            return attempt.finish(FAILED, f"cannot start {attempt.state} in its image: {found[1]}")
         may_lack_memory = exit.code == _KILLED and attempt.job.job.image.memory
         reason = f"was killed, most likely being {images.out_of_memory(attempt)}" if may_lack_memory else ""
         path = attempt.folder.path / "result" / os.path.basename(images.RESULT)
@@ -108,6 +122,10 @@ class ContainerExecutor(SupervisedExecutor):
         listed = run([self._program, "ps", "--all", f"--filter=label={self._label}", "--format={{.Names}}"])
         if orphans := set(listed.stdout.split()) - self._taken_up:
             run(self._removal(*orphans))
+
+    def _remove(self, name: str) -> None:
+        with suppress(OSError, subprocess.SubprocessError):
+            subprocess.run(self._removal(name), capture_output=True, timeout=_SWEEP_SECONDS)
 
     def _removal(self, *names: str) -> list[str]:
         command = [self._program, "rm", "--force", "--volumes", *names]

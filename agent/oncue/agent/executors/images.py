@@ -1,6 +1,7 @@
 """What a job with an `image` is given, whichever runtime starts it."""
 
 import re
+import shutil
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
@@ -42,6 +43,8 @@ def prepare(attempt: Attempt) -> Work:
         return FILES + text.removeprefix(str(folder)) if text.startswith(f"{folder}/") else text
 
     variables = {name: inside(value) for name, value in (job.variables | attempt.variables()).items()}
+    if job.job.may_start and (authority := attempt.access().get("ONCUE_CA_FILE")):
+        variables["ONCUE_CA_FILE"] = inside(str(shutil.copyfile(authority, folder / "ca.pem")))
     for name, value in variables.items():
         if not _VARIABLE.fullmatch(name) or "\0" in value:
             raise JobError(f"a container cannot be given the variable {name!r}")

@@ -39,8 +39,8 @@ CAPABILITIES: dict[str, Capability] = {
     "may_start": Capability(lambda task: task.may_start),
     "image": Capability(lambda task: task.HasField("image"), "start one with --containers"),
     "image_options": Capability(
-        lambda task: task.image.mounts or task.image.network or (task.HasField("image") and task.HasField("ship")),
-        "`mounts`, `network` and `ship` need one with --containers podman or docker",
+        lambda task: task.image.mounts or task.image.network,
+        "`mounts` and `network` need one with --containers podman or docker",
     ),
     "allow_host": Capability(_reaches_host, "start one with --allow-host beside --containers"),
     "bucket": Capability(),

@@ -13,7 +13,7 @@ from oncue.agent.executors.command import finish_exit
 from oncue.agent.executors.kubernetes import manifests
 from oncue.agent.executors.kubernetes.cluster import Cluster, ClusterError, Object
 from oncue.agent.executors.kubernetes.logs import Log, Position
-from oncue.agent.executors.kubernetes.pods import PULL_FAILURES, START_FAILURES, Pod
+from oncue.agent.executors.kubernetes.pods import PULL_FAILURES, SLOW_CACHE, START_FAILURES, Pod
 
 MIN_PAUSE, MAX_PAUSE = 0.1, 2.0  # Seconds between looks at the pod. They lengthen while nothing happens.
 PULL_PATIENCE = 300  # Seconds for which an image may fail to be pulled.
@@ -118,7 +118,7 @@ class JobRun:
         reason, message = pod.waiting()
         if reason in PULL_FAILURES:
             self._pull_failed_at = self._pull_failed_at or time.monotonic()
-        if reason in START_FAILURES or (
+        if (reason in START_FAILURES and SLOW_CACHE not in message) or (
             reason in PULL_FAILURES and time.monotonic() > self._pull_failed_at + PULL_PATIENCE
         ):
             attempt.stop(FAILED, f"its pod cannot start: {message or reason}")

@@ -61,8 +61,8 @@ def read_template(path: Path | None) -> Object:
 def build(attempt: Attempt, name: str, agent_id: str, template: Object) -> tuple[Object, Object]:
     """The Job holds no value of a variable: it refers to the Secret for each."""
     job = attempt.job.job
-    if job.image.mounts or job.image.network or job.ship:
-        raise JobError("`mounts`, `network` and `ship` do not work on Kubernetes; the agent's pod template has volumes")
+    if job.image.mounts or job.image.network:
+        raise JobError("`mounts` and `network` do not work on Kubernetes; the agent's pod template has volumes")
     work, folder = images.prepare(attempt), attempt.make_folder().path
     files = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
     data = {LEASE_KEY: attempt.lease.SerializeToString()}
@@ -73,10 +73,15 @@ def build(attempt: Attempt, name: str, agent_id: str, template: Object) -> tuple
 
     pod = copy.deepcopy(template)
     spec, labels = pod["spec"], {AGENT_LABEL: agent_id, JOB_LABEL: name}
+    about = {"oncue/task": job.task, "oncue/run": str(attempt.lease.run_id)}  # for people who use kubectl
     pod["metadata"]["labels"] |= labels
+    pod["metadata"]["annotations"] |= about
     _fill_container(spec["containers"][0], job.image, work, name)
     if files:
-        items = [{"key": f"file-{place}", "path": path} for place, path in enumerate(files)]
+        items = [
+            {"key": f"file-{place}", "path": inside, "mode": 0o555 if path.stat().st_mode & 0o100 else 0o444}
+            for place, (inside, path) in enumerate(files.items())
+        ]
         spec["volumes"] = [*spec.get("volumes", ()), {"name": "oncue", "secret": {"secretName": name, "items": items}}]
         mount = {"name": "oncue", "mountPath": images.FILES, "readOnly": True}
         spec["containers"][0].setdefault("volumeMounts", []).append(mount)
@@ -91,7 +96,7 @@ def build(attempt: Attempt, name: str, agent_id: str, template: Object) -> tuple
     timeout = math.ceil(attempt.job.timeout / clock.SECOND)
     deadline = {"activeDeadlineSeconds": timeout + DEADLINE_SLACK} if timeout else {}
     spec |= deadline
-    annotations = {STARTED_AT: str(time.time()), "oncue/task": job.task, "oncue/run": str(attempt.lease.run_id)}
+    annotations = about | {STARTED_AT: str(time.time())}
     return {
         "apiVersion": "batch/v1",
         "kind": "Job",

@@ -7,6 +7,7 @@ from oncue.agent.executors.kubernetes.manifests import GATE
 
 PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff")
 START_FAILURES = ("ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError")
+SLOW_CACHE = "failed to sync"  # The kubelet waits only a second for a secret, reports an error, and tries again.
 CLOCK_SLACK = 30  # Seconds by which a node's clock and timers may be off.
 
 

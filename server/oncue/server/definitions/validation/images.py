@@ -15,7 +15,7 @@ def check_image(scope: Scope, task: task_pb2.Task) -> None:
         scope.error(("image",), "`image` goes only with `run`")
     if task.user:
         scope.error(("user",), "`user` does not go with `image`, whose own user runs the command")
-    if task.cwd and not task.cwd.startswith("/") and not task.HasField("ship"):
+    if task.cwd and not task.cwd.startswith("/"):
         scope.error(("cwd",), "with `image`, `cwd` is a folder inside the container, and must begin with /")
     scope.require(("image",), "`image`", image, "name")
     scope.choice(("image",), image, "pull")
