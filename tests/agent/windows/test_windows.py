@@ -2,11 +2,15 @@
 
 import json
 import re
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
+from oncue.client.errors import RefusedError
 from tests.support.agent_rig import SHORT_LEASE
+from tests.support.examples import EXAMPLES
 from tests.support.podman import IMAGE, running_podman
 from tests.support.waiting import wait_until
 from tests.support.wine import PYTHON, Wine, windows_path
@@ -102,28 +106,39 @@ def test_text_goes_to_cmd_and_a_chain_passes_results_between_systems(site):
     assert (first[0].result, second[0].result, second[1], third[1]) == (41, ["win32", 42], "called\n", "Linux\n")
 
 
-def test_one_chain_passes_results_through_a_host_a_container_and_windows(site):
+def test_a_chain_passes_through_a_host_a_container_and_windows_and_each_agent_restarts_under_its_step(site, tmp_path):
+    cluster, example = site.cluster, yaml.safe_load((EXAMPLES / "anywhere/tasks.yaml").read_text())
+    host, container, windows = example["tasks"].values()
+    image = container["image"]
+    # Each step of the example is made to wait first.
+    for name, task in (("host", host), ("container", container)):
+        task["run"] = f"echo begun; until [ -e {tmp_path}/{name} ]; do sleep 0.1; done; echo ended\n{task['run']}"
+    tmp_path.chmod(0o755)
+    container["image"] = {"name": image, "pull": "never", "mounts": [str(tmp_path)]}
+    windows |= {"queue": "win", "run": f'"{PY}" tree.py step 1\n{windows["run"]}\nexit /b 0'}
+    cluster.apply(json.dumps(example | {"queues": {"containers": {}}}))
+
+    def restart_under(task, log, go):
+        [run] = wait_until(lambda: cluster.client.runs(task=task, status="running"))
+        wait_until(lambda: cluster.client.output(run.id))
+        times = log().count("is connected")
+        with suppress(RefusedError):  # On a busy machine it may take longer than the call waits.
+            cluster.client.restart_agent(run.agent)
+        wait_until(lambda: log().count("is connected") > times, message=log)
+        go.touch()
+        run, output = site.finish(run.id)
+        assert (run.status, run.attempt) == ("completed", 1) and output.startswith("begun\nended\n")
+        return output
+
     with running_podman() as podman:
-        site.cluster.apply(f"""
-            queues: {{boxes: {{}}}}
-            tasks:
-              on-host: {{run: 'echo n=1 > "$ONCUE_RESULT"'}}
-              in-container:
-                queue: boxes
-                image: {{name: {IMAGE}, pull: never}}
-                run: echo "n=${{N}}2" > "$ONCUE_RESULT"
-                inputs: {{N: on-host.n}}
-                triggers: [after: on-host]
-              on-windows:
-                queue: win
-                run: echo n=%N%3 > "%ONCUE_RESULT%"
-                inputs: {{N: in-container.n}}
-                triggers: [after: in-container]
-        """)
-        agent = site.cluster.add_agent("--containers", "podman", queues=["boxes"], env=podman.env)
-        site.cli("run", "on-host", "--wait-chain")
+        podman("tag", IMAGE, image)
+        options = "--containers", "podman", "--allow-mount", tmp_path
+        agent = cluster.add_agent(*options, queues=["containers"], env=podman.env)
+        cluster.client.run("take-orders")
+        restart_under("take-orders", lambda: cluster.agent.log, tmp_path / "host")
+        restart_under("add-up", lambda: agent.log, tmp_path / "container")
         agent.stop()
-    assert str(site.cluster.client.runs(task="on-windows")[0].result["n"]).strip() == "123"
+    assert restart_under("report", site.log, site.jobs / "step.go").endswith("3 orders, worth 60\n")
 
 
 def test_exit_codes_and_failures_to_start_are_told(site):
@@ -160,6 +175,13 @@ def test_a_job_works_on_a_share_and_with_shipped_files(site):
     site.cli("apply", "ship.yaml")
     assert "json.dumps" in site.cli("run", "shipped", "--wait")
     wait_until(lambda: not list((site.home / "state/work").iterdir()))
+
+
+def test_a_secret_comes_from_a_file_as_notepad_saves_it(site):
+    (site.wine.drive / "key.txt").write_bytes(b"\xef\xbb\xbfopen sesame\r\n")
+    text = "import os; print(os.environ['KEY'], len(os.environ['KEY']))"
+    run_id = site.start("keyed", run=[PY, "-c", text], env={"KEY": {"file": "C:\\key.txt"}})
+    assert site.finish(run_id)[1] == "*** 11\n"
 
 
 def test_a_confined_working_folder_is_checked_as_it_is_entered(site):
@@ -201,10 +223,9 @@ def test_an_abort_ends_the_whole_tree(site):
 
 def test_a_job_survives_its_agent_unless_its_lease_lapses_and_dies_with_its_supervisor(site):
     lasting = site.start_tree("lasting")
+    times = site.log().count("is connected")
     site.wine.run("-c", KILL, "oncue.cli")
-    site.connected(2)
-    site.cli("agents", "--restart", "win")
-    site.connected(3)
+    site.connected(times + 1)
     (site.jobs / "lasting.go").touch()
     run, output = site.finish(lasting)
     assert (run.exit_code, run.attempt, output) == (3, 1, "begun\nended\n")
