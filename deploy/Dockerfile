@@ -1,7 +1,8 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t oncue:0.2.0 .
 FROM python:3.11-slim-bookworm AS build
 COPY . /src
-RUN python -m venv /opt/oncue && /opt/oncue/bin/pip install --no-cache-dir "/src[microsoft,mysql,sftp]"
+RUN python -m venv /opt/oncue \
+    && /opt/oncue/bin/pip install --no-cache-dir -c /src/requirements.lock "/src[kubernetes,microsoft,mysql,oidc,s3,sftp]"
 
 FROM python:3.11-slim-bookworm
 # tini collects the orphans of jobs. A new volume takes its owner from the folder that it is mounted on.
