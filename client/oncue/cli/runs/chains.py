@@ -127,7 +127,9 @@ def _trees(one: Chain) -> list[Tree]:
         return place, children if depth < _MAX_DEPTH else place, depth + 1
 
     for run in one.runs:
-        beside = siblings.get(run.parent_id) if run.trigger == "retry" else None
+        beside = (
+            siblings.get(run.parent_id) if run.trigger == "retry" and run.parent_id not in run.upstream_ids else None
+        )
         upstream = run.upstream_ids or ([run.parent_id] if run.parent_id in below and beside is None else [])
         siblings[run.id], children, depth = add(_label(run), upstream, beside)
         below[run.id] = children, depth

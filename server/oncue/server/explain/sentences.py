@@ -49,7 +49,7 @@ def standing(run: run_pb2.Run, timezone: str) -> str:
 def origin(run: run_pb2.Run, timezone: str) -> str:
     if run.part_of:
         cause = f"as a part of run {run.part_of}"
-    elif run.trigger == "retry":
+    elif run.trigger == "retry" and run.parent_id not in (0, *run.upstream_ids):
         cause = f"as a retry of run {run.parent_id}"
     else:
         cause = ORIGINS.get(run.trigger, f'by the trigger "{run.trigger}"')

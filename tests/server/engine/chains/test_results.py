@@ -66,6 +66,12 @@ def test_a_retry_reads_the_path_that_the_file_has_now():
     assert rig.retry(load.id).details["inputs"] == {"extract.rows": str(2**70)}
 
 
+def test_a_trigger_that_is_named_retry_passes_results_like_any_other():
+    rig = Rig("{defaults: {run: x}, tasks: {a: {}, b: {inputs: {X: a}, triggers: [{name: retry, after: a}]}}}")
+    rig.finish(rig.request("a"), result=1)
+    assert rig.retry(rig.finish("b")).details["inputs"] == {"a": "1"}
+
+
 def test_a_task_that_is_not_upstream_is_an_error_at_apply():
     with pytest.raises(Invalid, match="'load' is not upstream"):
         Rig(PASSING % "load.rows")

@@ -36,7 +36,10 @@ def offer(state: State, run: Run, trigger: Trigger) -> None:
         reason = decide(state, trigger, "disabled", f"run {run.id} was asked to start nothing downstream")
         note_follower(state, trigger, lineage.chains_of(run), run.id, reason)
     elif trigger.parent is None:
-        firing.fire(state, trigger, run.due_at, _inherited(run, trigger) | {"parent": run.id}, chain=run.chain)
+        details = _inherited(run, trigger) | {"parent": run.id}
+        if trigger.definition.name == "retry":
+            details["upstream"] = [run.id]  # or its parent would pass for the run that it repeats
+        firing.fire(state, trigger, run.due_at, details, chain=run.chain)
     elif reason := firing.refuse_inactive(state, trigger, run.due_at):
         note_follower(state, trigger, lineage.chains_of(run), run.id, reason)
     else:

@@ -34,6 +34,12 @@ def upstream_of(trigger: str, details: Details) -> Sequence[int]:
     return [details["parent"]] if "parent" in details and trigger != "retry" else ()
 
 
+def is_retry(run: Run) -> bool:
+    """A trigger may have that name too."""
+    parent = run.details.get("parent")
+    return run.trigger == "retry" and parent is not None and parent not in run.details.get("upstream", ())
+
+
 def started_by(state: State, task: Task, user: str) -> Details:
     """Who began a chain matters only to an approval in it, so a lone run is spared the detail."""
     definition = task.definition

@@ -6,6 +6,7 @@ from oncue.server.engine.chains import joins
 from oncue.server.engine.decisions import decide
 from oncue.server.engine.details import Details
 from oncue.server.engine.memory import View
+from oncue.server.engine.runs import lineage
 from oncue.server.engine.state import MAX_REASON, RUNNING, Agent, State, Trigger
 from oncue.server.engine.watches import assignment, checks, files, ledgers, run_inputs, values, views, watermarks
 from oncue.server.engine.watches.run_inputs import Cause
@@ -144,7 +145,7 @@ def _merge(state: State, trigger: Trigger, view: View, details: Details) -> bool
     if trigger.task.definition.overlap or trigger.parent or (only and not only(state.now)):
         return False
     for run, cause in run_inputs.runs_of(trigger, view):
-        is_waiting = run.status != RUNNING and not run.attempt and run.trigger != "retry"
+        is_waiting = run.status != RUNNING and not run.attempt and not lineage.is_retry(run)
         if is_waiting and cause.change > trigger.seen.doubtful and run.created_at >= state.restored_at:
             state.amend(run, details)
             decide(state, trigger, "merged", f"the change was merged into waiting run {run.id}")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from oncue.server.engine.memory import View
-from oncue.server.engine.runs import lifecycle
+from oncue.server.engine.runs import lifecycle, lineage
 from oncue.server.engine.state import COMPLETED, READY, Run, State, Task, Trigger
 from oncue.server.engine.watches import ledgers
 
@@ -48,7 +48,7 @@ def attach(state: State, run: Run, leaving: Iterable[Trigger] = ()) -> None:
     It is done sooner if its triggers are `leaving` its task.
     """
     sources = list(_sources(run, leaving))
-    is_repeat = run.attempt > 1 or run.trigger == "retry"
+    is_repeat = run.attempt > 1 or lineage.is_retry(run)
     if not sources or ("previous" in run.details and (is_repeat or len(sources) < len(run.details["watches"]))):
         return
     causes = [cause._replace(view=view.id, after=_after(run, trigger, view, cause)) for trigger, view, cause in sources]
