@@ -1,3 +1,4 @@
+from oncue.server.engine.runs import approvals
 from oncue.server.engine.state import FAILED, READY
 from oncue.server.engine.triggers import index
 from oncue.server.times import SECOND
@@ -44,6 +45,15 @@ def test_changes_merge_into_one_waiting_run_and_a_failure_leaves_no_gap():
     rig.finish("job")
     rig.read("job", 5)
     assert values(rig) == [("1", "2"), ("1", "4"), ("4", "5")]
+
+
+def test_a_change_does_not_merge_into_a_run_that_has_been_approved():
+    rig = Rig(NUMBERS % ("approval: true, trigger_path: later,", ""))
+    for number in (1, 2, 3):
+        rig.read("job", number)
+    approvals.review(rig.state, list(rig.state.runs.values()), "ana", "", approve=True)
+    rig.read("job", 4)
+    assert [(run.status, run.details["value"]) for run in rig.runs()] == [("ready", "3"), ("held", "4")]
 
 
 def test_a_change_that_a_gate_refuses_fires_later():

@@ -146,6 +146,8 @@ def _merge(state: State, trigger: Trigger, view: View, details: Details) -> bool
         return False
     for run, cause in run_inputs.runs_of(trigger, view):
         is_waiting = run.status != RUNNING and not run.attempt and not lineage.is_retry(run)
+        if run.details.get("approval"):
+            continue  # nobody has approved this change
         if is_waiting and cause.change > trigger.seen.doubtful and run.created_at >= state.restored_at:
             state.amend(run, details)
             decide(state, trigger, "merged", f"the change was merged into waiting run {run.id}")
