@@ -24,18 +24,24 @@ Cut = Callable[[], tuple[Changes, list[Statement], Callable[[], Announce]] | Non
 FIRST_RETRY_SECONDS = 0.05
 MAX_RETRY_SECONDS = 1.0
 CLOSE_TIMEOUT_SECONDS = 5.0
+# Changes that nobody waits for, such as the end of a lone run, wait this long to share the next caller's commit.
+# A commit of their own would make that caller wait for two.
+LINGER_SECONDS = 0.002
 STOPPING = "this server has stopped leading"
 
 
 class Committer:
-    def __init__(self, store: Store, cut: Cut, fail: Callable[[BaseException], None]) -> None:
+    def __init__(
+        self, store: Store, cut: Cut, can_linger: Callable[[], bool], fail: Callable[[BaseException], None]
+    ) -> None:
         self.trouble = ""  # why nothing can be committed now
-        self._store, self._cut, self._fail = store, cut, fail
+        self._store, self._cut, self._can_linger, self._fail = store, cut, can_linger, fail
         self._loop = asyncio.get_running_loop()
         self._transactions: SimpleQueue[tuple[Changes, list[Statement]] | None] = SimpleQueue()
         self._abandoned = threading.Event()
         self._thread: threading.Thread | None = None
         self._woken = False
+        self._lingering: asyncio.TimerHandle | None = None
         self._announce: Announce | None = None  # set while a transaction is under way
         self._waiting_now: list[asyncio.Future[None]] = []
         self._waiting_next: list[asyncio.Future[None]] = []
@@ -77,11 +83,17 @@ class Committer:
         if self._thread:
             await asyncio.to_thread(self._thread.join, CLOSE_TIMEOUT_SECONDS)
 
-    def _begin(self) -> None:
+    def _begin(self, has_lingered: bool = False) -> None:
         self._woken = False
         if self._announce or self._abandoned.is_set():
             return None
         try:
+            if not (has_lingered or self._waiting_next) and self._can_linger():
+                self._lingering = self._lingering or self._loop.call_later(LINGER_SECONDS, self._begin, True)
+                return None
+            if self._lingering:
+                self._lingering.cancel()
+                self._lingering = None
             cut = self._cut()
             self._waiting_now, self._waiting_next = self._waiting_next, []
             if cut is None:

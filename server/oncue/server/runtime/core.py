@@ -51,7 +51,7 @@ class Core:
         self.keys = Keys(self.read)
         self._loop = asyncio.get_running_loop()
         self._stopped: asyncio.Future[None] = self._loop.create_future()
-        self._committer = Committer(store, self._cut, self.fail)
+        self._committer = Committer(store, self._cut, self._can_linger, self.fail)
         self._statements: list[Statement] = []
         self._monotonic = time.monotonic_ns() // 1000
         self._alarm: tuple[int, asyncio.Handle] | None = None
@@ -177,6 +177,13 @@ class Core:
         state = self.state
         pending = state.has_follow_up or state.dirty_gates or self._statements or self.sessions.owed
         return bool(pending) or not saving.is_clean(state)
+
+    def _can_linger(self) -> bool:
+        """Whether there are changes, and no agent, follower of a run or further step of the engine waits for them."""
+        state = self.state
+        loop.settle(state)
+        awaited = state.outbound or state.lookups or state.checks or state.dirty_gates or self.feeds.has_waiters
+        return not awaited and bool(state.dirty_runs)
 
     def _cut(self) -> tuple[Changes, list[Statement], Callable[[], Callable[[float], None]]] | None:
         """Gives the committer the next transaction, and a function to call while that is under way."""

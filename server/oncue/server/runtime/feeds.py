@@ -67,6 +67,10 @@ class Feeds:
         self._by_chain: dict[int, set[asyncio.Event]] = {}
         self._feeds: set[RunFeed] = set()
 
+    @property
+    def has_waiters(self) -> bool:
+        return bool(self._by_run or self._by_chain)
+
     def one_run(self, run_id: int) -> AbstractContextManager[asyncio.Event]:
         """An event that is set by each commit that changes the run or adds to its output."""
         return _listening(self._by_run, run_id)

@@ -1,6 +1,6 @@
 """Indexes the parameters of runs in the background, so that making a run pays nothing for `runs --param`.
 
-A search reads the index, and scans the few runs that are newer than it.
+A search reads the index, and scans the runs that are newer than it.
 """
 
 import asyncio
@@ -17,15 +17,20 @@ log = logging.getLogger(__name__)
 
 RUNS_AT_ONCE = 2000
 CHECK_SECONDS = 10.0
+# Indexing a run costs about as much as running it, so it waits for a burst to pass, unless it has fallen far behind.
+BURST_RUNS_A_SECOND = 1000
+MAX_RUNS_BEHIND = 1_000_000
 PAUSE_SECONDS = 0.02  # between two batches, for firings to get their commits
 
 
 async def index_for_ever(core: Core) -> None:
     next_id = 0
     while True:
+        earlier_id = core.state.next_run_id
         await asyncio.sleep(CHECK_SECONDS)
+        made, behind = core.state.next_run_id - earlier_id, core.state.next_run_id - next_id
         try:
-            if core.state.next_run_id - next_id >= RUNS_AT_ONCE:
+            if behind >= (MAX_RUNS_BEHIND if made > BURST_RUNS_A_SECOND * CHECK_SECONDS else RUNS_AT_ONCE):
                 next_id = await catch_up(core)
         except Unavailable:
             pass  # the core reports a failing store

@@ -23,10 +23,11 @@ YEAR_9000 = 221_845_392_000
 
 def params(given: Mapping[str, str], declared: Collection[str] | None, owner: str) -> dict[str, str]:
     """With `declared` None, any name that is fit for a variable will do."""
-    values = dict(given)
-    if sum(len(name) + len(text.encode()) for name, text in values.items()) > MAX_PARAM_BYTES:
-        raise OverLimit("parameters are limited to 64 KiB in all; send more as a payload")
+    values, size = dict(given), 0
     for name, text in values.items():
+        size += len(name) + len(text.encode())
+        if size > MAX_PARAM_BYTES:
+            raise OverLimit("parameters are limited to 64 KiB in all; send more as a payload")
         if declared is None and not VARIABLE.fullmatch(name):
             raise Invalid(f'"{name}" cannot name a parameter: use letters, digits and _, and do not begin with ONCUE_')
         if declared is not None and name not in declared:

@@ -53,7 +53,15 @@ def fire(
 
 
 def request(
-    state: State, task: Task, label: str, due_at: int, details: Details, rule: Overlap = "", *, chain: int = 0
+    state: State,
+    task: Task,
+    label: str,
+    due_at: int,
+    details: Details,
+    rule: Overlap = "",
+    *,
+    chain: int = 0,
+    params_checked: bool = False,
 ) -> Run | str:
     """A firing that a person asked for, or a job of that `chain`."""
     # Nothing forces a suspended task, whose queue need not admit it any more.
@@ -61,7 +69,7 @@ def request(
         return decide(state, task, "disabled", why_inactive(task))
     if "dry_run" in details:
         rule = "wait"  # it must not replace a real run
-    return _make(state, task, task, label, due_at, details, rule or task.definition.overlap, 0, chain)
+    return _make(state, task, task, label, due_at, details, rule or task.definition.overlap, 0, chain, params_checked)
 
 
 def refuse_inactive(state: State, trigger: Trigger, due_at: int) -> str:
@@ -134,10 +142,11 @@ def _make(
     rule: Overlap,
     at: int,
     chain: int = 0,
+    params_checked: bool = False,
 ) -> Run | str:
     if refusal := obstacle(state, task, "force" in details, chain, details):
         return decide(state, owner, *refusal, at=at)
-    if rules := task.definition.param_rules:
+    if not params_checked and (rules := task.definition.param_rules):
         try:
             details = details | {"params": params.read_all(rules, task.definition.params, details.get("params", {}))}
         except ValueError as error:

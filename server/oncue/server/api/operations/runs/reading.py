@@ -19,6 +19,7 @@ from oncue.server.times import SECOND
 from oncue.v1 import run_pb2
 from oncue.v1 import run_service_pb2 as pb
 
+GATHER_SECONDS = 0.02  # a message for each commit would cost a busy server more than the commits do
 CHANGES_IN_A_MESSAGE = 25
 
 PARTS_AT_ONCE = 200
@@ -97,6 +98,7 @@ async def watch_runs(core: Core, caller: Caller, request: pb.WatchRunsRequest) -
                 output = [piece for change in some for piece in change.output] if request.with_output else None
                 runs = [change.run for change in some if change.run]
                 yield pb.Runs(runs=runs, output=output, skipped=0 if start else skipped)
+            await asyncio.sleep(GATHER_SECONDS)
 
 
 @operation("ReadOutput")

@@ -1,5 +1,6 @@
 """Runs that people ask for: of a task, or for past instants."""
 
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from oncue.server import views
@@ -24,7 +25,7 @@ from oncue.v1 import run_service_pb2 as pb
 class _Wanted(NamedTuple):
     task: Task
     due_at: int  # 0 is now, here and in `not_before`
-    details: Details
+    details: Details  # without the parameters
     not_before: int
     priority: int  # 0 is the task's
     hold: bool
@@ -46,9 +47,9 @@ async def begin_run_task(core: Core, caller: Caller, request: pb.RunTaskRequest)
         return await repeated_run(core, earlier)
     job = from_jobs.run_of(core, caller)
     wanted = _want(core, caller, job, request)
-    task = wanted.task
+    task, details = wanted.task, _with_params(wanted, request.params)
     with core.command() as state:
-        made = _make(state, job, wanted)
+        made = _make(state, job, wanted, details)
         if isinstance(made, str):
             beyond_force = firing.obstacle(state, task, force=True) or task.runs or task.definition.suspended
             advice = "" if request.force or beyond_force or job else "; force it to run anyway"
@@ -72,21 +73,17 @@ async def run_tasks(core: Core, caller: Caller, request: pb.RunTasksRequest) -> 
     key = idempotency.key_of(request, f"runs {caller.user}")
     answer = await core.keys.earlier_answer(key)
     if answer is None:
-        checked: dict[bytes, _Wanted] = {}
-        wanted, job = [], from_jobs.run_of(core, caller)
-        for one in request.requests:
-            # Equal requests are checked once, and their runs share one copy of the details.
-            data = one.SerializeToString()
-            wanted.append(checked.get(data) or checked.setdefault(data, _want(core, caller, job, one)))
+        job = from_jobs.run_of(core, caller)
+        wanted = _want_each(core, caller, job, request.requests)
         with core.command() as state:
             first, refusals = state.next_run_id, []
-            for place, each in enumerate(wanted):
-                if isinstance(made := _make(state, job, each), str):
+            for place, (each, details) in enumerate(wanted):
+                if isinstance(made := _make(state, job, each, details), str):
                     refusals.append((place, made))
             answer = {"first": first, "count": len(wanted), "refusals": refusals}
             if state.next_run_id > first:
                 core.keys.put(state, key, answer)
-                for project in {each.task.definition.project for each in checked.values()}:
+                for project in {each.task.definition.project for each, _ in wanted}:
                     core.audit(caller, project, "run", f"runs {first} to {state.next_run_id - 1}")
     await core.commit()
     refused = dict(answer["refusals"])
@@ -94,6 +91,34 @@ async def run_tasks(core: Core, caller: Caller, request: pb.RunTasksRequest) -> 
     for place in refused:
         ids.insert(place, 0)
     return pb.RunTasksResponse(ids=ids, refusals=refused)
+
+
+def _want_each(
+    core: Core, caller: Caller, job: Run | None, requests: Iterable[pb.RunTaskRequest]
+) -> list[tuple[_Wanted, Details]]:
+    """Requests usually differ only in their parameters, so the rest is checked once. Equal ones share their details."""
+    by_request: dict[bytes, tuple[_Wanted, Details]] = {}
+    by_options: dict[bytes, _Wanted] = {}
+    found = []
+    for request in requests:
+        data = request.SerializeToString()
+        if data not in by_request:
+            params = request.params
+            given = {name: params[name] for name in params}
+            params.clear()
+            options = request.SerializeToString()
+            if options not in by_options:
+                by_options[options] = _want(core, caller, job, request)
+            by_request[data] = by_options[options], _with_params(by_options[options], given)
+        found.append(by_request[data])
+    return found
+
+
+def _with_params(wanted: _Wanted, given: Mapping[str, str]) -> Details:
+    definition = wanted.task.definition
+    if given or definition.param_rules:
+        return wanted.details | {"params": inputs.task_params(definition, given)}
+    return wanted.details
 
 
 def _want(core: Core, caller: Caller, job: Run | None, request: pb.RunTaskRequest) -> _Wanted:
@@ -112,11 +137,12 @@ def _want(core: Core, caller: Caller, job: Run | None, request: pb.RunTaskReques
     )
 
 
-def _make(state: State, job: Run | None, wanted: _Wanted) -> Run | str:
-    task, due_at, details, not_before, priority, hold = wanted
+def _make(state: State, job: Run | None, wanted: _Wanted, details: Details) -> Run | str:
+    task, due_at, _, not_before, priority, hold = wanted
     if job:
         details = details | lineage.passed_on(job.whole or job)
-    made = firing.request(state, task, "manual", due_at or state.now, details, chain=job.chain if job else 0)
+    chain = job.chain if job else 0
+    made = firing.request(state, task, "manual", due_at or state.now, details, chain=chain, params_checked=True)
     if isinstance(made, str):
         return made
     if not_before or priority:
@@ -130,8 +156,6 @@ def _make(state: State, job: Run | None, wanted: _Wanted) -> Run | str:
 def _check(core: Core, caller: Caller, request: pb.RunTaskRequest) -> tuple[Task, int, Details]:
     task = lookups.find_task(core, caller, request.task, OPERATOR)
     details = lineage.started_by(core.state, task, "" if caller.attempt else caller.user)
-    if request.params or task.definition.param_rules:
-        details["params"] = inputs.task_params(task.definition, request.params)
     if request.no_downstream:
         details["no_downstream"] = True
     if request.force:
