@@ -1,12 +1,10 @@
 """What the growth and breadth benchmarks share: a cluster, and ways to time and weigh it."""
 
 import json
-import math
 import statistics
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager, redirect_stdout
-from datetime import datetime
 from io import StringIO
 from pathlib import Path
 
@@ -17,13 +15,21 @@ from oncue import taskfile
 from tests.support.cluster import Cluster
 from tests.support.waiting import wait_until
 
+JOBS = """
+import asyncio
+async def quick(item=None): return item or 0
+async def fails(item=None): raise ValueError
+async def slow(item=None): await asyncio.sleep(3600)
+async def numbers(count: int): return list(range(count))
+"""
+
 
 @contextmanager
-def serving(postgres=None):
+def serving(postgres=None, env=None):
     """A cluster with a server and no agent yet, on SQLite or on a new database of `postgres`."""
     with tempfile.TemporaryDirectory(prefix="oncue-bench-") as folder, ExitStack() as stack:
         cluster = stack.enter_context(Cluster(folder, postgres.create_database() if postgres else ""))
-        cluster.add_server()
+        cluster.add_server(env=env)
         yield cluster
         with redirect_stdout(StringIO()):  # the logs are shown only after a failure
             stack.close()
@@ -73,25 +79,13 @@ def browser(cluster):
     return http
 
 
-class Ticker:
-    """A task of its own project that starts a process each second. It needs an agent for the queue `ticks`."""
+def add_calling_agent(cluster, slots, queues=("default",)):
+    """One that has the functions of JOBS as the module `jobs`, with its worker started."""
+    (cluster.work / "jobs.py").write_text(JOBS)
+    cluster.add_agent("--app", "jobs", "--slots", slots, queues=queues)
+    assert cluster.client.wait(cluster.client.submit(call="jobs:quick").id).ok
 
-    def __init__(self, cluster):
-        self._file = cluster.work / "ticks"
-        self._file.touch()
-        command = 'echo "$ONCUE_DUE_AT $(date +%s.%N)" >> ticks'
-        tick = {"run": command, "queue": "ticks", "overlap": "allow", "triggers": [{"schedule": {"every": "1s"}}]}
-        cluster.client.apply(definitions(project="ticks", queues={"ticks": {"concurrency": 8}}, tasks={"tick": tick}))
-        wait_until(self._ticks)
 
-    def _ticks(self):
-        lines = map(str.split, self._file.read_text().splitlines())
-        return [(datetime.fromisoformat(due).timestamp(), float(started)) for due, started in lines]
-
-    def latest_since(self, began):
-        """The most seconds from any firing due since then to its process, or to a later one's if it was dropped."""
-        last = math.ceil(time.time())
-        wait_until(lambda: any(due >= last for due, _ in self._ticks()))
-        ticks = self._ticks()
-        instants = range(math.ceil(began), last + 1)
-        return max(min(started for due, started in ticks if due >= instant) - instant for instant in instants)
+def wait_until_quiet(cluster):
+    server = psutil.Process(cluster.server.pid)
+    wait_until(lambda: server.cpu_percent(0.5) < 10)

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 
 from tests.bench import rig
 from tests.bench.breadth import interfaces
-from tests.bench.breadth.features import FEATURES, LINEAR
+from tests.bench.breadth.features import FEATURES, LINEAR, chains, definitions, runs, server  # noqa: F401
 from tests.bench.breadth.stalls import Stalls
 from tests.bench.breadth.world import World
 from tests.bench.tables import number, print_table

@@ -12,7 +12,7 @@ from oncue.client import AsyncClient
 from tests.bench import rig
 from tests.support.raw_calls import METHODS, open_channel
 
-NAMES = ["client", "async", "grpc", "cli", "http", "console"]
+NAMES = ["client", "async", "grpc", "json", "cli", "http", "console"]
 
 
 class Interfaces:
@@ -40,6 +40,7 @@ class Interfaces:
         return {"client": blocking, "async": lambda: self._runner.get_loop().run_until_complete(awaiting())}
 
     def grpc(self, name, /, **fields):
+        """Also as JSON over HTTP."""
         method = METHODS[name]
         kind = GetMessageClass(method.input_type)
         shape = "_".join("stream" if one else "unary" for one in (method.client_streaming, method.server_streaming))
@@ -53,7 +54,9 @@ class Interfaces:
             answer = call(iter([request]) if method.client_streaming else request, metadata=metadata)
             return list(answer) if method.server_streaming else answer
 
-        return {"grpc": make}
+        if shape != "unary_unary":
+            return {"grpc": make}
+        return {"grpc": make, "json": partial(self._browser.post, path, json=fields, headers=self._authorization)}
 
     def cli(self, *arguments, input=None):
         return {"cli": partial(self._cluster.cli, *arguments, input=input, check=True)}

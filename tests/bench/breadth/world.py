@@ -2,8 +2,10 @@
 
 import itertools
 import json
+import runpy
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 from tests.bench import rig
 from tests.support.waiting import wait_until
@@ -21,19 +23,27 @@ class World:
         self.file.write_text(json.dumps(self.data))
         self.definitions = rig.definitions(**self.data)
         self.client.apply(self.definitions)
-        cluster.add_agent("--app", "jobs", "--slots", 500, queues=["default", "scripts"])
+        cluster.cli("apply", "--app", "shop", check=True)
+        self.app = SimpleNamespace(**runpy.run_path(cluster.work / "shop.py", run_name="shop"))
+        cluster.add_agent("--app", "jobs", "--app", "shop", "--slots", 500, queues=["default", "scripts", "limited"])
+        self.limited = self.client.run_many("limited", ({"item": n // 2} for n in range(2 * self.batch))).ids[-1]
+        self.chain = self.finished("link0", 2)[-1]
+        self.finished("fails", 100 * size)
         self.client.run_many("waits", [None] * 1000 * size)
         self.done = self.finished("quick", 2000 * size)[-1]
         self.printed = self.finished("prints", 1)[0]
         for n in range(self.batch):
+            self.client.apply(rig.definitions(timezone="UTC", tasks={"revised": {"run": f"echo {n}"}}))
             self.client.set_user(f"user{n}", roles={"default": "viewer"})
             self.client.create_token(user=f"user{n}")
             self.client.set_secret(f"secret{n}", "some secret text")
 
     def _make_files(self):
         work = self.cluster.work
-        jobs = "import asyncio\nasync def quick(): pass\nasync def slow(): await asyncio.sleep(3600)\n"
-        (work / "jobs.py").write_text(jobs)
+        (work / "jobs.py").write_text(rig.JOBS)
+        app = f"from oncue.app import App\napp = App(server={self.cluster.address!r}, token={self.cluster.token!r})\n"
+        functions = (f"@app.task\nasync def f{n}(n: int) -> int: return n\n" for n in range(self.batch))
+        (work / "shop.py").write_text(app + "".join(functions))
         (work / "scripts").mkdir()
         for n in range(self.batch):
             (work / "scripts" / f"script{n}").touch(0o755)
@@ -47,6 +57,10 @@ class World:
         quick, many = {"call": "jobs:quick"}, {"overlap": "allow"}
         work, hourly = self.cluster.work, {"schedule": {"every": "1h", "start": "2020-01-01 00:00:00"}}
         folder = {"folder": {"path": "scripts", "settle": "0s"}, "every": "1h"}
+        fails, each = {"call": "jobs:fails"}, {"each": {"in": list(range(self.batch)), "as": "item"}}
+        links = (
+            quick | {"inputs": {"item": f"link{n}"}, "triggers": [{"after": f"link{n}"}]} for n in range(self.batch)
+        )
         tasks = rig.daily_tasks(200 * self.size) | {
             "quick": quick | many | {"triggers": [{"event": {}}]},
             "slow": {"call": "jobs:slow"} | many,
@@ -56,12 +70,20 @@ class World:
             "watches": quick | {"triggers": [{"name": "w", "watch": folder}]},
             "updates": {"update": {"dataset": "items", "set": {"state": "closed"}}},
             "link0": quick,
-            **{f"link{n + 1}": quick | {"triggers": [{"after": f"link{n}"}]} for n in range(self.batch)},
+            **{f"link{n}": link for n, link in enumerate(links, 1)},
+            "fails": fails | many,
+            "asks": quick | many | {"approval": True},
+            "limited": quick | many | {"queue": "limited", "params": {"item": ""}, "uses": ["daily"]},
+            "parts": quick | each,
+            "join": quick | {"inputs": {"item": "parts"}, "triggers": [{"after": "parts"}]},
+            "failing-parts": fails | each,
+            "waiting-parts": quick | each | {"queue": "paused"},
             **{f"fan{n}": quick | {"triggers": [{"event": {"name": "fan"}}]} for n in range(self.batch)},
         }
         return {
             "timezone": "UTC",
-            "queues": {"paused": {"state": "paused"}, "scripts": {"folder": str(work / "scripts")}},
+            "queues": {"paused": {"state": "paused"}, "scripts": {"folder": str(work / "scripts")}, "limited": {}},
+            "limits": {"daily": {"rate": "1/24h", "per": "item"}},
             "connections": {"items": {"url": f"sqlite:///{work / 'items.db'}"}},
             "datasets": {"items": {"connection": "items", "table": "items", "key": "id"}},
             "tasks": tasks,

@@ -72,8 +72,8 @@ class Peer:
 
     def start(self, *argv, stdout=sys.stderr, **env):
         """Starts a process that must last until the end."""
-        words = list(map(str, argv))
-        self.processes.append(subprocess.Popen(words, env=os.environ | env, stdin=subprocess.DEVNULL, stdout=stdout))
+        options = {"env": os.environ | env, "stdin": subprocess.DEVNULL, "stdout": stdout, "start_new_session": True}
+        self.processes.append(subprocess.Popen(list(map(str, argv)), **options))
 
     def start_workers(self):
         for index in range(self.args.workers):

@@ -6,10 +6,11 @@ import sys
 import time
 from contextlib import nullcontext
 
-from tests.bench.tables import number, print_table
+from tests.bench.tables import number, print_table, verdict
 from tests.support.postgres import Postgres
 
-CASES = ["tasks", "waiting", "history", "agents", "printing", "commands", "firings", "simulate"]
+CASES = ["workflows", "limits", "printing", "files", "history", "upgrade"]
+CASES += ["tasks", "waiting", "agents", "commands", "firings", "simulate"]
 
 
 def is_missed(figure):
@@ -17,8 +18,7 @@ def is_missed(figure):
 
 
 def row(figure):
-    must = "" if figure.must is None else f"<= {figure.must} {'MISSED' if is_missed(figure) else 'met'}"
-    return [figure.name, f"{number(figure.value)} {figure.unit}", must, figure.note]
+    return [figure.name, f"{number(figure.value)} {figure.unit}", verdict(figure.value, figure.must), figure.note]
 
 
 def main():

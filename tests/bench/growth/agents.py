@@ -23,7 +23,7 @@ from tests.support.waiting import wait_until
 
 PROCESSES = 4
 BEAT_SECONDS = 5
-IDLE_SECONDS = 15
+IDLE_SECONDS = 10
 
 
 async def _speak(stream, hello, finish):

@@ -1,14 +1,15 @@
 """5,000,000 finished runs against 50,000. Filters that match little or nothing are the hard ones."""
 
-import time
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from tests.bench import rig
 from tests.bench.growth import Figure, ratio
 from tests.bench.growth.filling import copy_runs
+from tests.bench.growth.probes import Ticker
 
 TASKS = 100
+FIRST_STEP = 95
 USUAL = 50_000
 FILTERS = [
     {},
@@ -24,21 +25,50 @@ FILTERS = [
     {"task": "t0", "status": "completed"},
     {"queue": "failing", "status": "completed"},
     {"task": "t10", "queue": "failing"},
+    {"agent": "rare"},
+    {"agent": "agent-2", "status": "failed"},
+    {"params": {"REGION": "rare"}},
+    {"params": {"REGION": "eu"}},
+    {"params": {"REGION": "eu"}, "status": "failed"},
+    {"since": datetime.now(UTC) - timedelta(hours=1)},
+    {"until": datetime.now(UTC) - timedelta(hours=6)},
+    {"until": datetime(2001, 1, 1, tzinfo=UTC)},
+    {"chain": FIRST_STEP + 2},
+    {"parts_of": 2},
+    {"awaiting_approval": True},
+]
+CHAIN_FILTERS = [
+    {},
+    {"task": "rare"},
+    {"task": f"t{TASKS - 1}"},
+    {"task": "t10", "status": "failed"},
+    *({"status": status} for status in ("running", "failed", "waiting", "completed")),
+    {"since": datetime.now(UTC) - timedelta(hours=1)},
 ]
 PAGES = ["/", "/runs", "/runs?status=failed", "/runs/2", "/tasks", "/tasks/t10", "/queues/default", "/metrics"]
+PAGES += ["/chains", f"/chains/{FIRST_STEP + 2}", f"/tasks/t{FIRST_STEP}", "/failures"]
 
 
 def _fill(cluster, count):
-    """The first run is the only one of its task, queue and project. Of the rest, 2 in 100 fail."""
+    """The first run is the only one of its task, queue, project, agent and parameter.
+
+    Of the rest, 2 in 100 fail, 1 has a parameter, and 5 make a chain.
+    """
     client, tasks = cluster.client, rig.daily_tasks(TASKS)
-    rare = {"rare": {"run": "true", "queue": "rare"}}
+    rare = {"rare": {"run": "true", "queue": "rare", "params": {"REGION": ""}}}
     client.apply(rig.definitions(project="rare", queues={"rare": {}}, tasks=rare))
     for n in range(7):
         tasks[f"t{n}"] |= {"queue": "failing", "run": "false"} if n < 2 else {"queue": "purged"}
+    for n in range(FIRST_STEP + 1, TASKS):
+        tasks[f"t{n}"]["triggers"] = [{"after": f"t{n - 1}"}]
+    tasks["t10"]["params"] = {"REGION": ""}
     client.apply(rig.definitions(queues={"failing": {}, "purged": {}}, tasks=tasks))
-    cluster.add_agent(queues=["default", "rare", "failing", "purged", "ticks"])
-    for run in [client.run(task) for task in [*rare, *tasks]]:
-        client.wait(run.id)
+    agents = cluster.add_agent(queues=["rare"], name="rare"), cluster.add_agent(queues=["default", "failing", "purged"])
+    params = {"rare": {"REGION": "rare"}, "t10": {"REGION": "eu"}}
+    for run in [client.run(task, params=params.get(task)) for task in [*rare, *tasks][: FIRST_STEP + 2]]:
+        client.wait_chain(run.id)
+    for agent in agents:
+        agent.stop()
     copy_runs(cluster, 2, TASKS + 1, count, as_history=True)
     cluster.server.start()
 
@@ -48,8 +78,9 @@ def _questions(cluster):
     client.set_user("outsider", roles={"rare": "viewer"})
     outsider = cluster.connect(client.create_token(user="outsider").text)
     questions = {
-        " ".join(["runs", *(f"--{key} {value}" for key, value in one.items())]): partial(client.runs, **one, limit=20)
-        for one in FILTERS
+        " ".join([name, *(f"--{key} {value}" for key, value in one.items())]): partial(ask, **one, limit=20)
+        for name, ask, filters in [("runs", client.runs, FILTERS), ("chains", client.chains, CHAIN_FILTERS)]
+        for one in filters
     }
     return questions | {
         "runs, for a viewer of a small project": partial(outsider.runs, limit=20),
@@ -68,9 +99,8 @@ def measure(scale, postgres):
         few, many = _questions(usual), _questions(large)
         for name in few:
             yield ratio(name, *rig.medians_in_turn([few[name], many[name]], 7), 2)
-        ticker = rig.Ticker(large)
+        ticker = Ticker(large)
         for name, which in {"a twentieth of them": {"queue": "purged"}, "none": {"status": "lost"}}.items():
-            began = time.time()
-            purged = large.client.purge(**which)
-            note = f"{purged:,} runs in {time.time() - began:.1f} s"
-            yield Figure(f"latest firing in a purge that finds {name}", ticker.latest_since(began), "s", 1, note)
+            with ticker.watching():
+                seconds = rig.seconds(large.client.purge, **which)
+            yield ticker.figure(f"in a purge that finds {name}, and takes {seconds:.1f} s", 1000)

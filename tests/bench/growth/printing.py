@@ -1,4 +1,4 @@
-"""A job that prints as fast as it can, under the shortest lease, which asks for a heartbeat each second."""
+"""Jobs that print as fast as they can: one, and then 50."""
 
 import time
 from datetime import UTC, datetime
@@ -7,15 +7,17 @@ import psutil
 
 from tests.bench import rig
 from tests.bench.growth import Figure
+from tests.bench.growth.probes import Ticker
 
 
-def measure(scale, postgres):
+def _one(scale, postgres):
+    """Under the shortest lease, which asks for a heartbeat each second."""
     with rig.serving(postgres) as cluster:
         client, agent = cluster.client, cluster.add_agent()
         client.apply(rig.definitions(tasks={"flood": {"run": ["yes"], "lease": "5s"}}))
         parts = {"agent": agent, "server": cluster.server}
         memory = {name: [rig.memory_mb(part)] for name, part in parts.items()}
-        run, silences, until = client.run("flood"), [], time.monotonic() + max(6, 30 * scale)
+        run, silences, until = client.run("flood"), [], time.monotonic() + max(6, 15 * scale)
         while time.monotonic() < until:
             time.sleep(0.1)
             heard_at = client.agents()[0].heard_at
@@ -33,3 +35,21 @@ def measure(scale, postgres):
         client.abort(run.id)
         yield Figure("from an abort to the end of the run", rig.seconds(client.wait, run.id), "s")
         yield Figure("output kept", len(client.output(run.id)) / 2**20, "MB")
+
+
+def _many(scale, postgres):
+    count = max(2, round(50 * scale))
+    with rig.serving(postgres) as cluster:
+        cluster.add_agent("--slots", count)
+        cluster.client.apply(rig.definitions(tasks={"flood": {"run": ["yes"], "overlap": "allow"}}))
+        ticker = Ticker(cluster)
+        with ticker.watching():
+            cluster.client.run_many("flood", [None] * count)
+            time.sleep(max(4, 10 * scale))
+        assert cluster.client.get_task("flood").running == count
+        yield ticker.figure(f"while {count} jobs print", 100)
+
+
+def measure(scale, postgres):
+    yield from _one(scale, postgres)
+    yield from _many(scale, postgres)

@@ -93,7 +93,7 @@ class Oncue(Peer):
 
     def params(self):
         self.asked += 1
-        return {"number": self.asked}
+        return {"number": str(self.asked)}
 
     async def submit(self, kind):
         self.last = (await self.client.run(kind, params=self.params())).id
@@ -107,7 +107,11 @@ class Oncue(Peer):
         for start in range(0, n, BATCH):
             params = [self.params() for _ in range(min(BATCH, n - start))]
             if self.args.job == "app":
-                self.last = import_module(APP).job.enqueue_many(one | {"kind": kind} for one in params)[-1].id
+                self.last = (
+                    import_module(APP)
+                    .job.enqueue_many({"kind": kind, "number": int(one["number"])} for one in params)[-1]
+                    .id
+                )
             else:
                 self.last = (await self.client.run_many(kind, params)).ids[-1]
 
