@@ -149,7 +149,8 @@ class _Ftp(ftplib.FTP):
             try:
                 return dict(map(_name_and_facts, self._lines("MLSD", folder)))
             except ftplib.error_perm as error:
-                if not str(error).startswith("50"):
+                # A server with a list of allowed commands refuses one that it lacks as it would refuse a folder.
+                if not str(error).startswith("50") and self._offers_mlsd():
                     raise
                 self._has_mlsd = False
         try:
@@ -158,6 +159,12 @@ class _Ftp(ftplib.FTP):
             if "no files" not in str(error).lower():  # How some servers report an empty folder.
                 raise
             return {}
+
+    def _offers_mlsd(self) -> bool:
+        try:
+            return "MLST" in self.sendcmd("FEAT").upper()
+        except ftplib.error_perm:
+            return False
 
     def _ask_about(self, path: str) -> Entry | None:
         """None if it is no file. The code 550 stands for a folder, a file that has gone and a refusal alike."""
