@@ -5,6 +5,8 @@ from base64 import b64encode
 
 import pytest
 
+from oncue.agent.errors import AgentError
+from oncue.agent.executors.kubernetes.manifests import read_template
 from oncue.agent.executors.kubernetes.pods import Pod
 from tests.support.kubelet import NODE
 from tests.support.podman import IMAGE
@@ -153,6 +155,15 @@ def test_a_run_says_which_right_its_agent_lacks(in_pod, kubernetes):
 def test_an_agent_without_the_role_says_which_right_it_lacks(site, kubernetes):
     agent = site.add_agent("--containers", "kubernetes", env=kubernetes.account("default"), wait=False)
     assert agent.process.wait(60) == 1 and 'cannot list resource "jobs"' in agent.log
+
+
+def test_a_template_is_read_as_kubectl_would_and_only_a_pod_is_taken(tmp_path):
+    path = tmp_path / "pod.yaml"
+    path.write_text("kind: Pod\nmetadata: {annotations: {since: 2027-01-04}}\nspec: {}")
+    assert read_template(path)["metadata"]["annotations"] == {"since": "2027-01-04"}
+    path.write_text("kind: Job\nspec: {template: {spec: {securityContext: {runAsNonRoot: true}}}}")
+    with pytest.raises(AgentError, match="must hold a Pod, not a Job"):
+        read_template(path)
 
 
 def test_a_pod_is_past_its_deadline_only_if_it_has_one():

@@ -1,6 +1,7 @@
 """The Job and the Secret of an attempt, made from the agent's pod template."""
 
 import copy
+import json
 import math
 import time
 from base64 import b64encode
@@ -41,6 +42,9 @@ def read_template(path: Path | None) -> Object:
     """A Pod, or a PodTemplate. Its first container is the job's, and its namespace is where Jobs are made."""
     try:
         given: Any = yaml.safe_load(path.read_bytes()) if path else {"spec": {}}
+        given = json.loads(json.dumps(given, default=str))  # An unquoted date is text to Kubernetes.
+        if given.get("kind", "Pod") not in ("Pod", "PodTemplate"):
+            raise AgentError(f"--pod-template: {path} must hold a Pod, not a {given['kind']}")
         pod = given.get("template", given)
         metadata, spec = pod.get("metadata") or {}, pod["spec"]
         spec["containers"] = spec.get("containers") or [{}]
