@@ -23,7 +23,9 @@ def detail(run: Run) -> str:
     """Its reason, unless there is something more useful to say."""
     if run.approval and run.approval.awaited:
         return f"awaits `oncue approve {run.id}`"
-    return describe_parts(run.parts) if run.parts and run.status in ("running", "completed") else run.reason
+    if run.parts and (run.status == "completed" or (run.status == "running" and run.parts.running)):
+        return describe_parts(run.parts)
+    return run.reason
 
 
 def title(run: Run) -> str:

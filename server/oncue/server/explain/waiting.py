@@ -10,7 +10,7 @@ from oncue.server.schedules import show_time
 def waiting_for(state: State, run: Run) -> str:
     """A clause that begins with a verb in -ing or with "held"; empty for a run that is running as it should."""
     if run.parts:
-        return f"stopping: {run.details['aborting']}" if "aborting" in run.details else _progress(run.parts)
+        return f"stopping: {run.details['aborting']}" if "aborting" in run.details else _progress(state, run.parts)
     if run.status == RUNNING:
         agent = state.agents[run.agent_id]
         if agent.silent or not agent.connected:
@@ -36,11 +36,14 @@ def is_in_line(state: State, run: Run) -> bool:
     return run.not_before <= state.now and not _lacks_its_file(run) and not _for_its_task(state, run)
 
 
-def _progress(parts: Parts) -> str:
+def _progress(state: State, parts: Parts) -> str:
     if parts.items is None:
         return "finding its items"
     failed = f", and {parts.failed:,} failed" if parts.failed else ""
-    return f"waiting for its parts: {parts.completed:,} of {len(parts.items):,} have completed{failed}"
+    said = f"waiting for its parts: {parts.completed:,} of {len(parts.items):,} have completed{failed}"
+    if parts.unfinished and not any(part.status == RUNNING for part in parts.unfinished.values()):
+        said += f"; the next is {waiting_for(state, next(iter(parts.unfinished.values())))}"
+    return said
 
 
 def _held_for_approval(run: Run) -> str:

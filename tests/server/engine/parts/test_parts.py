@@ -68,6 +68,24 @@ def test_overlap_applies_to_the_run_and_retries_to_each_part():
     assert items(rig) == ["b"]
 
 
+@pytest.mark.parametrize("restart", [False, True])
+def test_start_within_is_met_only_when_a_part_starts(restart):
+    rig = Rig("tasks: {job: {run: x, start_within: 5m, each: {in: [a, b], at_once: 1}}}", slots=0)
+    late = rig.request("job")
+    assert "the next is waiting for an agent" in rig.reason(late)
+    rig.wait(4 * MINUTE)
+    if restart:
+        rig.restart()
+    rig.wait(2 * MINUTE)
+    assert (rig.runs()[0].status, rig.runs()[0].reason) == ("aborted", "no part of it started within 5 min")
+    rig.connect("agent")
+    rig.retry(late)
+    rig.finish("job")
+    rig.wait(6 * MINUTE)
+    rig.finish("job")
+    assert rig.runs()[3].status == "completed"
+
+
 def test_an_empty_list_completes():
     rig = started([])
     assert (whole(rig).status, whole(rig).result, rig.running_tasks) == ("completed", "[]", ["transform"])

@@ -31,6 +31,7 @@ from oncue.server.engine.state import (
     Task,
 )
 from oncue.server.engine.watches import run_inputs
+from oncue.server.schedules import show_span
 
 MADE_AT_ONCE = 250
 MAX_RESULT_BYTES = 16 << 20
@@ -139,14 +140,15 @@ def _take_stored(state: State, run: Run, stored: Stored) -> None:
         owed, known = set(run_inputs.files_of(state, run)), {place for place, _, _ in ended}
         known.update(part.details["part"] for part in run.parts.unfinished.values())
         ended += [(place, COMPLETED, "") for place, path in enumerate(found) if path not in owed and place not in known]
-    _begin(state, run, found, ended)
+    _begin(state, run, found, ended, kept=len(ended) - len(finished))
 
 
 def _is_of_files(run: Run) -> bool:
     return run.task.definition.each is not None and run.task.definition.each.of == "files"
 
 
-def _begin(state: State, run: Run, found: list[str], ended: Sequence[tuple[int, int, str]]) -> None:
+def _begin(state: State, run: Run, found: list[str], ended: Sequence[tuple[int, int, str]], kept: int = 0) -> None:
+    """`kept` of the `ended` items were completed by earlier runs."""
     parts = run.parts
     assert parts
     parts.items = found
@@ -156,7 +158,17 @@ def _begin(state: State, run: Run, found: list[str], ended: Sequence[tuple[int, 
     parts.todo = deque(place for place in range(len(found)) if place not in made)
     if "hosts" in run.details:
         hosts.watch_over(state, run)
+    elif within := run.task.definition.start_within:
+        deadline = max(run.created_at, run.not_before) + within
+        parts.review_timer = timers.set_alarm(state, deadline, partial(_check_start, kept, within), run)
     state.dirty_wholes[run] = None
+
+
+def _check_start(kept: int, within: int, state: State, run: Run, at: int) -> None:
+    """The run itself starts with no agent, so `start_within` is met only when a part does."""
+    parts = run.parts
+    if parts and parts.completed + parts.failed == kept and not any(part.attempt for part in parts.unfinished.values()):
+        lifecycle.abort(state, run, f"no part of it started within {show_span(within)}")
 
 
 def _count_in(parts: Parts, place: int, status: int, result: str) -> None:
