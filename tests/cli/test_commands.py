@@ -170,7 +170,8 @@ def test_a_secret_is_stored_without_its_line_break(cli, cluster):
 
 def test_a_viewers_token_looks_but_does_not_run_until_it_is_revoked(cli, ask):
     user = ask("user", "set", "ana", "--role", "*=viewer", "--sees", "project=A,B")
-    assert user == {"name": "ana", "roles": {"*": "viewer"}, "sees": {"project": ["A", "B"]}}
+    local = {"issuer": "", "subject": "", "groups": []}
+    assert user == {"name": "ana", "roles": {"*": "viewer"}, "sees": {"project": ["A", "B"]}} | local
     token = ask("token", "create", "--user", "ana")
     as_ana = {"ONCUE_TOKEN": token["text"]}
     assert ask("user", "whoami", env=as_ana) == user

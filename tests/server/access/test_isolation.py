@@ -189,6 +189,11 @@ SUBJECTS = {
     "runs": lambda x: [1, *x.runs],
     "chains": lambda x: [1, *x.runs],
     "queues": lambda x: ["shared", x.queue],
+    "new": lambda x: ["queue", "limit", "connection"],
+    **dict.fromkeys(
+        ["edit", "delete"],
+        lambda x: ["queue?name=shared", f"queue?name={x.queue}", f"limit?name={x.project}/{x.limit}"],
+    ),
 }
 STREAMS = {"/changes"}  # it says only that something has changed
 # These differ from one moment or call to the next, whatever other projects do.
@@ -244,7 +249,9 @@ class World:
         return f"{status} {VOLATILE.sub('', text)}"
 
     def visit(self, method, path, fields):
-        answer = self.visitor.get(path, params=fields) if method == "GET" else self.visitor.send_form(path, **fields)
+        answer = (
+            self.visitor.get(path, params=fields or None) if method == "GET" else self.visitor.send_form(path, **fields)
+        )
         assert answer.status_code < 500
         if not any(MARK in str(sent) for sent in (path, fields)):
             assert MARK not in answer.text, path

@@ -28,6 +28,9 @@ FORMS = {
     "/tasks/{name}/trigger": ("editor", {"kind": "event", "step": "check"}),
     "/new-task": ("editor", {"yaml": NEW_TASK, "step": "check"}),
     "/new-task/form": ("editor", {"step": "check"}),
+    "/new/{name}": ("editor", {"name": "other", "project": "sales", "step": "check"}),
+    "/edit/{name}": ("editor", {"concurrency": "2", "step": "check"}),
+    "/delete/{name}": ("editor", {}),
     "/steer": ("operator", {"id": "1", "step": "cancel"}),
     "/runs/{name}/edit": ("editor", {"priority": "1"}),
     "/runs/{name}/review": ("operator", {"verdict": "approve"}),
@@ -43,7 +46,9 @@ FORMS = {
     "/tokens": ("root", {"days": "30"}),  # but for a person who has signed in through the provider
     "/tokens/revoke": ("root", {"token": "any"}),
 }
-SUBJECTS = {"tasks": "sales:report", "queues": "sales"}
+SUBJECTS = {"tasks": "sales:report", "queues": "sales", "new": "queue"} | dict.fromkeys(
+    ["edit", "delete"], "queue?name=sales"
+)
 
 
 @pytest.fixture(scope="module")
