@@ -13,7 +13,7 @@ import pytest
 from tests.support.cluster import Cluster
 from tests.support.manual import ROOT
 from tests.support.patched_servers import WITH_TLS, patched
-from tests.support.stores import on_postgres, on_sqlite
+from tests.support.stores import on_both, on_postgres, on_sqlite
 from tests.support.waiting import wait_until
 from tests.support.web import Web
 
@@ -190,6 +190,21 @@ def test_a_long_upgrade_shows_its_progress(empty_cluster, old):
     assert {" from schema 0001 to 0002", ": 20,000 of 30,000 runs", ": 30,000 of 30,000 runs"} <= set(said)
     assert any(each.endswith(" indexes") for each in said) and "the store was upgraded in" in server.log
     assert cluster.client.runs(task="hr/payroll", limit=1)[0].id == 30_000_000
+
+
+@on_both
+def test_its_history_gets_chains_and_retries(empty_cluster, old):
+    cluster = empty_cluster
+    server = cluster.add_server(env=old)
+    cluster.add_agent(env=old)
+    cluster.apply("project: a\ntasks: {x: {run: exit 1}, y: {run: date, triggers: [{after_failure: x, name: retry}]}}")
+    first = cluster.run("x")
+    again = cluster.client.wait(cluster.client.retry(first.id)[0].id, timeout=60)
+    server.env = {}
+    server.restart()
+    runs = cluster.client.runs()
+    assert [(run.task, run.chain_id) for run in runs] == [(task, first.id) for task in "yxyx"]
+    assert [run.retried_by or 0 for run in runs] == [0, 0, 0, again.id]
 
 
 @on_sqlite

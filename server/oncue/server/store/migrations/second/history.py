@@ -12,8 +12,8 @@ RENAME = f"SET task = project || '/' || task WHERE {IN_BATCH} AND task <> '' AND
 
 def upgrade() -> None:
     for batch in batches("runs"):
-        run(f"UPDATE runs {RENAME} AND finished_at <> 0", batch)
         _link(batch)
+        run(f"UPDATE runs {RENAME} AND finished_at <> 0", batch)
     # An unfinished run follows its task, which may have moved to another project since.
     run(
         "UPDATE runs SET task = d.project || '/' || d.name FROM definitions AS d "
@@ -25,9 +25,9 @@ def upgrade() -> None:
 
 def _link(batch: dict[str, int]) -> None:
     """Each follower and retry has recorded its parent, which has a lower id, and so already knows its chain."""
-    query = f"""SELECT id, "trigger", details FROM runs WHERE {IN_BATCH} AND details LIKE '%"parent"%' ORDER BY id"""
-    rows = run(query, batch).all()
-    parents = {run_id: parent for run_id, _, text in rows if (parent := json.loads(text).get("parent"))}
+    query = f"""SELECT id, task, "trigger", details FROM runs WHERE {IN_BATCH} AND details LIKE '%"parent"%'"""
+    rows = run(f"{query} ORDER BY id", batch).all()
+    parents = {run_id: parent for run_id, _, _, text in rows if (parent := json.loads(text).get("parent"))}
     if not parents:
         return
     chains = chains_of({parent for parent in parents.values() if parent < batch["first"]})
@@ -36,9 +36,14 @@ def _link(batch: dict[str, int]) -> None:
     pairs = ", ".join(f"({run_id:d}, {chains[run_id]:d})" for run_id in parents)
     # The range keeps PostgreSQL from reading the whole table for each batch.
     run(f"UPDATE runs SET chain_id = column2 FROM (VALUES {pairs}) AS v WHERE id = column1 AND {IN_BATCH}", batch)
-    retries = [row.id for row in rows if row.trigger == "retry" and row.id in parents]
+    retries = [
+        {"new": run_id, "old": parents[run_id], "task": task}
+        for run_id, task, trigger, _ in rows
+        if trigger == "retry" and run_id in parents
+    ]
     if retries:
-        run("UPDATE runs SET retried_by = :new WHERE id = :old", [{"new": new, "old": parents[new]} for new in retries])
+        # Another task's trigger may be named retry too. The old run may have its full name already.
+        run("UPDATE runs SET retried_by = :new WHERE id = :old AND task IN (:task, project || '/' || :task)", retries)
 
 
 def chains_of(run_ids: Collection[int]) -> dict[int, int]:
