@@ -320,7 +320,8 @@ class Attempt:
         if self.ending:
             status, reason = self.ending
         outcome = None
-        if reason or result or exit or self._output or exit_code is not None:
+        has_account = exit and (exit.peak_bytes or exit.output or exit.output_offset)
+        if reason or result or has_account or self._output or exit_code is not None:
             outcome = Outcome(exit_code=exit_code, result=result)
             if reason:
                 outcome.no_retry = self.no_retry and not self.ending

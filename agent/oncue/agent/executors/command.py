@@ -32,7 +32,7 @@ class CommandExecutor(SupervisedExecutor):
 
 
 def result_path(attempt: Attempt) -> str:
-    return os.path.join(attempt.folder.path if attempt.folder else attempt.host.work_folder, f"{attempt.token:x}.json")
+    return f"{attempt.folder.path if attempt.folder else attempt.host.work_folder}{os.sep}{attempt.token:x}.json"
 
 
 def finish_process(attempt: Attempt, code: int | None, *, owner: int | None = None) -> None:

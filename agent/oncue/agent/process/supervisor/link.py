@@ -13,6 +13,7 @@ from oncue.agent.process.protocol import Decoder, Message, encode
 
 _MAX_STRANGERS = 16
 _MAX_UNSENT = 16 << 20
+_READ_SIZE = 96 << 10  # From 128 KiB on, malloc would map and unmap memory for each read.
 
 
 class Link:
@@ -108,7 +109,7 @@ class Link:
     def _read(self, agent: socket.socket) -> None:
         if agent is not self._agent:
             return
-        if not (data := _receive(agent, 1 << 18)):
+        if not (data := _receive(agent, _READ_SIZE)):
             self.drop_agent()
         for message in self._decoder.feed(data):
             self._on_message(message)

@@ -19,6 +19,8 @@ _MAX_PIPE_SIZE = 1 << 20
 _MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 # Most short jobs have ended by then, and the loop need never watch their pipes.
 _WATCH_AFTER = 0.005
+# Told to reset them all, the C library saves asking about each one first.
+_SIGNALS = tuple(map(int, signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}))
 
 Sink = Callable[[bytes], None]
 
@@ -213,7 +215,7 @@ class Spawner:
                 dup2 = os.POSIX_SPAWN_DUP2
                 actions = ((dup2, fds[0], 0), (dup2, fds[1], 1), (dup2, fds[2], 2))
                 try:
-                    return os.posix_spawnp(argv[0], argv, env, file_actions=actions, setsid=True)
+                    return os.posix_spawnp(argv[0], argv, env, file_actions=actions, setsid=True, setsigdef=_SIGNALS)
                 except NotImplementedError:  # A Python that is built for an old C library, as conda's is, lacks setsid.
                     self._can_spawn = False
             child = subprocess.Popen(
