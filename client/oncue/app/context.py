@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from datetime import datetime
 
 
-@dataclass(slots=True)
 class CurrentRun:
-    variables: Mapping[str, str] = field(repr=False)
+    variables: Mapping[str, str]
     """What a command would find in its environment for this run: the task's `env`, and those that begin with ONCUE_."""
-    access: Mapping[str, str] = field(default_factory=dict, repr=False)
+    access: Mapping[str, str]
     """The ONCUE_ variables with which a client acts as this attempt. Empty if it may start no run."""
-    write: Callable[[bytes], None] | None = field(default=None, repr=False)
+    write: Callable[[bytes], None] | None = None
     """Adds to the run's output, in a worker that several runs share."""
+
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        self.variables, self.access = variables, {}
+
+    def __repr__(self) -> str:
+        return f"<attempt {self.attempt} of run {self.id} of {self.task}>"
 
     @property
     def id(self) -> int:

@@ -58,6 +58,8 @@ class Converter:
     def to_json(self, value: object) -> str:
         if self.annotation is Any:
             return plain_json(value)
+        if type(value) is self.annotation and type(value) in (str, int, bool):
+            return _to_json(value).decode()
         try:
             parts = msgspec.to_builtins(value, builtin_types=_OWN_TYPES, enc_hook=_encode_other)
             fitted = msgspec.convert(parts, self.annotation, builtin_types=_OWN_TYPES, dec_hook=_decode_other)

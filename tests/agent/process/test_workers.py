@@ -26,11 +26,11 @@ for key, request in link.one_by_one():
 """
 SHARED = """
 while (messages := link.receive()) is not None:
-    for name, key, *request in messages:
+    for name, key, request in messages:
         if name == "cancel":
             link.done(key, "cancelled")
-        elif request != ["wait"]:
-            link.done(key, eval(*request))
+        elif request != "wait":
+            link.done(key, eval(request))
     link.flush()
 """
 COMMAND = Command([sys.executable, "-u", "-c", START + SINGLE])

@@ -5,7 +5,7 @@ import logging
 import math
 import os
 import threading
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -23,10 +23,11 @@ from oncue.agent.outbox.reports import Ended, Reports
 from oncue.agent.outbox.uploads import Uploads
 from oncue.agent.process import protocol
 from oncue.agent.process.client import Handle, Supervisor
+from oncue.agent.process.environment import access_variables, run_variables
 from oncue.agent.process.leases import stop_after
 from oncue.agent.process.protocol import Command, Exit
 from oncue.agent.threads import pool
-from oncue.v1.agent_service_pb2 import Lease, Outcome
+from oncue.v1.agent_service_pb2 import Inputs, Lease, Outcome
 from oncue.v1.run_pb2 import Run
 
 log = logging.getLogger(__name__)
@@ -59,7 +60,7 @@ class Host:
     """Finished attempts that the supervisor still holds, in case this agent dies before the server has the report."""
     delays: Delays = field(default_factory=Delays)
     access: dict[str, str] = field(default_factory=dict)
-    """The variables that lead a client to this agent's server. ONCUE_TOKEN has a {} for a run and its credential."""
+    """The template for `access_variables`, which leads to the server that this agent last reached."""
     refresh_watches: Callable[[Iterable[str]], Coroutine[Any, Any, None]] | None = None
 
     def release(self, tokens: list[int]) -> None:
@@ -67,7 +68,8 @@ class Host:
         if attempts:
             self.supervisor.release([attempt.handle for attempt in attempts if attempt.handle])
         for attempt in attempts:
-            attempt.remove_files()
+            if attempt.folder or attempt.result_file or attempt.has_loose_files:
+                attempt.remove_files()
 
 
 class Attempt:
@@ -87,6 +89,8 @@ class Attempt:
     """Whether it has attachments and no folder, which would cost more to make and remove than a short job takes."""
     ending: "tuple[Run.Status.ValueType, str] | None" = None
     """What it was stopped as, which overrules how the work then ends."""
+    has_more_inputs = False
+    """Whether its lease has inputs other than parameters."""
     started = False
     no_retry = False
     _output: Output | None = None
@@ -99,44 +103,38 @@ class Attempt:
         self.lease = lease
         self.token = token
         self.job = job
-
-    def params(self) -> dict[str, str]:
+        self.params: dict[str, str] = {}
         """Those that replace its job's."""
-        return _as_dict(self.lease.inputs.params) if self.lease.HasField("inputs") else {}
+        if lease.HasField("inputs"):
+            # Asking protobuf for each field in turn, or `dict` for a map, would take twice as long.
+            for descriptor, value in lease.inputs.ListFields():
+                if descriptor.number == Inputs.PARAMS_FIELD_NUMBER:
+                    self.params = {name: value[name] for name in value}
+                else:
+                    self.has_more_inputs = True
+
+    def facts(self) -> tuple[int, int, str, str]:
+        """The arguments of `run_variables`."""
+        lease = self.lease
+        return lease.run_id, lease.attempt, lease.trigger, self.job.due_text(lease.due_micros)
 
     def variables(self) -> dict[str, str]:
         """What this run adds to its job's environment."""
-        params = self.params()
-        self.job.policy.check_variables(params)
-        return params | self.own_variables()
+        self.job.policy.check_variables(self.params)
+        access = self.access() if self.job.may_start else {}
+        return {**self.params, **self.input_variables(), **run_variables(*self.facts()), **access}
 
-    def own_variables(self) -> dict[str, str]:
-        """`variables` without the parameters."""
-        lease = self.lease
-        variables = {
-            "ONCUE_RUN_ID": str(lease.run_id),
-            "ONCUE_ATTEMPT": str(lease.attempt),
-            "ONCUE_TRIGGER": lease.trigger,
-            "ONCUE_DUE_AT": self.job.due_text(lease.due_micros),
-        }
-        if self.job.may_start:
-            variables |= self.access()
-        if not lease.HasField("inputs"):
-            return variables
-        inputs = lease.inputs
-        for name in inputs.attachments or ():
-            variables[f"ONCUE_{name.upper()}"] = self.attachment_path(name)
-        if env := inputs.env:
-            self.job.policy.check_variables(env)
-            return _as_dict(env) | variables
-        return variables
+    def input_variables(self) -> dict[str, str]:
+        """What its inputs add, apart from parameters."""
+        if not self.has_more_inputs:
+            return {}
+        inputs = self.lease.inputs
+        self.job.policy.check_variables(inputs.env)
+        return {**inputs.env, **{f"ONCUE_{name.upper()}": self.attachment_path(name) for name in inputs.attachments}}
 
     def access(self) -> dict[str, str]:
         """The variables with which a client acts as this attempt, if it may start runs."""
-        access, credential = self.host.access, self.lease.credential
-        if not (access and credential):
-            return {}
-        return {**access, "ONCUE_TOKEN": access["ONCUE_TOKEN"].format(self.lease.run_id, credential)}
+        return access_variables(self.host.access, self.lease.run_id, self.lease.credential)
 
     def make_folder(self) -> WorkFolder:
         # Another user cannot enter the state folder.
@@ -363,11 +361,6 @@ class Attempt:
 
     def _timeout_reason(self) -> str:
         return f"timed out after {self.job.timeout / clock.SECOND:.10g} s"
-
-
-def _as_dict(field: Mapping[str, str]) -> dict[str, str]:
-    """Twice as fast as `dict` is on a protobuf map."""
-    return {name: field[name] for name in field}
 
 
 async def _confirmed(handle: Handle) -> None:

@@ -104,7 +104,7 @@ class Runner:
             stale = 0 < job.lease < shortest
             if self.draining:
                 attempt.finish(READY)
-            elif stale or job.is_incomplete or (lease.HasField("inputs") and _must_await(lease.inputs)):
+            elif stale or job.is_incomplete or (attempt.has_more_inputs and _must_await(lease.inputs)):
                 lapse = renewed_at + job.lease if stale else 0
                 _Preparation(attempt, self._get_ready(attempt, link, lapse)).then = self._start
             else:
@@ -182,7 +182,7 @@ class Runner:
                 if attempt.job.kind == "image":
                     raise JobError("this agent was not started with --containers")
                 raise JobError("this agent does not know that kind of work; it may need an upgrade")
-            if attempt.lease.HasField("inputs") and attempt.lease.inputs.inline:
+            if attempt.has_more_inputs and attempt.lease.inputs.inline:
                 attempt.write_inline_attachments()
             attempt.work = executor
             executor.start(attempt)

@@ -49,7 +49,7 @@ class WorkerLink:
                 self.flush()
 
     def receive(self) -> list[Message] | None:
-        """For a shared worker: waits for ("call", key, request) and ("cancel", key). None means that it is to exit."""
+        """For a shared worker: waits for ("call", key, request) and ("cancel", key, None). None means: exit."""
         data = os.read(self._in, 1 << 16)
         return list(self._decoder.feed(data)) if data else None
 

@@ -36,8 +36,8 @@ class PythonExecutor(SupervisedExecutor):
 
     def start(self, attempt: Attempt) -> None:
         pool, facts = self._route(attempt.job)
-        # As bytes, which the supervisor passes on without reading them.
-        attempt.call(pool.name, marshal.dumps((facts, attempt.params(), attempt.own_variables(), attempt.access())))
+        more, access = attempt.input_variables(), attempt.host.access
+        attempt.call(pool.name, (facts, attempt.params, attempt.facts(), more, access, attempt.lease.credential))
         self.attach(attempt)
         self._pool_of[attempt] = pool
         pool.add(attempt)

@@ -174,7 +174,7 @@ class SharedWorker(Worker):
 
     def stop_call(self, call: Call, kill_at: int) -> None:
         if call.kill_at == NEVER:
-            self._tell([("cancel", call.key)])
+            self._tell([("cancel", call.key, None)])
         call.kill_at = min(call.kill_at, kill_at)
         self.context.next_check = min(self.context.next_check, kill_at)
 

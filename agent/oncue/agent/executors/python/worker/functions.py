@@ -6,15 +6,18 @@ import marshal
 import os
 import traceback
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from oncue.agent.errors import RESULT_LIMIT, RESULT_TOO_LARGE
+from oncue.agent.process.environment import access_variables, run_variables
 from oncue.app import ArgumentError, CurrentRun, Task
 from oncue.app.application import apps_in
 from oncue.app.errors import ResultError
 from oncue.app.signatures import PlainSignature
 
+Request = tuple[bytes, dict[str, str], tuple[int, int, str, str], dict[str, str], dict[str, str], str]
+"""A marshalled JobFacts; the run's parameters, its `run_variables` and further ones; and its `access_variables`."""
 Reply = tuple[str, str, bool]
 """Why it failed or "", the result as JSON, and whether a retry would be of no use."""
 
@@ -81,16 +84,31 @@ def _read_facts(data: bytes) -> JobFacts:
     return JobFacts(*marshal.loads(data))
 
 
+class _Run(CurrentRun):
+    """Its variables are put together only if the function asks for them."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+
+    @cached_property
+    def variables(self) -> dict[str, str]:  # type: ignore[override]
+        facts, params, run, more, _, _ = self._request
+        job = _read_facts(facts)
+        return {**job.variables, **params, **more, **run_variables(*run), **(self.access if job.may_start else {})}
+
+    @cached_property
+    def access(self) -> dict[str, str]:  # type: ignore[override]
+        _, _, run, _, template, credential = self._request
+        return access_variables(template, run[0], credential)
+
+
 class Call:
     """Use `prepare`, call `function.call(**arguments)`, and reply with `returned` or, if any step raises, `raised`."""
 
     __slots__ = ("_params", "arguments", "function", "job", "run")
 
-    def __init__(self, request: bytes) -> None:
-        """It holds the marshalled JobFacts, the run's parameters, its other variables, and `CurrentRun.access`."""
-        facts, self._params, variables, access = marshal.loads(request)
-        self.job = _read_facts(facts)
-        self.run = CurrentRun({**self.job.variables, **self._params, **variables}, access)
+    def __init__(self, request: Request) -> None:
+        self.job, self._params, self.run = _read_facts(request[0]), request[1], _Run(request)
 
     def prepare(self, functions: Functions) -> None:
         function = functions.find(self.job.call)

@@ -16,6 +16,11 @@ from oncue.agent.process.protocol import Message
 from oncue.agent.process.worker_link import WorkerLink
 from oncue.app.context import Scope
 
+if sys.platform == "win32":
+    from asyncio import run
+else:
+    from uvloop import run
+
 _STOPPED: Reply = "it was stopped", "", False
 
 
@@ -47,13 +52,13 @@ def route_output() -> None:
 
 
 def serve(link: WorkerLink, functions: Functions) -> None:
-    asyncio.run(_Server(link, functions).run())
+    run(_Server(link, functions).run())
 
 
 class _Server:
     def __init__(self, link: WorkerLink, functions: Functions) -> None:
         self._link, self._functions = link, functions
-        self._tasks: dict[int, asyncio.Task[Reply]] = {}
+        self._tasks: dict[int, asyncio.Task[None]] = {}
         self._threads = ThreadPoolExecutor(sys.maxsize)  # The agent's slots are the limit.
         self._flush_due = False
 
@@ -71,23 +76,27 @@ class _Server:
 
     def _handle(self, messages: list[Message]) -> None:
         loop = asyncio.get_running_loop()
-        for kind, key, *request in messages:
+        for kind, key, request in messages:
             if kind == "call":
-                task = self._tasks[key] = loop.create_task(self._make(key, Call(*request)), context=Context())
-                task.add_done_callback(partial(self._done, key))
+                self._tasks[key] = loop.create_task(self._make(key, Call(request)), context=Context())
             elif key in self._tasks:
-                self._tasks[key].cancel()
+                loop.call_soon(self._tasks[key].cancel)  # Not at once: a task that has not begun would never reply.
 
-    async def _make(self, key: int, call: Call) -> Reply:
+    async def _make(self, key: int, call: Call) -> None:
         write = call.run.write = partial(self._write, key)
         Scope.in_context.set(call.run)
         try:
             call.prepare(self._functions)
             value = call.function.call(**call.arguments) if call.function.is_async else await self._in_thread(call)
-            return call.returned(await value if isinstance(value, CoroutineType) else value)
+            reply = call.returned(await value if isinstance(value, CoroutineType) else value)
         except BaseException as error:
             stopped = isinstance(error, asyncio.CancelledError) and self._tasks[key].cancelling()
-            return _STOPPED if stopped else call.raised(error, write)
+            reply = _STOPPED if stopped else call.raised(error, write)
+        del self._tasks[key]
+        self._link.done(key, reply)
+        if not self._flush_due:  # The calls that end in one turn of the loop share a message.
+            self._flush_due = True
+            asyncio.get_running_loop().call_soon(self._flush)
 
     async def _in_thread(self, call: Call) -> Any:
         """A thread cannot be stopped, so this outwaits a cancellation. The supervisor kills the worker if need be."""
@@ -101,13 +110,6 @@ class _Server:
     def _write(self, key: int, data: bytes) -> None:
         self._link.output(key, data)
         self._link.flush()
-
-    def _done(self, key: int, task: asyncio.Task[Reply]) -> None:
-        del self._tasks[key]
-        self._link.done(key, _STOPPED if task.cancelled() else task.result())
-        if not self._flush_due:  # The calls that end in one turn of the loop share a message.
-            self._flush_due = True
-            asyncio.get_running_loop().call_soon(self._flush)
 
     def _flush(self) -> None:
         self._flush_due = False
