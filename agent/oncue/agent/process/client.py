@@ -20,6 +20,7 @@ from oncue.agent.threads import in_thread
 log = logging.getLogger(__name__)
 
 _CLEANUP_SECONDS = 30
+_MAX_FRAME_MESSAGES = 128  # Of thousands of leases, the first are at work while this agent prepares the rest.
 
 
 def _ignore(*_: object) -> None:
@@ -196,6 +197,8 @@ class Supervisor(asyncio.Protocol):
         if not self._messages:
             self._loop.call_soon(self.flush)
         self._messages.append(message)
+        if len(self._messages) >= _MAX_FRAME_MESSAGES:
+            self.flush()
 
     def data_received(self, data: bytes) -> None:
         for message in self._decoder.feed(data):
