@@ -5,8 +5,7 @@ import datetime
 import pytest
 
 from oncue.client import AccessError, NotFoundError
-from tests.support.cluster import ONCUE
-from tests.support.waiting import wait_until
+from tests.support.waiting import program, wait_until
 
 TASKS = """
     tasks:
@@ -26,15 +25,14 @@ TASKS = """
       load: {run: "true", needs: [backup], triggers: [{after: night}]}
       hosts: {run: echo $TENANT, each: {of: agents}, params: {TENANT: a}, overlap: wait, overlap_by: TENANT}
       echo:
-        run: "%s fire echo < /dev/null"
-        env: {ONCUE_DATA_DIR: "%s"}
-        triggers: [{event: {}}]
+        run: curl -s --noproxy '*' -u :secret -d '' %s/events/echo
+        triggers: [{event: {password: secret}}]
 """
 
 
 @pytest.fixture(scope="module")
 def cluster(module_cluster):
-    module_cluster.apply(TASKS % (" ".join(ONCUE), module_cluster.server.folder))
+    module_cluster.apply(TASKS % module_cluster.server.http_url)
     return module_cluster
 
 
@@ -131,7 +129,8 @@ def test_a_metric_points_to_a_job_that_fires_its_own_event(cluster):
     def metrics():
         return cluster.server.get("/metrics", {"Authorization": f"Bearer {cluster.token}"})[1]
 
-    cluster.client.fire("echo")
+    program("curl")
+    cluster.client.fire("echo", password="secret")
     try:
         wait_until(lambda: 'oncue_task_fires_itself{project="default",task="echo"} 1' in metrics(), timeout=150)
     finally:
