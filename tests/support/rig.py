@@ -16,13 +16,13 @@ from oncue.server.engine.chains import mending, rounds
 from oncue.server.engine.changes import RunRow
 from oncue.server.engine.details import from_json
 from oncue.server.engine.dispatch import agents
+from oncue.server.engine.dispatch.waiting import waiting_for
 from oncue.server.engine.persistence import restore, saving
 from oncue.server.engine.queues import trigger_paths
 from oncue.server.engine.runs import firing, leases
 from oncue.server.engine.state import COMPLETED, WORDS
 from oncue.server.engine.triggers import events
 from oncue.server.engine.watches import readings
-from oncue.server.explain.waiting import waiting_for
 from oncue.server.store import tables
 from oncue.server.times import SECOND
 from oncue.v1 import agent_service_pb2 as pb

@@ -11,12 +11,12 @@ from oncue.server.engine import one_offs
 from oncue.server.engine.chains import matching
 from oncue.server.engine.changes import RunRow
 from oncue.server.engine.details import Details, PartCounts, from_json
+from oncue.server.engine.dispatch.waiting import waiting_for
 from oncue.server.engine.parts import wholes
 from oncue.server.engine.persistence import saving
 from oncue.server.engine.runs import lineage
 from oncue.server.engine.state import RUNNING, WORDS, Agent, Queue, Run, State, Task, Trigger
 from oncue.server.engine.watches import watermarks
-from oncue.server.explain.waiting import waiting_for
 from oncue.server.names import bare_name, full_name, relative_name
 from oncue.server.store.chains import OMITTED
 from oncue.server.times import stamp

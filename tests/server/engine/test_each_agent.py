@@ -1,9 +1,9 @@
 from oncue.server.engine import one_offs
 from oncue.server.engine.dispatch import agents
+from oncue.server.engine.dispatch.waiting import waiting_for
 from oncue.server.engine.queues import pausing
 from oncue.server.engine.runs import lifecycle
 from oncue.server.engine.state import FAILED, PAUSED
-from oncue.server.explain.waiting import waiting_for
 from oncue.server.times import SECOND
 from oncue.v1.task_pb2 import Task
 from tests.support.rig import HOUR, MINUTE, Rig

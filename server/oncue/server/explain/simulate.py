@@ -11,6 +11,7 @@ from oncue.server.definitions.model import Catalog
 from oncue.server.engine import apply, loop, timers
 from oncue.server.engine.chains import matching
 from oncue.server.engine.dispatch import agents
+from oncue.server.engine.dispatch.waiting import waiting_for
 from oncue.server.engine.persistence import restore, saving
 from oncue.server.engine.queues import trigger_paths
 from oncue.server.engine.runs import approvals, leases
@@ -18,7 +19,6 @@ from oncue.server.engine.state import COMPLETED, FAILED, HELD, READY, WORDS, Age
 from oncue.server.engine.triggers import events, scheduled
 from oncue.server.errors import Invalid
 from oncue.server.explain import made_up
-from oncue.server.explain.waiting import waiting_for
 from oncue.server.times import SECOND
 from oncue.v1 import agent_service_pb2 as pb
 from oncue.v1 import definitions_pb2

@@ -11,9 +11,9 @@ from oncue.server.access import VIEWER, Caller
 from oncue.server.api.operations import inputs, lookups
 from oncue.server.api.operations.chains import chain_runs
 from oncue.server.api.operations.registry import operation
+from oncue.server.engine.dispatch.waiting import is_in_line
 from oncue.server.engine.state import HELD, READY, RUNNING, WORDS, Run, State
 from oncue.server.errors import Invalid
-from oncue.server.explain.waiting import is_in_line
 from oncue.server.runtime.core import Core
 from oncue.server.store import history
 from oncue.v1 import run_pb2
