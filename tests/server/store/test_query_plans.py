@@ -9,7 +9,7 @@ from oncue.server.engine.state import COMPLETED, FAILED
 from oncue.server.settings import Settings
 from oncue.server.store import chains, history
 from oncue.server.store.store import Store
-from oncue.server.store.tables import runs
+from oncue.server.store.tables import chain_notes, joined_runs, runs
 
 
 def test_no_filter_makes_sqlite_sort_or_scan_for_what_is_rare(tmp_path):
@@ -68,3 +68,23 @@ def test_the_runs_of_a_task_are_listed_without_reading_past_its_parts(tmp_path):
         assert history.newest_ids(connection, "t", None, 3, before=3) == [2, 1]
     store.close()
     assert len(steps) < 50  # hundreds of instructions, of which each part that is read takes several
+
+
+def test_the_failed_chains_of_a_task_are_picked_out_in_the_store(tmp_path):
+    store = Store(Settings(tmp_path))
+    with store.engine.connect() as connection:
+        blank = {column.name: column.type.python_type() for column in runs.c} | {"status": COMPLETED}
+        own = [{"id": n, "task": "t", "status": FAILED if n == 2 else COMPLETED} for n in range(1, 7)]
+        others = [
+            {"id": 7, "chain_id": 3, "status": FAILED},
+            {"id": 8, "chain_id": 3, "status": FAILED},  # also of chain 4
+            {"id": 9, "chain_id": 6, "status": FAILED, "retried_by": 10},
+            {"id": 11, "status": FAILED},
+            {"id": 12, "chain_id": 11, "task": "t"},
+        ]
+        connection.execute(runs.insert(), [blank | row for row in own + others])
+        connection.execute(joined_runs.insert().values((8, 4)))
+        connection.execute(chain_notes.insert().values([(5, "u", "", 5, 1, ""), (1, "u", "", 1, 0, "")]))
+        found = chains.of_task(connection, "t", range(99), 9, failed=True)
+    store.close()
+    assert found == [(12, 11), (5, 5), (4, 4), (3, 3), (2, 2)]

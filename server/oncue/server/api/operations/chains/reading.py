@@ -103,7 +103,7 @@ async def list_chains(core: Core, caller: Caller, request: pb.ListChainsRequest)
         if examined >= MAX_EXAMINED:
             response.next_page_token = str(before)
             return response
-    if request.task and not examined and not request.page_token:
+    if task and not examined and not await core.read(partial(history.tasks_with_runs, names=[task])):
         lookups.find_task(core, caller, request.task, VIEWER)  # refuses a mistyped name
     return response
 
@@ -131,7 +131,9 @@ async def _candidates(
 ) -> list[tuple[int, int]]:
     """Chains that may fit, newest first, each after the id by which it is paged."""
     if task:
-        return await core.read(partial(chains.of_task, task=task, within=within, limit=limit))
+        return await core.read(
+            partial(chains.of_task, task=task, within=within, limit=limit, failed=statuses == {FAILED})
+        )
     if not statuses or COMPLETED in statuses:
         ids = await core.read(partial(chains.newest, projects=projects, within=within, limit=limit))
         if projects and await _follow_others(core.state, projects):
