@@ -10,7 +10,6 @@ import msgspec
 from oncue.agent.attempts.masking import Secrets
 from oncue.agent.errors import RESULT_LIMIT, RESULT_TOO_LARGE, JobError
 
-LIMIT = RESULT_LIMIT
 _PAIR = re.compile(r"([^\W\d][\w-]*)[ \t]*=(.*)")
 
 

@@ -8,7 +8,7 @@ from oncue.agent.attempts import results
 from oncue.agent.attempts.attempt import COMPLETED, FAILED, Attempt
 from oncue.agent.attempts.folders import read_left
 from oncue.agent.attempts.jobs import encode
-from oncue.agent.errors import JobError
+from oncue.agent.errors import RESULT_LIMIT, JobError
 from oncue.agent.executors.base import SupervisedExecutor
 from oncue.agent.process.protocol import Command, Exit
 from oncue.agent.process.system import describe_exit
@@ -42,7 +42,7 @@ def finish_process(attempt: Attempt, code: int | None, *, owner: int | None = No
     if not os.access(path := result_path(attempt), os.F_OK):
         return finish_exit(attempt, code, None)
     attempt.result_file = path
-    return finish_exit(attempt, code, partial(read_left, path, "ONCUE_RESULT", owner, results.LIMIT))
+    return finish_exit(attempt, code, partial(read_left, path, "ONCUE_RESULT", owner, RESULT_LIMIT))
 
 
 def finish_exit(attempt: Attempt, code: int, read_result: Callable[[], bytes] | None, cause: str = "") -> None:

@@ -13,11 +13,10 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from oncue.agent.attempts import results
 from oncue.agent.attempts.attempt import FAILED, Attempt
 from oncue.agent.attempts.folders import read_left
 from oncue.agent.attempts.jobs import encode
-from oncue.agent.errors import AgentError, JobError
+from oncue.agent.errors import RESULT_LIMIT, AgentError, JobError
 from oncue.agent.executors import images
 from oncue.agent.executors.base import SupervisedExecutor
 from oncue.agent.executors.command import finish_exit
@@ -107,7 +106,7 @@ class ContainerExecutor(SupervisedExecutor):
         may_lack_memory = exit.code == _KILLED and attempt.job.job.image.memory
         reason = f"was killed, most likely being {images.out_of_memory(attempt)}" if may_lack_memory else ""
         path = attempt.folder.path / "result" / os.path.basename(images.RESULT)
-        return finish_exit(attempt, exit.code, partial(read_left, path, "ONCUE_RESULT", None, results.LIMIT), reason)
+        return finish_exit(attempt, exit.code, partial(read_left, path, "ONCUE_RESULT", None, RESULT_LIMIT), reason)
 
     async def recover(self) -> None:
         try:
