@@ -41,6 +41,6 @@ def test_it_deploys_twice_and_a_bad_change_is_seen_traced_and_rolled_back(empty_
     assert (newest["label"], [each["key"] for each in newest["differences"]]) == ("v2", ["ship.sql/total.sql"])
 
     earlier = cluster.cli("export", "--task", "production/report", "--revision", "1", check=True).stdout
-    cluster.cli("apply", "-", input=earlier, check=True)
+    assert "--prune" not in cluster.cli("apply", "-", input=earlier, check=True).stdout
     assert output("production/report") == "db-production: eu sold 200 in 7 days\n"
     assert len(client.revisions("staging/report")) == 1

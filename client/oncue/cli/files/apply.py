@@ -78,7 +78,7 @@ def apply(
     if as_json:
         print_json(applied)
     else:
-        for line in describe_applied(applied, dry_run=dry_run):
+        for line in describe_applied(applied, dry_run=dry_run, piped=file == "-"):
             say(line)
     if exit_code and any(change.action != "missing" for change in applied.changes):
         raise click.exceptions.Exit(1)

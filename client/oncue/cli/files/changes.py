@@ -29,7 +29,7 @@ def problem_lines(source: TaskFile, problems: Iterable[Problem]) -> list[str]:
     return [source.locate(Problem(path=p.path, message=f"warning: {p.message}") if p.warning else p) for p in ordered]
 
 
-def describe_applied(applied: Applied, *, dry_run: bool = False) -> Iterator[str]:
+def describe_applied(applied: Applied, *, dry_run: bool = False, piped: bool = False) -> Iterator[str]:
     counts: Counter[str] = Counter()
     for change in applied.changes:
         counts[change.action] += 1
@@ -43,7 +43,9 @@ def describe_applied(applied: Applied, *, dry_run: bool = False) -> Iterator[str
     if "kept" in counts:
         totals += " The file has not changed, so edits made since are kept; saving it restores its version."
     if missing:
-        totals += f" {missing:,} missing from the file and kept; `oncue apply --prune` deletes what is missing."
+        # What is piped in is often the export of one task, with which --prune would delete all the others.
+        advice = "" if piped else "; `oncue apply --prune` deletes what is missing"
+        totals += f" {missing:,} missing from the file and kept{advice}."
     yield totals + (" Nothing was stored: this is a dry run." if dry_run else "")
 
 

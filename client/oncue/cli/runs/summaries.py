@@ -23,7 +23,7 @@ def detail(run: Run) -> str:
     """Its reason, unless there is something more useful to say."""
     if run.approval and run.approval.awaited:
         return f"awaits `oncue approve {run.id}`"
-    if run.parts and (run.status == "completed" or (run.status == "running" and run.parts.running)):
+    if run.parts and (run.status == "completed" or (run.parts.running and not run.reason.startswith("stopping"))):
         return describe_parts(run.parts)
     return run.reason
 
