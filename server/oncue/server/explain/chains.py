@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from oncue.server import views
 from oncue.server.engine.chains import followers, matching
 from oncue.server.engine.changes import RunRow
+from oncue.server.engine.details import from_json
 from oncue.server.engine.runs import lineage
 from oncue.server.engine.state import COMPLETED, HELD, State, Trigger, how_it_ended
 from oncue.server.names import bare_name, project_of
@@ -24,6 +25,7 @@ class VisibleChain:
     state: State
     id: int
     rows: list[RunRow]
+    current: list[RunRow]  # those that no later run has taken the place of
     notes: list[Note]  # those that still hold
     awaiting: dict[Trigger, str]  # each `all` that holds an outcome of it and waits for more, with what it lacks
     may_see: Callable[[str], bool]
@@ -39,11 +41,11 @@ class VisibleChain:
             if may_see(project_of(note.task)) and newest.get(note.task, 0) <= note.run_id and note.run_id not in retried
         ]
         awaiting = {join: lacks for join, lacks in _awaiting(state, stored.id) if may_see(join.task.definition.project)}
-        return cls(state, stored.id, rows, notes, awaiting, may_see)
+        return cls(state, stored.id, rows, _current(rows, newest), notes, awaiting, may_see)
 
     @property
     def unmended(self) -> list[RunRow]:
-        return [row for row in self.rows if row.finished_at and row.status != COMPLETED and not row.retried_by]
+        return [row for row in self.current if row.finished_at and row.status != COMPLETED]
 
     @property
     def refusals(self) -> list[Note]:
@@ -65,7 +67,7 @@ class VisibleChain:
 
     def message(self, *, with_runs: bool) -> Chain:
         first, (status, reason) = self.rows[0], self.standing()
-        current = [row for row in self.rows if not row.retried_by]
+        counted = [row for row in self.rows if not row.retried_by]
         ends = [row.finished_at for row in self.rows]
         chain = Chain(
             id=self.id,
@@ -78,12 +80,12 @@ class VisibleChain:
             due_at=stamp(first.due_at),
             created_at=stamp(first.created_at),
             finished_at=stamp(max(ends)) if all(ends) and status != Chain.STATUS_WAITING else None,
-            run_count=len(current),
-            completed_count=sum(row.status == COMPLETED for row in current),
+            run_count=len(counted),
+            completed_count=sum(row.status == COMPLETED for row in counted),
         )
         if with_runs:
             chain.runs.extend(views.current_run(self.state, row) for row in self.rows[:MAX_RUNS_SHOWN])
-            chain.not_started.extend(self._not_started(current[:MAX_RUNS_SHOWN]))
+            chain.not_started.extend(self._not_started(self.current[:MAX_RUNS_SHOWN]))
         return chain
 
     def _hold(self, row: RunRow) -> str:
@@ -132,6 +134,21 @@ class VisibleChain:
             NotStarted.KIND_SKIPPED,
             "its `all` did not get every member" if joins else "it did not follow that run then",
         )
+
+
+def _current(rows: list[RunRow], newest: dict[str, int]) -> list[RunRow]:
+    """Leaves out retried runs, and those whose task has run again because a completed run before them was repeated."""
+    repeats = {row.id: row.retried_by for row in rows if row.retried_by and row.status == COMPLETED}
+    current = []
+    for row in rows:
+        details = from_json(row.details) if repeats else {}
+        # The parent of a retry is the run that it repeats, which may have been repeated once more since.
+        before = (repeats.get(each, 0) for each in (details.get("parent", 0), *details.get("upstream", ())))
+        if repeat := max((each for each in before if each != row.id), default=0):
+            repeats.setdefault(row.id, repeat)
+        if not (row.retried_by or (row.finished_at and repeat and newest[row.task] > max(repeat, row.id))):
+            current.append(row)
+    return current
 
 
 def _awaiting(state: State, chain: int) -> Iterator[tuple[Trigger, str]]:

@@ -78,6 +78,22 @@ def test_a_chain_has_failed_when_all_that_is_left_needs_its_failed_run(cluster):
     assert cluster.client.wait_chain(cluster.client.retry_chain(chain.id).id, timeout=60).ok
 
 
+def test_repeating_the_step_that_gave_a_wrong_result_mends_the_chain(cluster):
+    text = """
+        tasks:
+          count: {run: 'echo %s=1 > "$ONCUE_RESULT"'}
+          between: {run: "true", triggers: [{after: count}]}
+          use: {run: "true", inputs: {N: count.rows}, triggers: [{after: between}]}
+    """
+    client = cluster.client
+    cluster.apply(text % "rosw")
+    first = client.run("count").id
+    assert client.wait_chain(first, timeout=60).status == "failed"
+    assert client.wait_chain(client.retry(first)[0].id, timeout=60).reason.count("of use failed") == 1
+    cluster.apply(text % "rows")
+    assert client.wait_chain(client.retry(first, force=True)[0].id, timeout=60).ok
+
+
 def test_whoever_repeats_or_alters_anothers_run_may_not_approve_it(cluster):
     cluster.apply("tasks: {pay: {run: 'test $SUM = 1', params: {SUM: 1}, approval: {not_by_starter: true}}}")
     cluster.client.set_user("ana", roles={"default": "editor"})
