@@ -11,7 +11,7 @@ from tests.support.web import Web
 
 OUTAGE = 11 * 60  # seconds; the short default lease is 10 min
 # It prints a number each second until the file `enough` appears, and notes each in a file of its own.
-JOB = "n=0; until [ -e enough ]; do echo $((n += 1)) | tee -a $ONCUE_RUN_ID.$ONCUE_ATTEMPT; sleep 1; done"
+JOB = "n=0; until [ -e enough ]; do n=$((n + 1)); echo $n | tee -a $ONCUE_RUN_ID.$ONCUE_ATTEMPT; sleep 1; done"
 TASKS = """
 queues: {revoked: {}}
 tasks:

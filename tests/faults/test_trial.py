@@ -34,6 +34,12 @@ def first(evidence, task):
     return next(run for run in evidence.runs.values() if run.task == task)
 
 
+def cut_short(evidence, task, reason, struck):
+    times = {"started_at": evidence.struck[0].began, "finished_at": evidence.struck[-1].ended}
+    attempt = SimpleNamespace(number=1, agent="agent-1", status="lost", reason=reason, **times)
+    evidence.cut_short, evidence.struck = [(first(evidence, task).id, attempt)], struck
+
+
 SPOILERS = [
     ("lost", lambda seen: setattr(first(seen, "shell"), "params", {})),
     ("doubled", lambda seen: seen.journal.append(seen.journal[0]._replace(run=0))),
@@ -42,7 +48,9 @@ SPOILERS = [
     ("overlapping", lambda seen: seen.journal.insert(0, seen.journal[0]._replace(attempt=99))),
     ("misreported", lambda seen: seen.journal.clear()),
     ("output missing", lambda seen: seen.outputs.update({first(seen, "story").id: b"2\n"})),
-    ("killed needlessly", lambda seen: setattr(seen, "struck", [])),
+    ("killed needlessly", lambda seen: cut_short(seen, "story", "its lease lapsed", seen.struck)),
+    ("killed needlessly", lambda seen: cut_short(seen, "shell", "its lease lapsed", [])),
+    ("killed needlessly", lambda seen: cut_short(seen, "shell", "its agent restarted without it", [])),
     ("instants", lambda seen: seen.runs.update({0: first(seen, "tick")})),
     ("chains", lambda seen: setattr(first(seen, "tail"), "chain_id", 0)),
     ("chains", lambda seen: seen.journal.extend([line for line in seen.journal if line.task == "tail"])),
