@@ -54,6 +54,17 @@ def test_the_next_agent_finds_jobs_with_all_their_output_and_their_true_exit_cod
     )
 
 
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGHUP])
+def test_an_idle_agent_keeps_its_incarnation_so_that_runs_on_their_way_to_it_are_not_lost(rig, number):
+    agent = rig.start_agent()
+    agent.send_signal(number)
+    if number == signal.SIGKILL:
+        agent.wait()
+        rig.start_agent()
+    rig.wait(lambda: len(rig.hellos) == 2)
+    assert rig.hellos[0].life == rig.hellos[1].life
+
+
 def test_timeouts_and_leases_are_enforced_with_no_agent(rig):
     rig.start_agent()
     leased = rig.start(STUBBORN, lease_micros=SHORT_LEASE * SECOND)

@@ -251,11 +251,13 @@ class Supervisor(asyncio.Protocol):
         os.umask(umask)
         answer: Message = ()
         while not answer:
-            connection, self._record = await in_thread(partial(self._launcher.connect, on_none, marks))
+            connection, self._record = await in_thread(
+                partial(self._launcher.connect, self.incarnation, on_none, marks)
+            )
             self._decoder, self._attached = Decoder(), self._loop.create_future()
             self._lost.clear()
             transport, _ = await self._loop.create_connection(lambda: self, sock=connection)
-            greeting = ("attach", os.getpid(), _cwd(), umask, self._descriptors, self.incarnation, self._transient)
+            greeting = ("attach", os.getpid(), _cwd(), umask, self._descriptors, self._transient)
             transport.write(encode([greeting]))
             answer = await self._attached
         _, self.incarnation, renewed_at, last_key, survivors, workers = answer

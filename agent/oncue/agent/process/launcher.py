@@ -37,11 +37,12 @@ class Launcher:
         self._child: subprocess.Popen[bytes] | None = None
 
     def connect(
-        self, on_none: Callable[[], None], marks: Collection[int] | None = None
+        self, incarnation: str, on_none: Callable[[], None], marks: Collection[int] | None = None
     ) -> tuple[socket.socket, Record]:
         """Calls `on_none` before it starts a supervisor, once no process of a dead one is left.
 
-        `marks` are those of the trees that were running when it died, if that is known.
+        `marks` are those of the trees that were running when it died, if that is known. A new supervisor has the
+        `incarnation` from its start, and so keeps it even if this agent dies before the two have met.
         """
         began, warned, starting = clock.now(), False, False
         while True:
@@ -54,7 +55,7 @@ class Launcher:
                     with_room(self._prepare)
                 finally:
                     system.unlock(self._lock)
-                self._start()
+                self._start(incarnation)
                 starting = True
             elif (record := Record.read(self._lock)) and (connection := _dial(record)):
                 with suppress(psutil.Error):
@@ -91,14 +92,14 @@ class Launcher:
         (self._folder / "jobs").mkdir(mode=0o700, exist_ok=True)
         (self._folder / "log").touch(0o600)
 
-    def _start(self) -> None:
+    def _start(self, incarnation: str) -> None:
         if self._child:
             self._child.poll()
         # It has a log of its own, since whoever reads the agent's output must see that end with the agent.
         with open(self._folder / "log", "ab") as errors:
             self._child = subprocess.Popen(
                 # -P keeps files in the working folder from standing in for Python's own modules.
-                [sys.executable, "-P", "-m", "oncue.agent.process.supervisor", str(self._folder)],
+                [sys.executable, "-P", "-m", "oncue.agent.process.supervisor", str(self._folder), incarnation],
                 env={name: value for name, value in os.environ.items() if name != "ONCUE_TOKEN"},
                 stdin=subprocess.DEVNULL,
                 stdout=errors,

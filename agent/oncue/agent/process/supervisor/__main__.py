@@ -2,4 +2,4 @@ import sys
 
 from oncue.agent.process.supervisor.service import serve
 
-serve(sys.argv[1])
+serve(*sys.argv[1:])

@@ -25,22 +25,25 @@ _SPAWN_TURN = 2_000  # Microseconds of starting processes before anything else g
 _MAX_HOLD, _HOLD_FOR_NEWEST = 10_000, 1_000
 _FIRST_AGENT_WITHIN = 60 * clock.SECOND
 _KEEP_RESULTS_FOR = 7 * 24 * 3600 * clock.SECOND
+# Even with no job it waits for the next agent. Only it can vouch that the runs which were on their way to the last one
+# never started, so that they are sent again and are not lost.
+_STAY_IDLE_FOR = 600 * clock.SECOND
 
 
-def serve(folder: str) -> None:
+def serve(folder: str, incarnation: str) -> None:
     """Returns when no agent is left to serve, or at once if the folder has a supervisor already."""
     path = os.path.join(folder, "lock")
     lock = os.open(path, os.O_RDWR)
     # An agent takes the lock for a moment to see whether it is free.
     for _ in range(50):
         if system.try_lock(lock):
-            return Service(os.path.join(folder, "jobs"), path, lock).run()
+            return Service(os.path.join(folder, "jobs"), path, lock, incarnation).run()
         time.sleep(0.02)
     return None
 
 
 class Service:
-    def __init__(self, folder: str, lock_path: str, lock: int) -> None:
+    def __init__(self, folder: str, lock_path: str, lock: int, incarnation: str) -> None:
         self._lock_path, self._lock = lock_path, lock
         self._loop = loop = Loop()
         self._link = Link(loop, self._handle, self._agent_lost)
@@ -52,11 +55,11 @@ class Service:
         self._pools_to_feed: dict[str, Pool] = {}
         self._agent: psutil.Process | None = None
         self._attaching = False
-        self._incarnation = ""
+        self._incarnation = incarnation
         self._last_key = 0
         self._held_since = 0
         self._ends_with_agent = False
-        self._leave_at = clock.now() + _FIRST_AGENT_WITHIN
+        self._leave_at = self._keep_results_until = clock.now() + _FIRST_AGENT_WITHIN
         self._inode = os.fstat(lock).st_ino
         Record(protocol.VERSION, os.getpid(), generation, self._inode, self._link.address, self._link.password).write(
             lock
@@ -127,8 +130,8 @@ class Service:
             if not pool.workers:
                 pool.give_up()
         if context.running:
-            self._leave_at = now + _KEEP_RESULTS_FOR
-        return now < self._leave_at and bool(context.jobs or not self._incarnation)
+            self._keep_results_until = now + _KEEP_RESULTS_FOR
+        return now < (self._keep_results_until if context.jobs else self._leave_at)
 
     def _start_some(self) -> None:
         until = clock.now() + _SPAWN_TURN
@@ -151,7 +154,8 @@ class Service:
 
     def _agent_lost(self) -> None:
         self._attaching = False
-        self._leave_at = clock.now() + _KEEP_RESULTS_FOR
+        self._leave_at = clock.now() + _STAY_IDLE_FOR
+        self._keep_results_until = clock.now() + _KEEP_RESULTS_FOR
         for job in list(self._context.running.values()):
             if isinstance(job, Worker):
                 job.retire()  # The next agent starts workers of its own, on the code that is installed then.
@@ -185,14 +189,13 @@ class Service:
 
     # What an agent may ask. `Supervisor`, in process/client.py, says what each means.
 
-    def on_attach(self, pid: int, cwd: str, umask: int, descriptors: int, incarnation: str, transient: bool) -> None:
+    def on_attach(self, pid: int, cwd: str, umask: int, descriptors: int, transient: bool) -> None:
         with suppress(psutil.Error):
             self._agent = psutil.Process(pid)
         with suppress(OSError):
             os.chdir(cwd)
         os.umask(umask)
         system.allow_descriptors(descriptors)
-        self._incarnation = self._incarnation or incarnation
         self._ends_with_agent = transient
         self._attaching = True
 
