@@ -22,6 +22,7 @@ def commands(group, path=()):
 COMMANDS = dict(commands(root))
 OPTIONS = {path: {flag for param in command.params for flag in param.opts} for path, command in COMMANDS.items()}
 INTERNAL = {"--for-up"}
+COMMAND_LINE = re.compile(r"(?:^|(?<=[\s(]))(?<!--namespace )oncue ([a-z][^#|>&;)\n]*)")  # kubectl's is no command
 OPTIONS["service", "install"] |= OPTIONS[("agent",)]  # It passes these on.
 
 
@@ -30,7 +31,7 @@ def command_lines(page):
     texts = [token.content for token in inlines(page, "code_inline")]
     texts += [text.replace("\\\n", " ") for _, text in blocks(page, "sh")]
     texts += [line for _, text in blocks(page, "console") for line in re.findall(r"(?m)^\$ .*", text)]
-    found = [line for text in texts for line in re.findall(r"(?:^|(?<=[\s(]))oncue ([a-z][^#|>&;)\n]*)", text)]
+    found = [line for text in texts for line in COMMAND_LINE.findall(text)]
     return [list(takewhile(lambda word: word != "--", re.sub("'.*?'", "", line).split())) for line in found]
 
 

@@ -35,7 +35,7 @@ class Run(_message.Message):
         STATUS_UNSPECIFIED: Run._Status.ValueType  # 0
         """Not valid."""
         STATUS_READY: Run._Status.ValueType  # 1
-        """Starts as soon as its time, gates, queue and an agent allow."""
+        """Starts as soon as its time, `needs`, limits, queue and an agent allow."""
         STATUS_RUNNING: Run._Status.ValueType  # 2
         """Leased to an agent."""
         STATUS_COMPLETED: Run._Status.ValueType  # 3
@@ -55,7 +55,7 @@ class Run(_message.Message):
     STATUS_UNSPECIFIED: Run.Status.ValueType  # 0
     """Not valid."""
     STATUS_READY: Run.Status.ValueType  # 1
-    """Starts as soon as its time, gates, queue and an agent allow."""
+    """Starts as soon as its time, `needs`, limits, queue and an agent allow."""
     STATUS_RUNNING: Run.Status.ValueType  # 2
     """Leased to an agent."""
     STATUS_COMPLETED: Run.Status.ValueType  # 3

@@ -177,7 +177,7 @@ class RunTasksResponse(_message.Message):
     REFUSALS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """One for each request; 0 where a gate refused it."""
+        """One for each request; 0 where it was refused."""
 
     @_builtins.property
     def refusals(self) -> _containers.ScalarMap[_builtins.int, _builtins.str]:

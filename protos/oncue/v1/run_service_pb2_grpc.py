@@ -158,7 +158,7 @@ class RunServiceServicer:
     """
 
     def RunTask(self, request, context):
-        """Runs a task now. A refusal by a gate is FAILED_PRECONDITION. Needs the operator role.
+        """Runs a task now. A refusal, as by `needs`, is FAILED_PRECONDITION. Needs the operator role.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -35,7 +35,7 @@ class RunServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> RunServiceAsyncStub: ...
     RunTask: _grpc.UnaryUnaryMultiCallable[_run_service_pb2.RunTaskRequest, _run_pb2.Run]
-    """Runs a task now. A refusal by a gate is FAILED_PRECONDITION. Needs the operator role."""
+    """Runs a task now. A refusal, as by `needs`, is FAILED_PRECONDITION. Needs the operator role."""
     RunTasks: _grpc.UnaryUnaryMultiCallable[_run_service_pb2.RunTasksRequest, _run_service_pb2.RunTasksResponse]
     """Makes many runs in one commit and returns only their ids. Needs the operator role."""
     Submit: _grpc.UnaryUnaryMultiCallable[_run_service_pb2.SubmitRequest, _run_service_pb2.SubmitResponse]
@@ -87,7 +87,7 @@ class RunServiceAsyncStub(RunServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     RunTask: _aio.UnaryUnaryMultiCallable[_run_service_pb2.RunTaskRequest, _run_pb2.Run]  # type: ignore[assignment]
-    """Runs a task now. A refusal by a gate is FAILED_PRECONDITION. Needs the operator role."""
+    """Runs a task now. A refusal, as by `needs`, is FAILED_PRECONDITION. Needs the operator role."""
     RunTasks: _aio.UnaryUnaryMultiCallable[_run_service_pb2.RunTasksRequest, _run_service_pb2.RunTasksResponse]  # type: ignore[assignment]
     """Makes many runs in one commit and returns only their ids. Needs the operator role."""
     Submit: _aio.UnaryUnaryMultiCallable[_run_service_pb2.SubmitRequest, _run_service_pb2.SubmitResponse]  # type: ignore[assignment]
@@ -142,7 +142,7 @@ class RunServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _run_service_pb2.RunTaskRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_run_pb2.Run, _abc.Awaitable[_run_pb2.Run]]:
-        """Runs a task now. A refusal by a gate is FAILED_PRECONDITION. Needs the operator role."""
+        """Runs a task now. A refusal, as by `needs`, is FAILED_PRECONDITION. Needs the operator role."""
 
     @_abc_1.abstractmethod
     def RunTasks(
