@@ -66,6 +66,10 @@ def test_the_clients_wheel_holds_only_the_client_the_app_and_the_api(tmp_path):
     site = unpacked_wheel(ROOT / "client", tmp_path)
     own = package_files(ROOT / "client", "oncue/client") | package_files(ROOT / "client", "oncue/app")
     assert package_files(site) == own | package_files(ROOT / "protos")
+    link_dependencies(requirements_of(ROOT / "client"), site)
+    program = "import oncue.client; print('imported'); import oncue.app"
+    done = subprocess.run([sys.executable, "-S", "-c", program], cwd=site, capture_output=True, text=True)
+    assert done.stdout == "imported\n" and "pip install 'oncue-client[app]'" in done.stderr
 
 
 def requirements_of(project):

@@ -12,7 +12,10 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
-import msgspec
+try:
+    import msgspec
+except ModuleNotFoundError:
+    raise ModuleNotFoundError("oncue.app needs msgspec: pip install 'oncue-client[app]'", name="msgspec") from None
 
 # JSON writes these as text, but text is not one of them, nor one of them text.
 _OWN_TYPES = (datetime, date, time, timedelta, UUID, Decimal, bytes)
