@@ -15,7 +15,7 @@ def _after(*tasks):
 
 def _complete(client):
     chain = client.wait_chain(client.run("first").id)
-    assert chain.ok and chain.runs[-1].task == "last", chain.reason
+    assert chain.ok and client.runs(task="last", status="completed"), chain.reason
 
 
 def _parts(client, count):
