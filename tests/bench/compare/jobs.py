@@ -47,7 +47,7 @@ def _mark(pipe=None):
 def run_job(kind, number=0):
     """`number` only makes each job's arguments differ."""
     if kind == "compute":
-        sum(n * n for n in range(10_000_000))
+        sum(n * n for n in range(8_000_000))
     if kind in ("noop", "compute"):
         return _mark()
     pid, pipe = _spawn(kind)

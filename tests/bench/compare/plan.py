@@ -1,4 +1,4 @@
-"""Who is compared on what. An entrant has its defaults unless it is "tuned", to the fastest found on two cores."""
+"""Who is compared on what. An entrant has its defaults unless it is "tuned", for two cores."""
 
 from typing import NamedTuple
 

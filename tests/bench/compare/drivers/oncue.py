@@ -144,6 +144,7 @@ class Oncue(Peer):
         return not await self.client.runs(status=("ready", "running"), limit=1)
 
     async def schedule(self, kind, n):
+        zoneinfo.reset_tzpath([])  # The server goes by the package tzdata, which may be newer than the system's.
         zones = ["UTC", *sorted(zone for zone in zoneinfo.available_timezones() if "/" in zone)][: self.args.zones]
 
         def daily(zone):
