@@ -2,8 +2,10 @@
 
 import os
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support.waiting import program
@@ -36,6 +38,9 @@ class Wine:
         self.__exit__()
         self._quietly("wineserver", "--persistent")
         self._quietly("wine", "wineboot")
+        # As the manual installs it. There, python.exe is a launcher that starts the real one as its child.
+        self.run("-m", "venv", "--without-pip", "--system-site-packages", r"C:\Program Files\oncue")
+        self.python[1] = r"C:\Program Files\oncue\Scripts\python.exe"
         return self
 
     def __exit__(self, *_):
@@ -56,6 +61,23 @@ class Wine:
         )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
+
+    def processes(self, text):
+        """Those of this Windows with that text in their command line, as Linux sees them."""
+        found = []
+        for process in psutil.process_iter(["cmdline"]):
+            with suppress(psutil.Error):
+                is_named = text in " ".join(process.info["cmdline"] or ())
+                if is_named and process.environ().get("WINEPREFIX") == self.env["WINEPREFIX"]:
+                    found.append(process)
+        return found
+
+    def kill(self, text):
+        found = self.processes(text)
+        assert found
+        for process in found:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
 
     def _quietly(self, name, *arguments):
         nothing = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)

@@ -107,6 +107,8 @@ def _check(settings: Settings) -> Policy:
 
 def _check_containers(settings: Settings) -> None:
     runtime = settings.containers
+    if runtime and os.name == "nt":
+        raise AgentError("--containers needs an agent on Linux; on Windows, start one inside WSL")
     if runtime and settings.only_scripts_in:
         raise AgentError("an agent with --only-scripts-in runs no containers, so it takes no --containers")
     if settings.allow_host and not runtime:

@@ -52,7 +52,10 @@ def install(name: str, options: Sequence[str], env: dict[str, str], account: str
         )
         try:
             # Every user can read a service's command line and registry key, so the token goes in a closed folder.
-            _make_private(folder, (account and _sid_of(account)) or _virtual_sid(name))
+            sid = (account and _sid_of(account)) or _virtual_sid(name)
+            # Any user may make a folder in ProgramData, and its owner could replace the folders in it.
+            _make_private(folder.parent, "(A;;FRFX;;;AU)")
+            _make_private(folder, f"(A;OICI;FA;;;{sid})")
             (folder / "jobs").mkdir(exist_ok=True)
             (folder / "service.json").unlink(missing_ok=True)
             (folder / "service.json").write_text(json.dumps({"options": list(options), "env": env}))
@@ -97,10 +100,10 @@ def _virtual_sid(name: str) -> str:
     return "-".join(["S-1-5-80", *map(str, struct.unpack("<5I", digest))])
 
 
-def _make_private(folder: Path, sid: str) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    # Owned by the administrators, and open only to them, the system and the service.
-    rules = "O:BAD:P" + "".join(f"(A;OICI;FA;;;{who})" for who in ("BA", "SY", sid))
+def _make_private(folder: Path, grant: str) -> None:
+    """Owned by the administrators, and open only to them, the system and whom `grant` names, in SDDL."""
+    folder.mkdir(exist_ok=True)
+    rules = f"O:BAD:P(A;OICI;FA;;;BA)(A;OICI;FA;;;SY){grant}"
     wanted = win32security.ConvertStringSecurityDescriptorToSecurityDescriptor(rules, win32security.SDDL_REVISION_1)
     win32security.SetNamedSecurityInfo(
         str(folder),

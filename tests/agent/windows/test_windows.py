@@ -42,12 +42,6 @@ link.SetPath(sys.executable)
 link.SetArguments('show.py "a b"')
 link.QueryInterface(pythoncom.IID_IPersistFile).Save(sys.argv[1], 0)
 """
-KILL = """
-import psutil, sys
-for process in psutil.process_iter(["cmdline"]):
-    if (process.info["cmdline"] or [])[2:4] == ["-m", sys.argv[1]]:
-        process.kill()
-"""
 
 
 @pytest.fixture(scope="module")
@@ -173,7 +167,7 @@ def test_a_job_works_on_a_share_and_with_shipped_files(site):
     assert site.finish(site.start("text", run="type jobs.py", cwd=share))[1].startswith("import sys")
     (site.jobs / "ship.yaml").write_text("tasks: {shipped: {queue: win, run: type show.py, ship: [show.py]}}")
     site.cli("apply", "ship.yaml")
-    assert "json.dumps" in site.cli("run", "shipped", "--wait")
+    assert "json.dumps" in site.finish(site.cluster.client.run("shipped").id)[1]
     wait_until(lambda: not list((site.home / "state/work").iterdir()))
 
 
@@ -224,34 +218,32 @@ def test_an_abort_ends_the_whole_tree(site):
 def test_a_job_survives_its_agent_unless_its_lease_lapses_and_dies_with_its_supervisor(site):
     lasting = site.start_tree("lasting")
     times = site.log().count("is connected")
-    site.wine.run("-c", KILL, "oncue.cli")
+    site.wine.kill("-m oncue.cli")
     site.connected(times + 1)
     (site.jobs / "lasting.go").touch()
     run, output = site.finish(lasting)
     assert (run.exit_code, run.attempt, output) == (3, 1, "begun\nended\n")
 
     orphan = site.start_tree("orphan")
-    site.wine.run("-c", KILL, "oncue.agent.process.supervisor")
+    site.wine.kill("-m oncue.agent.process.supervisor")
     assert site.finish(orphan)[0].status == "lost"
     site.assert_gone("orphan")
 
     leased = site.start_tree("leased", lease=f"{SHORT_LEASE}s")
+    assert site.wine.processes("tree.py leased")
     site.cluster.server.freeze()
     try:
-        wait_until(lambda: "leased" not in site.wine.run("-c", RUNNING))
+        wait_until(lambda: not site.wine.processes("tree.py leased"))
     finally:
         site.cluster.server.thaw()
     assert site.finish(leased)[0].status == "lost"
 
 
-RUNNING = "import psutil; print([process.info for process in psutil.process_iter(['cmdline'])])"
-
-
 def test_the_service_keeps_its_token_out_of_its_command_line_and_drains_when_removed(site):
-    assert site.cluster.token not in site.wine.run("-c", RUNNING)
+    assert site.wine.processes("-m oncue.agent.windows_service") and not site.wine.processes(site.cluster.token)
     run_id = site.start_tree("last")
     site.cli("service", "remove")
     wait_until(lambda: re.search("Waiting for 1 runs", site.log()), message=site.log)
     (site.jobs / "last.go").touch()
     assert site.finish(run_id)[0].exit_code == 3
-    wait_until(lambda: "oncue" not in site.wine.run("-c", RUNNING).replace(PY.replace("\\", "\\\\"), ""))
+    wait_until(lambda: not site.wine.processes("-m oncue."))
