@@ -104,5 +104,7 @@ class Cluster:
             status = error.response.status_code
             if status != ignored:
                 raise ClusterError(str(error), status) from error
+        except ConfigError as error:  # A kubeconfig's program for credentials is run only when a call needs it.
+            raise ClusterError(f"cannot sign in: {error}", 401) from error
         except httpx2.HTTPError as error:
             raise ClusterError(f"the API server does not answer: {str(error) or type(error).__name__}") from error
