@@ -4,7 +4,10 @@ import re
 
 from playwright.sync_api import expect
 
+from oncue.server.api.console.drawings import time_bars
+from oncue.server.times import SECOND
 from oncue.v1.definitions_pb2 import Definitions
+from oncue.v1.run_pb2 import Run
 from tests.support.console import follow, press
 
 NIGHT = """
@@ -77,3 +80,13 @@ def test_the_pages_of_100000_parts_stay_small(admin, module_cluster):
         text = admin.get(path).text
         assert "100,000 pending" in text and len(text) < 300_000
     module_cluster.client.abort(whole.id)
+
+
+def test_the_time_axis_has_round_times_and_none_inside_a_shortened_pause():
+    def run(number, start, end):
+        times = {"created_at": start, "started_at": start, "finished_at": end}
+        return Run(id=number, **{name: {"seconds": 60 * minute} for name, minute in times.items()})
+
+    bars = time_bars.draw([run(1, 63, 93), run(2, 600, 630)], 700 * 60 * SECOND)
+    assert [moment // (60 * SECOND) for _, moment in bars.ticks] == [80, 90, 600, 610, 620]
+    assert [place for place, moment in bars.ticks if moment == 600 * 60 * SECOND] == [bars.bars[1].start]

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from tests.support.console import follow, press, token_of
 from tests.support.waiting import wait_until
 
-HOSTILE = '<img src=x onerror="alert(1)"></pre></title><script>alert(2)</script>{{7*7}}'
+HOSTILE = '<img src=x onerror="alert(1)"></pre></title><script>alert(2)</script>{{7+7}}'
 
 
 def test_a_token_signs_in_and_leads_to_the_page_that_was_asked_for(page, module_cluster):
@@ -145,7 +145,15 @@ def test_hostile_titles_output_and_errors_stay_text(page, module_cluster):
     """)
     run = module_cluster.run("hostile", params={"TEXT": HOSTILE + "!"})
     tasks = ["/tasks", "/tasks/hostile", "/tasks/hostile/why", "/tasks/hostile/yaml", "/tasks/hostile/run"]
-    for path in ["/", *tasks, "/runs", f"/runs?task={HOSTILE}", "/queues/default", f"/runs/{run.id}"]:
+    for path in [
+        "/",
+        *tasks,
+        "/runs",
+        f"/runs?task={HOSTILE}",
+        "/queues/default",
+        f"/chains/{run.id}",
+        f"/runs/{run.id}",
+    ]:
         page.goto(path)
         expect(page.locator("main")).to_contain_text(HOSTILE)
         expect(page.locator("main img, main script")).to_have_count(0)

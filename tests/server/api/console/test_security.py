@@ -173,7 +173,10 @@ def test_a_viewer_changes_nothing_and_sees_only_their_project(stranger, admin, m
     for step in ("hold", "release", "cancel", "abort", "retry", "purge"):
         assert viewer.send_form("/steer", step=step, id=held).status_code == 403, step
     assert len(module_cluster.client.audit()) == audited
-    assert viewer.get("/audit").status_code == 403
+    forms = [f"/tasks/mine/{verb}" for verb in ("run", "edit", "trigger")]
+    forms += ["/new-task", "/new-task/form", "/new/limit", "/edit/queue?name=default", "/queues/default/add"]
+    for path in ["/audit", "/purge", f"/runs/{held}/edit", *forms]:
+        assert viewer.get(path).status_code == 403, path
     for path in ("/", "/tasks", "/runs", "/queues"):
         assert "salaries" in admin.get(path).text
         assert "salaries" not in viewer.get(path).text
