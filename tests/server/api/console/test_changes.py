@@ -39,7 +39,7 @@ def test_back_brings_the_typed_text_with_its_own_version(page, module_cluster):
     page.wait_for_url("**/tasks/back")
     page.go_back()
     expect(page.get_by_label("Task file")).to_have_value(re.compile("mine"))
-    expect(page.locator(".note")).to_have_count(0)
+    expect(page.get_by_text("This is what you typed earlier")).to_have_count(0)
 
 
 def test_a_task_that_was_made_anew_is_not_overwritten_and_a_deleted_one_keeps_the_text(page, module_cluster):

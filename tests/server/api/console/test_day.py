@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from tests.support.console import follow, press, token_of
 from tests.support.waiting import wait_until
 
-HOSTILE = '<img src=x onerror="alert(1)"></pre></title><script>alert(2)</script>{{7+7}}'
+HOSTILE = '<img src=x onerror="alert(1)"></pre></title><script>alert(2)</script>{{7-7}}'
 
 
 def test_a_token_signs_in_and_leads_to_the_page_that_was_asked_for(page, module_cluster):
