@@ -49,6 +49,7 @@ async def edit(visit: Visit) -> Response:
 @page("/delete/{name}", "POST")
 async def delete(visit: Visit) -> Response:
     row = _find(visit)
+    visit.caller.require(EDITOR, row.project)
     if visit.form["digest"] != versions.digest(row.message()):
         raise Stale(f"the {row.kind} was changed meanwhile, so it was not deleted")
     name = row.name if row.kind == "queue" else f"{row.project}/{bare_name(row.name)}"
