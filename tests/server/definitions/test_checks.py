@@ -50,7 +50,7 @@ def test_a_file_with_everything_in_it_passes():
         ("script: ../a", ".script", "leads out"),
         ("script: /bin/a", ".script", "leads out"),
         ("script: 'C:\\a.exe'", ".script", "leads out"),
-        ("call: 'jobs:run', user: ann", ".user", "inside the agent"),
+        ("call: 'jobs:run', user: ann", ".user", "runs in the agent's workers"),
         ("call: jobs.run", ".call", "module:name"),
         ("run: a, params: {a-b: x}", ".params.a-b", "not a valid parameter name"),
         ("run: a, params: {ONCUE_TASK: x}", ".params.ONCUE_TASK", "cannot begin"),

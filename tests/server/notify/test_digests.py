@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 
 from oncue.server.engine.alerts import notices
 from oncue.server.engine.state import COMPLETED, FAILED
+from oncue.server.explain import notifications
 from oncue.server.notify import messages
 from oncue.server.notify.digests import DigestPlanner
 from oncue.server.times import SECOND
@@ -101,7 +102,7 @@ def test_what_waits_for_a_digest_survives_a_restart_and_goes_as_one():
         address.play(range(first, first + 50))
         address.deliver()
     assert address.titles == ["50 tasks failed"]
-    assert "waits its turn" in messages.standing(address.rig.state, address.rig.state.tasks["t99"])[0]
+    assert "waits its turn" in notifications.standing(address.rig.state, address.rig.state.tasks["t99"])[0]
     address.restart()
     address.deliver()
     assert address.titles == ["50 tasks failed"] * 2 and address.counts == {"failed": 100}

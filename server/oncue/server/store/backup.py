@@ -19,6 +19,7 @@ from oncue.server.errors import StartError, file_error
 from oncue.server.settings import Settings
 from oncue.server.store import tables
 from oncue.server.store.databases.database import Statement, Writes
+from oncue.server.store.databases.reserve import Reserve
 from oncue.server.store.databases.sqlite import Sqlite
 from oncue.server.store.errors import LostLeadership, StoreError
 from oncue.server.store.store import FILE_NAME, MOVED_NAME, Store
@@ -98,6 +99,7 @@ def move(settings: Settings) -> int:
             count = _count_runs(target)
         # Or a server started without --database would run everything a second time.
         path.rename(path.with_name(MOVED_NAME))
+        Reserve(path).remove()
     return count
 
 

@@ -24,6 +24,9 @@ class Reserve:
             if MIN_BYTES <= missing < shutil.disk_usage(self._path).free // 2:
                 file.write(os.urandom(missing))  # zeros would take no room on a file system that compresses
 
+    def remove(self) -> None:
+        self._path.unlink(missing_ok=True)
+
     def release(self, size: int | None) -> None:
         with suppress(OSError):
             os.truncate(self._path, max(0, self._path.stat().st_size - size) if size else 0)
