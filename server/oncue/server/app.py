@@ -21,10 +21,12 @@ from oncue.server.api.http import listener, routes
 from oncue.server.api.rpc.server import RpcServer
 from oncue.server.errors import Outage, StartError, Unavailable
 from oncue.server.notify import notifier
-from oncue.server.runtime import access_checks, conditions, lookups, memory, open_files, param_index, pruner, renames
+from oncue.server.runtime import access_checks, conditions, lookups
+from oncue.server.runtime.chores import param_index, pruner, renames
 from oncue.server.runtime.core import Core
-from oncue.server.runtime.data_folder import DataFolder
 from oncue.server.runtime.node import Node
+from oncue.server.runtime.process import memory, open_files
+from oncue.server.runtime.process.data_folder import DataFolder
 from oncue.server.settings import Settings, split_address
 from oncue.server.store import backup
 from oncue.server.store.errors import LostLeadership, StoreError

@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from oncue.server.api.http import connections, listener
-from oncue.server.runtime import open_files
+from oncue.server.runtime.process import open_files
 from tests.support import cluster as clusters
 from tests.support.certificates import write_certificate
 

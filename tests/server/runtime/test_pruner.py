@@ -8,9 +8,9 @@ from oncue.server.access.crypto.tls import Transport
 from oncue.server.definitions.model import TaskDef
 from oncue.server.engine.changes import Changes
 from oncue.server.engine.state import COMPLETED, FAILED, HELD
-from oncue.server.runtime import param_index, pruner
+from oncue.server.runtime.chores import param_index, pruner
+from oncue.server.runtime.chores.pruner import Filters
 from oncue.server.runtime.core import Core
-from oncue.server.runtime.pruner import Filters
 from oncue.server.settings import Settings
 from oncue.server.store import history, tables
 from tests.support.stores import commit, on_both, row_of, rows, run_row

@@ -12,7 +12,7 @@ from starlette.applications import Starlette
 
 from oncue.server.api.http.connections import Acceptor, Connection
 from oncue.server.errors import StartError
-from oncue.server.runtime import open_files
+from oncue.server.runtime.process import open_files
 from oncue.server.settings import split_address
 
 

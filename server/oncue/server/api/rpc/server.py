@@ -11,9 +11,9 @@ from oncue.server.api.methods import MAX_REQUEST_BYTES, SERVICES
 from oncue.server.api.rpc.credentials import server_credentials
 from oncue.server.api.rpc.handlers import bind_service
 from oncue.server.errors import StartError, Unavailable
-from oncue.server.runtime import open_files
 from oncue.server.runtime.core import Core
 from oncue.server.runtime.node import Node
+from oncue.server.runtime.process import open_files
 
 OPTIONS = {
     "grpc.so_reuseport": 0,  # or a second server would share the port without a word

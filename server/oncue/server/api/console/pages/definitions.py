@@ -92,7 +92,9 @@ async def _edit(visit: Visit, kind: Kind, row: Stored | None) -> Response:
             taken = visit.core.state.catalog.stored[kind]
             if not row and (name if kind == "queue" else full_name(project, name)) in taken:
                 raise Invalid(f"there is a {kind} {name} already")
-            before, after = (Definitions(project=project, **{f"{kind}s": [each]}) for each in (present, written))
+            before, after = Definitions(project=project), Definitions(project=project)
+            getattr(before, f"{kind}s").append(present)
+            getattr(after, f"{kind}s").append(written)
             review = await check_or_save(visit, None, after, with_key)
             if review.saved:
                 return visit.done("Saved", f"/{kind}s")

@@ -13,7 +13,7 @@ from oncue.server.engine.details import Details
 from oncue.server.engine.runs import approvals, commands, firing, lineage
 from oncue.server.engine.state import Run
 from oncue.server.errors import Invalid, OverLimit
-from oncue.server.runtime import param_index
+from oncue.server.runtime.chores import param_index
 from oncue.server.runtime.core import Core
 from oncue.server.schedules import show_time
 from oncue.v1 import run_service_pb2 as pb

@@ -11,7 +11,7 @@ from oncue.server.engine.runs import commands
 from oncue.server.engine.state import FINAL, WORDS
 from oncue.server.errors import Invalid
 from oncue.server.names import project_of
-from oncue.server.runtime import pruner
+from oncue.server.runtime.chores import pruner
 from oncue.server.runtime.core import Core
 from oncue.server.schedules import show_span
 from oncue.server.store import history

@@ -21,8 +21,9 @@ from oncue.server.engine.state import State
 from oncue.server.errors import Invalid, NotFound, OverLimit, WrongState
 from oncue.server.names import bare_name
 from oncue.server.notify import notifier
-from oncue.server.runtime import memory, renames
+from oncue.server.runtime.chores import renames
 from oncue.server.runtime.core import Core
+from oncue.server.runtime.process import memory
 from oncue.taskfile.repository.manifests import MAX_APPLY_BYTES
 from oncue.v1 import definition_service_pb2 as pb
 from oncue.v1.definitions_pb2 import Definitions

@@ -67,7 +67,7 @@ def _conditions(filters: Filters) -> list[Filter]:
 
 
 async def _purge(core: Core, filters: Sequence[Filter]) -> int:
-    finished = [*filters, runs.finished_at != 0, WHOLE, runs.id < core.state.next_run_id]
+    finished: list[Any] = [*filters, runs.finished_at != 0, WHOLE, runs.id < core.state.next_run_id]
     purged = after = 0
     while ids := await core.read(partial(_next_runs, [*finished, runs.id > after])):
         while parts := await core.read(

@@ -1,0 +1,1 @@
+"""What the server's process takes from its machine: memory, open files and the data folder."""
