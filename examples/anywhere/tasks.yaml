@@ -11,7 +11,7 @@
 # Then:
 #
 #   oncue run take-orders --wait-chain
-#   oncue logs --task report                                # 3 orders, worth 60
+#   oncue logs RUN                                          # that of `report`: 3 orders, worth 60
 queues:
   containers: {}
   windows: {}
@@ -32,6 +32,7 @@ tasks:
 
   report:
     queue: windows
+    agents: {os: windows}
     run: echo %COUNT% orders, worth %TOTAL%
     inputs: {COUNT: add-up.count, TOTAL: add-up.total}
     triggers:

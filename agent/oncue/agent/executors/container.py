@@ -33,7 +33,7 @@ _LABEL = "oncue.agent"
 _PULL = {Image.PULL_ALWAYS: "always", Image.PULL_NEVER: "never"}
 _KILLED = 137
 _NOT_RUN = (125, 126, 127)  # The codes with which both runtimes say that the command never started.
-_COMPLAINT = re.compile(r"^(?:Error|docker|Cannot connect)\b.*", re.MULTILINE)
+_COMPLAINT = re.compile(r"^(?:Error: |docker: |(?=Cannot connect))(.+)", re.MULTILINE)
 _NO_PROGRAM = re.compile(
     r"(?m)^(?:ERROR \(catatonit:\d+\): failed to exec pid1|\[FATAL tini .*\] exec .* failed): (.+)"
 )
