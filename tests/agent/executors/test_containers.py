@@ -10,6 +10,7 @@ from oncue.v1.job_pb2 import WatchJob
 from oncue.v1.run_pb2 import Run
 from oncue.v1.source_pb2 import FolderSource, Watch
 from tests.support.agent_rig import SECOND, SHORT_LEASE
+from tests.support.certificates import write_certificate
 from tests.support.podman import IMAGE
 from tests.support.supervisors import supervisors_in
 from tests.support.waiting import wait_until
@@ -94,6 +95,21 @@ def test_a_chain_passes_from_the_host_to_a_container_and_on_to_a_pod(on_host, in
     on_host.client.run(first)
     [last] = wait_until(lambda: on_host.client.runs(task=third))
     assert on_host.wait(last).result == {"n": 3}
+
+
+def test_a_job_that_may_start_tasks_can_read_its_agents_ca_file(empty_cluster, podman, tmp_path):
+    certificate, key, ca = write_certificate(tmp_path, "127.0.0.1")
+    cluster = empty_cluster
+    server = cluster.add_server("--tls-cert", certificate, "--tls-key", key, start=False).start(wait=False)
+    server.wait_until(lambda: "serving from" in server.log)
+    env = podman.env | {"ONCUE_CA_FILE": str(ca)}
+    cluster.add_agent("--containers", "podman", env=env, wait=False)
+    image = {"name": IMAGE, "pull": "never"}
+    task = {"run": 'cat "$ONCUE_CA_FILE"', "image": image, "may_start": ["other"]}
+    (cluster.work / "tasks.yaml").write_text(json.dumps({"tasks": {"show": task, "other": {"run": "true"}}}))
+    env = {"ONCUE_SERVER": cluster.address, "ONCUE_TOKEN": cluster.token, "ONCUE_CA_FILE": str(ca)}
+    cluster.cli("apply", "tasks.yaml", env=env, check=True)
+    assert cluster.cli("run", "show", "--wait", env=env, check=True).stdout == ca.read_text()
 
 
 def test_whatever_a_server_sends_a_confined_agent_does_nothing_on_its_machine(rig, podman, tmp_path):
