@@ -62,10 +62,10 @@ def test_a_run_starts_in_a_read_only_copy_that_goes_with_it(cluster, ship):
 
 def test_many_files_all_arrive(cluster, ship, tmp_path):
     (tmp_path / "scripts").mkdir()
-    for number in range(40):
-        (tmp_path / f"scripts/n{number:02}").write_text(f"{number} ")
-    ship("{t: {run: 'cat scripts/n??'}}")
-    assert output(cluster, "t").split() == list(map(str, range(40)))
+    for number in range(250):
+        (tmp_path / f"scripts/n{number:03}").write_text(f"{number} ")
+    ship("{t: {run: 'cat scripts/n[0-9]*'}}")
+    assert output(cluster, "t").split() == list(map(str, range(250)))
 
 
 def test_neither_a_job_nor_a_damaged_cache_changes_what_the_next_run_gets(cluster, ship):

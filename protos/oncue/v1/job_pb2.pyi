@@ -133,7 +133,9 @@ class Job(_message.Message):
     retries: _builtins.int
     """The task's retries, for agents of 0.1.0."""
     ship: _builtins.str
-    """The digest of the Manifest of its shipped files. That and each file is fetched as the attachment shipped/DIGEST."""
+    """The digest of the Manifest of its shipped files. That and each file is fetched as the attachment shipped/DIGEST.
+    Up to 200 digests, with commas between them, give their contents one after another.
+    """
     may_start: _builtins.bool
     """Put the lease's `credential` into the environment, as a token with which the job can start runs."""
     @_builtins.property

@@ -8,16 +8,16 @@ import os
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import suppress
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 
 from oncue.agent.errors import JobError
 from oncue.agent.threads import in_thread
-from oncue.taskfile.repository.manifests import DIGEST, digest_of, read_manifest
+from oncue.taskfile.repository.manifests import DIGEST, FILES_A_FETCH, digest_of, read_manifest
 from oncue.v1.job_pb2 import Job
 from oncue.v1.task_pb2 import Manifest
 
 MAX_CACHE_BYTES = 256 << 20
-FETCHES_AT_ONCE = 16
 
 Fetch = Callable[[str], AsyncIterator[bytes]]  # takes the name of an attachment
 
@@ -74,18 +74,21 @@ class ShippedFiles:
         return True
 
     async def _fetch_all(self, manifest: str, fetch: Fetch) -> None:
-        await self._fetch([manifest], fetch)
-        files = await in_thread(partial(self._files, manifest))
-        await self._fetch({file.digest for file in files or ()}, fetch)
+        async def content(*digests: str) -> bytes:
+            return b"".join([piece async for piece in fetch(f"shipped/{','.join(digests)}")])
 
-    async def _fetch(self, digests: Iterable[str], fetch: Fetch) -> None:
-        async def content(digest: str) -> tuple[str, bytes]:
-            return digest, b"".join([piece async for piece in fetch(f"shipped/{digest}")])
+        if await in_thread(partial(self._cached, manifest)) is None:
+            await in_thread(partial(self._keep, [(manifest, await content(manifest))]))
+        missing = await in_thread(partial(self._missing, manifest))
+        for start in range(0, len(missing), FILES_A_FETCH):
+            sizes = dict(missing[start : start + FILES_A_FETCH])
+            joined = BytesIO(await content(*sizes))
+            await in_thread(partial(self._keep, [(digest, joined.read(size)) for digest, size in sizes.items()]))
 
-        missing = await in_thread(lambda: [each for each in digests if self._cached(each) is None])
-        for start in range(0, len(missing), FETCHES_AT_ONCE):  # or each small file would cost a round trip
-            fetched = await asyncio.gather(*map(content, missing[start : start + FETCHES_AT_ONCE]))
-            await in_thread(partial(self._keep, fetched))
+    def _missing(self, manifest: str) -> list[tuple[str, int]]:
+        """The digest and size of each content that the cache lacks."""
+        sizes = {file.digest: file.size for file in self._files(manifest) or ()}
+        return [(digest, size) for digest, size in sizes.items() if self._cached(digest) is None]
 
     def _keep(self, fetched: Iterable[tuple[str, bytes]]) -> None:
         self._cache.mkdir(mode=0o700, exist_ok=True)

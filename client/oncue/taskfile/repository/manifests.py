@@ -10,6 +10,7 @@ from oncue.v1.task_pb2 import Manifest
 MAX_TASK_BYTES = 16 << 20
 MAX_APPLY_BYTES = 128 << 20
 MAX_FILES = 10_000
+FILES_A_FETCH = 200
 PIECE_BYTES = 512 << 10
 DIGEST = re.compile("[0-9a-f]{64}")
 _MAX_PATH = 1000

@@ -1,18 +1,33 @@
 """Queries over shipped files, which each project stores once by their content."""
 
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 
 from sqlalchemy import Connection, func, select
 
 from oncue.server.store.history import IDS_AT_ONCE
 from oncue.server.store.tables import shipped
+from oncue.taskfile.repository.manifests import DIGEST, FILES_A_FETCH, MAX_TASK_BYTES
 
 
 def content(connection: Connection, project: str, digest: str) -> bytes | None:
     query = select(shipped.c.data).where(shipped.c.project == project, shipped.c.digest == digest)
     pieces = connection.scalars(query.order_by(shipped.c.position)).all()
     return b"".join(pieces) if pieces else None
+
+
+def joined(connection: Connection, project: str, digests: Sequence[str]) -> bytes | None:
+    """Their contents, one after another. None if one is missing, or they are more than any task could ship."""
+    if len(digests) > FILES_A_FETCH or not all(map(DIGEST.fullmatch, digests)):
+        return None
+    known = sizes(connection, project, digests)
+    if len(known) < len(digests) or sum(known.values()) > MAX_TASK_BYTES:
+        return None
+    pieces: dict[str, list[bytes]] = {digest: [] for digest in digests}
+    query = select(shipped.c.digest, shipped.c.data).where(shipped.c.project == project, shipped.c.digest.in_(digests))
+    for digest, data in connection.execute(query.order_by(shipped.c.digest, shipped.c.position)):
+        pieces[digest].append(data)
+    return b"".join(chain.from_iterable(pieces.values()))
 
 
 def sizes(connection: Connection, project: str, digests: Iterable[str]) -> dict[str, int]:

@@ -18,7 +18,7 @@ from oncue.server.errors import Denied, Invalid, NotFound, Stale, Unavailable
 from oncue.server.runtime.core import Core
 from oncue.server.runtime.sessions import Session
 from oncue.server.store import history, shipped
-from oncue.taskfile.repository.manifests import DIGEST
+from oncue.taskfile.repository.manifests import FILES_A_FETCH
 from oncue.taskfile.values.labels import BUILT_IN, MAX_LABELS, label_fault
 from oncue.v1 import agent_service_pb2 as pb
 
@@ -167,8 +167,9 @@ async def fetch_attachment(
         data = results.upstream_file(leased, map(results.ended, rows.values()))
     elif run and request.name == "headers" and "headers" in run.details:
         data = json.dumps(run.details["headers"]).encode()
-    elif run and request.name.startswith("shipped/") and DIGEST.fullmatch(digest := request.name[8:]):
-        data = await core.read(partial(shipped.content, project=run.task.definition.project, digest=digest))
+    elif run and request.name.startswith("shipped/"):
+        digests = request.name.removeprefix("shipped/").split(",", FILES_A_FETCH)
+        data = await core.read(partial(shipped.joined, project=run.task.definition.project, digests=digests))
     elif run:
         data = await core.read(partial(history.attachment, run_id=run.id, name=request.name))
     if data is None:
