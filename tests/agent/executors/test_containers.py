@@ -26,7 +26,8 @@ def in_container(request):
 
 
 def test_it_runs_in_the_image_with_its_mounts_and_none_of_the_agents_variables(in_container, common):
-    (common / "data").mkdir(mode=0o777)
+    (common / "data").mkdir(exist_ok=True)
+    (common / "data").chmod(0o777)
     (common / "data/file").write_text("mounted\n")
     image = in_container.image | {"mounts": [f"{common}/data:/data:ro"], "cpus": 0.5, "memory": "64M"}
     text = '#!/bin/sh\nid -u; pwd; cat file; touch new 2> /dev/null || echo read-only; echo "${PYTHONPATH-unset}"'
