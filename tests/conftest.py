@@ -23,7 +23,7 @@ def _same_examples_every_time():
 @pytest.fixture(scope="session")
 def postgres():
     """A server that tests share, so none may stop it."""
-    from tests.support.postgres import Postgres
+    from tests.support.services.postgres import Postgres
 
     with Postgres() as server:
         yield server

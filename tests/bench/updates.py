@@ -15,8 +15,8 @@ from pathlib import Path
 
 from tests.agent.datasets.helpers import KINDS, Db, script
 from tests.support.cluster import Cluster
-from tests.support.mariadb import running_mariadb
-from tests.support.postgres import Postgres
+from tests.support.services.mariadb import running_mariadb
+from tests.support.services.postgres import Postgres
 
 SCRIPT = """
 with open(os.environ["ONCUE_CHANGES"], "w") as changes:

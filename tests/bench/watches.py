@@ -15,8 +15,8 @@ from io import StringIO
 import psutil
 
 from tests.support.cluster import Cluster
+from tests.support.services.web import Web
 from tests.support.waiting import wait_until
-from tests.support.web import Web
 
 
 def measure(cluster, web, count, every, rounds):

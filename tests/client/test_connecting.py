@@ -5,7 +5,7 @@ import pytest
 
 from oncue.client import Client, UnavailableError
 from tests.support.certificates import write_certificate
-from tests.support.proxy import Proxy
+from tests.support.services.proxy import Proxy
 
 
 def test_a_server_that_accepts_and_never_speaks_is_passed_over(empty_cluster):

@@ -13,9 +13,9 @@ import pytest
 from tests.support.cluster import Cluster
 from tests.support.manual import ROOT
 from tests.support.patched_servers import WITH_TLS, patched
+from tests.support.services.web import Web
 from tests.support.stores import on_both, on_postgres, on_sqlite
 from tests.support.waiting import wait_until
-from tests.support.web import Web
 
 HR = """
 project: hr

@@ -12,7 +12,7 @@ import pytest
 
 from oncue.client import Client
 from tests.support.deploy import DEPLOY, ROOT, tool
-from tests.support.podman import running_podman
+from tests.support.services.podman import running_podman
 from tests.support.waiting import free_port, wait_until
 
 DOCKERFILE = DEPLOY / "Dockerfile"

@@ -8,7 +8,7 @@ import tempfile
 import time
 
 from tests.support.cluster import Cluster
-from tests.support.postgres import Postgres
+from tests.support.services.postgres import Postgres
 from tests.support.waiting import wait_until
 
 TICK = """

@@ -5,9 +5,9 @@ import time
 from pathlib import Path
 
 from tests.support.cluster import Cluster
-from tests.support.proxy import Proxy
+from tests.support.services.proxy import Proxy
+from tests.support.services.web import Web
 from tests.support.waiting import wait_until
-from tests.support.web import Web
 
 OUTAGE = 11 * 60  # seconds; the short default lease is 10 min
 # It prints a number each second until the file `enough` appears, and notes each in a file of its own.

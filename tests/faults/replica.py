@@ -22,8 +22,8 @@ from oncue.client import UnavailableError
 from tests.faults.faults import Fault
 from tests.faults.site import Site
 from tests.faults.trial import put_through
-from tests.support.postgres import Postgres
-from tests.support.proxy import Proxy
+from tests.support.services.postgres import Postgres
+from tests.support.services.proxy import Proxy
 from tests.support.waiting import wait_until
 
 ROUND = 30  # seconds

@@ -9,8 +9,8 @@ from sqlalchemy import make_url
 from tests.faults.disk import Disk, can_mount
 from tests.faults.jobs import FUNCTIONS, QUEUES
 from tests.support.cluster import Cluster
-from tests.support.postgres import Postgres
-from tests.support.proxy import Proxy
+from tests.support.services.postgres import Postgres
+from tests.support.services.proxy import Proxy
 from tests.support.waiting import wait_until
 
 # The only reason for which a part may end by itself: its supervisor had to end it.

@@ -1,7 +1,7 @@
 """What a lost attempt printed arrives after the server has given it up."""
 
 from tests.support.agent_rig import SHORT_LEASE
-from tests.support.postgres import Postgres
+from tests.support.services.postgres import Postgres
 from tests.support.stores import on_sqlite
 from tests.support.waiting import wait_until
 

@@ -10,7 +10,7 @@ from oncue.server.settings import Settings
 from oncue.server.store.databases import urls
 from oncue.server.store.store import Store
 from tests.faults.test_full_disk import disk_for  # noqa: F401
-from tests.support.postgres import PASSWORD, Postgres
+from tests.support.services.postgres import PASSWORD, Postgres
 from tests.support.stores import on_postgres, on_sqlite
 from tests.support.waiting import free_port
 

@@ -1,8 +1,8 @@
 """The other tests run on the oldest Python that is supported. `.ci/run` also installs the newest, from conda-forge."""
 
 from tests.support.manual import ROOT
+from tests.support.services.web import Web
 from tests.support.waiting import program
-from tests.support.web import Web
 
 TASKS = """
 tasks:

@@ -20,7 +20,7 @@ from oncue.server.engine.dispatch.waiting import waiting_for
 from oncue.server.engine.persistence import restore, saving
 from oncue.server.engine.queues import trigger_paths
 from oncue.server.engine.runs import firing, leases
-from oncue.server.engine.state import COMPLETED, WORDS
+from oncue.server.engine.statuses import COMPLETED, WORDS
 from oncue.server.engine.triggers import events
 from oncue.server.engine.watches import readings
 from oncue.server.store import tables

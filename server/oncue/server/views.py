@@ -15,7 +15,8 @@ from oncue.server.engine.dispatch.waiting import waiting_for
 from oncue.server.engine.parts import wholes
 from oncue.server.engine.persistence import saving
 from oncue.server.engine.runs import lineage
-from oncue.server.engine.state import RUNNING, WORDS, Agent, Queue, Run, State, Task, Trigger
+from oncue.server.engine.state import Agent, Queue, Run, State, Task, Trigger
+from oncue.server.engine.statuses import RUNNING, WORDS
 from oncue.server.engine.watches import watermarks
 from oncue.server.names import bare_name, full_name, relative_name
 from oncue.server.store.chains import OMITTED

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.agent.datasets.helpers import KINDS, Db
-from tests.support.mariadb import mariadb  # noqa: F401
+from tests.support.services.mariadb import mariadb  # noqa: F401
 
 
 @pytest.fixture(scope="session")

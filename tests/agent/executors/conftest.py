@@ -10,10 +10,10 @@ import psutil
 import pytest
 
 from tests.support.cluster import Cluster
-from tests.support.docker import running_docker
-from tests.support.kubelet import Kubelet
-from tests.support.kubernetes import SHIPPED, running_kubernetes
-from tests.support.podman import IMAGE, running_podman
+from tests.support.services.docker import running_docker
+from tests.support.services.kubelet import Kubelet
+from tests.support.services.kubernetes import SHIPPED, running_kubernetes
+from tests.support.services.podman import IMAGE, running_podman
 from tests.support.waiting import wait_until
 
 FUNCTIONS = """

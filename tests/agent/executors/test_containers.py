@@ -11,7 +11,7 @@ from oncue.v1.run_pb2 import Run
 from oncue.v1.source_pb2 import FolderSource, Watch
 from tests.support.agent_rig import SECOND, SHORT_LEASE
 from tests.support.certificates import write_certificate
-from tests.support.podman import IMAGE
+from tests.support.services.podman import IMAGE
 from tests.support.supervisors import supervisors_in
 from tests.support.waiting import wait_until
 

@@ -8,8 +8,8 @@ import pytest
 from oncue.agent.errors import AgentError
 from oncue.agent.executors.kubernetes.manifests import read_template
 from oncue.agent.executors.kubernetes.pods import Pod
-from tests.support.kubelet import NODE
-from tests.support.podman import IMAGE
+from tests.support.services.kubelet import NODE
+from tests.support.services.podman import IMAGE
 from tests.support.supervisors import supervisors_in
 from tests.support.waiting import wait_until
 

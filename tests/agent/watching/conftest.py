@@ -1,9 +1,9 @@
 import pytest
 
-from tests.support import source_servers
-from tests.support.mariadb import mariadb  # noqa: F401
-from tests.support.stand_ins import Entra
-from tests.support.web import Web
+from tests.support.services import source_servers
+from tests.support.services.mariadb import mariadb  # noqa: F401
+from tests.support.services.stand_ins import Entra
+from tests.support.services.web import Web
 
 
 def _shared(running):

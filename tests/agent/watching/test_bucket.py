@@ -13,9 +13,9 @@ import pytest
 from obstore.store import S3Store
 
 from tests.support.certificates import write_certificate
-from tests.support.daemons import daemon
 from tests.support.readings import files, firings, read, reader
-from tests.support.source_servers import PASSWORD
+from tests.support.services.daemons import daemon
+from tests.support.services.source_servers import PASSWORD
 from tests.support.waiting import free_port, program, wait_until
 
 

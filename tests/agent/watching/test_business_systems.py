@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl, unquote_plus
 import pytest
 
 from tests.support.readings import fires, firings, read, reader, value
-from tests.support.stand_ins import NOON, Dataverse, OData, SharePoint, at, iso
+from tests.support.services.stand_ins import NOON, Dataverse, OData, SharePoint, at, iso
 
 ACCOUNTS = {"connection": "crm", "entity": "accounts"}
 

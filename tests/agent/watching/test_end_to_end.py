@@ -12,8 +12,8 @@ import psycopg
 import pytest
 import sqlalchemy
 
-from tests.support.source_servers import PASSWORD
-from tests.support.stand_ins import NOON, Dataverse, Ews, Graph, OData, SharePoint, at, iso, ntlm
+from tests.support.services.source_servers import PASSWORD
+from tests.support.services.stand_ins import NOON, Dataverse, Ews, Graph, OData, SharePoint, at, iso, ntlm
 from tests.support.waiting import wait_until
 
 REPORT = (

@@ -10,9 +10,9 @@ import pytest
 from oncue.agent.connections.errors import MAX_REPLY
 from oncue.agent.watching.sources.reader import Reader
 from tests.support.readings import fires, firings, job, read, reader, value
-from tests.support.source_servers import PASSWORD
-from tests.support.stand_ins import NOON, at, iso, ntlm
-from tests.support.web import Web
+from tests.support.services.source_servers import PASSWORD
+from tests.support.services.stand_ins import NOON, at, iso, ntlm
+from tests.support.services.web import Web
 
 
 def test_nginx_is_read_over_verified_tls_with_a_password(nginx):

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support.readings import fires, firings, read, reader, value
-from tests.support.source_servers import PASSWORD
-from tests.support.stand_ins import NOON, Ews, Graph, at, ntlm
+from tests.support.services.source_servers import PASSWORD
+from tests.support.services.stand_ins import NOON, Ews, Graph, at, ntlm
 
 INBOX = {"connection": "mail"}
 

@@ -16,8 +16,8 @@ from pyftpdlib.servers import FTPServer
 
 from oncue.agent.watching.sources.files import ftp
 from tests.support.readings import files, fires, firings, read, reader, value
-from tests.support.source_servers import PASSWORD, running_vsftpd
-from tests.support.stand_ins import NOON
+from tests.support.services.source_servers import PASSWORD, running_vsftpd
+from tests.support.services.stand_ins import NOON
 
 REAL = ["vsftpd", "proftpd", "sftp"]  # They run as a user whom permissions bind.
 

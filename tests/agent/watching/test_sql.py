@@ -13,9 +13,9 @@ from oncue.agent.connections.errors import SourceError
 from oncue.agent.connections.sql import transaction
 from oncue.v1.connection_pb2 import Connection
 from tests.support.certificates import write_certificate
-from tests.support.mariadb import running_mariadb
-from tests.support.postgres import Postgres
 from tests.support.readings import fires, read, value
+from tests.support.services.mariadb import running_mariadb
+from tests.support.services.postgres import Postgres
 from tests.support.waiting import free_port, wait_until
 
 ORDERS = {"connection": "db", "table": "orders", "column": "modified"}

@@ -11,9 +11,9 @@ import yaml
 from oncue.client.errors import RefusedError
 from tests.support.agent_rig import SHORT_LEASE
 from tests.support.examples import EXAMPLES
-from tests.support.podman import IMAGE, running_podman
+from tests.support.services.podman import IMAGE, running_podman
+from tests.support.services.wine import PYTHON, Wine, windows_path
 from tests.support.waiting import wait_until
-from tests.support.wine import PYTHON, Wine, windows_path
 
 PY = windows_path(PYTHON)
 FILES = {

@@ -11,7 +11,7 @@ from tests.bench.breadth.features import FEATURES, LINEAR, chains, definitions, 
 from tests.bench.breadth.stalls import Stalls
 from tests.bench.breadth.world import World
 from tests.bench.tables import number, print_table
-from tests.support.postgres import Postgres
+from tests.support.services.postgres import Postgres
 
 MOST_GROWTH = {True: 15, False: 2}  # by whether the job itself is ten times as large
 NOISE = {"cli": 0.15}  # seconds of growth that are never flagged

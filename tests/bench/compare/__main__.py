@@ -17,7 +17,7 @@ from tests.bench.compare.plan import JOBS, scheduler_of
 from tests.bench.tables import number, print_table
 from tests.support import releases
 from tests.support.manual import ROOT
-from tests.support.postgres import Postgres
+from tests.support.services.postgres import Postgres
 
 POSTGRES_SETTINGS = {"shared_buffers": "512MB", "max_wal_size": "4GB", "jit": "off"}
 

@@ -7,7 +7,7 @@ import time
 from contextlib import nullcontext
 
 from tests.bench.tables import number, print_table, verdict
-from tests.support.postgres import Postgres
+from tests.support.services.postgres import Postgres
 
 CASES = ["workflows", "limits", "printing", "files", "history", "upgrade"]
 CASES += ["tasks", "waiting", "agents", "commands", "firings", "simulate"]

@@ -4,7 +4,8 @@ import json
 
 from oncue.server.engine import loop
 from oncue.server.engine.runs import commands, firing
-from oncue.server.engine.state import FAILED, MAX_COMPLETED_IN_PLACE
+from oncue.server.engine.state import MAX_COMPLETED_IN_PLACE
+from oncue.server.engine.statuses import FAILED
 from oncue.server.engine.triggers import events, index, scheduled
 from oncue.server.explain.triggers import describe
 from oncue.server.times import SECOND

@@ -3,7 +3,7 @@ from oncue.server.engine.dispatch import agents
 from oncue.server.engine.dispatch.waiting import waiting_for
 from oncue.server.engine.queues import pausing
 from oncue.server.engine.runs import lifecycle
-from oncue.server.engine.state import FAILED, PAUSED
+from oncue.server.engine.statuses import FAILED, PAUSED
 from oncue.server.times import SECOND
 from oncue.v1.task_pb2 import Task
 from tests.support.rig import HOUR, MINUTE, Rig

@@ -2,7 +2,7 @@ import pytest
 
 from oncue.server import views
 from oncue.server.engine.dispatch import agents
-from oncue.server.engine.state import FAILED
+from oncue.server.engine.statuses import FAILED
 from oncue.server.errors import Invalid
 from oncue.server.runtime import job_specs
 from oncue.server.times import SECOND

@@ -2,7 +2,7 @@ import pytest
 
 from oncue.server.engine.queues import pausing, usage
 from oncue.server.engine.runs import commands
-from oncue.server.engine.state import FAILED, OPEN, PAUSED
+from oncue.server.engine.statuses import FAILED, OPEN, PAUSED
 from oncue.server.errors import Invalid
 from oncue.server.times import SECOND
 from tests.server.engine.test_gates import moves, request_all  # noqa: F401

@@ -4,7 +4,7 @@ import pytest
 
 from oncue.server.engine.dispatch import agents
 from oncue.server.engine.runs import commands, leases, lifecycle
-from oncue.server.engine.state import COMPLETED, FAILED
+from oncue.server.engine.statuses import COMPLETED, FAILED
 from oncue.server.engine.triggers import index
 from oncue.server.errors import WrongState
 from oncue.server.times import SECOND

@@ -3,7 +3,7 @@
 import pytest
 
 from oncue.server.engine.chains import backfills
-from oncue.server.engine.state import COMPLETED, FAILED
+from oncue.server.engine.statuses import COMPLETED, FAILED
 from tests.support.rig import DAY, Rig, at
 
 TASKS = """

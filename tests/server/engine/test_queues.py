@@ -6,7 +6,7 @@ from oncue.server.engine.changes import RunRow
 from oncue.server.engine.dispatch import agents, dispatcher
 from oncue.server.engine.queues import pausing
 from oncue.server.engine.runs import commands, firing, leases
-from oncue.server.engine.state import COMPLETED, DISABLED, FAILED, LOST, OPEN, PAUSED, READY
+from oncue.server.engine.statuses import COMPLETED, DISABLED, FAILED, LOST, OPEN, PAUSED, READY
 from oncue.server.errors import Stale, WrongState
 from oncue.server.store import tables
 from oncue.server.times import SECOND

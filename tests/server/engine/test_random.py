@@ -11,7 +11,7 @@ from oncue.server.engine.dispatch import dispatcher
 from oncue.server.engine.persistence import saving
 from oncue.server.engine.queues import gates, pausing
 from oncue.server.engine.runs import commands, lifecycle
-from oncue.server.engine.state import ABORTED, COMPLETED, DISABLED, FAILED, OPEN, PAUSED, READY, RUNNING, WORDS
+from oncue.server.engine.statuses import ABORTED, COMPLETED, DISABLED, FAILED, OPEN, PAUSED, READY, RUNNING, WORDS
 from oncue.server.engine.triggers import index, scheduled
 from oncue.server.errors import WrongState
 from oncue.server.times import SECOND

@@ -7,7 +7,7 @@ import pytest
 
 from oncue.server.engine.queues import limits, pausing
 from oncue.server.engine.runs import commands, lifecycle
-from oncue.server.engine.state import COMPLETED, FAILED, OPEN, PAUSED, READY, RUNNING
+from oncue.server.engine.statuses import COMPLETED, FAILED, OPEN, PAUSED, READY, RUNNING
 from oncue.server.errors import WrongState
 from oncue.server.times import SECOND
 from tests.support.rig import MINUTE, Rig

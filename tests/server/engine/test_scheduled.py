@@ -3,7 +3,7 @@ import pytest
 from oncue.server.engine.chains import backfills
 from oncue.server.engine.persistence import saving
 from oncue.server.engine.runs import lifecycle
-from oncue.server.engine.state import ABORTED, FAILED, LOST
+from oncue.server.engine.statuses import ABORTED, FAILED, LOST
 from oncue.server.engine.triggers import index, scheduled
 from oncue.server.errors import Invalid, OverLimit
 from oncue.server.times import SECOND

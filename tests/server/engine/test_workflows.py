@@ -1,7 +1,7 @@
 import pytest
 
 from oncue.server.engine.queues import pausing
-from oncue.server.engine.state import ABORTED, FAILED, LOST
+from oncue.server.engine.statuses import ABORTED, FAILED, LOST
 from oncue.server.engine.triggers import index
 from oncue.server.errors import Invalid, WrongState
 from oncue.server.times import SECOND

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
+from tests.support.services.web import Web
 from tests.support.waiting import wait_until
-from tests.support.web import Web
 
 
 @pytest.fixture

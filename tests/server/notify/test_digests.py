@@ -4,7 +4,7 @@ import json
 from collections import Counter, defaultdict
 
 from oncue.server.engine.alerts import notices
-from oncue.server.engine.state import COMPLETED, FAILED
+from oncue.server.engine.statuses import COMPLETED, FAILED
 from oncue.server.explain import notifications
 from oncue.server.notify import messages
 from oncue.server.notify.digests import DigestPlanner

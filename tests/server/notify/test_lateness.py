@@ -1,7 +1,7 @@
 import pytest
 
 from oncue import taskfile
-from oncue.server.engine.state import FAILED
+from oncue.server.engine.statuses import FAILED
 from oncue.server.engine.triggers import index
 from oncue.server.explain.simulate import simulate
 from tests.support.rig import DAY, HOUR, MINUTE, Rig, at

@@ -5,7 +5,7 @@ import pytest
 
 from oncue.server.engine.alerts import notices
 from oncue.server.engine.runs import leases
-from oncue.server.engine.state import ABORTED, COMPLETED, FAILED, LOST
+from oncue.server.engine.statuses import ABORTED, COMPLETED, FAILED, LOST
 from oncue.server.times import SECOND
 from tests.support.rig import DAY, HOUR, MINUTE, Rig
 

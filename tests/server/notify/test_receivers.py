@@ -1,7 +1,7 @@
 import pytest
 
 from oncue.server.notify import receivers
-from tests.support.web import Web
+from tests.support.services.web import Web
 
 SLACK = "slack://T1JJ3T3L2/A1BRTD4JD/hushkcOXrIdevi7FQ"
 

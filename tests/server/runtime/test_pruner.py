@@ -7,7 +7,7 @@ from oncue.server.access import Access, open_keyring
 from oncue.server.access.crypto.tls import Transport
 from oncue.server.definitions.model import TaskDef
 from oncue.server.engine.changes import Changes
-from oncue.server.engine.state import COMPLETED, FAILED, HELD
+from oncue.server.engine.statuses import COMPLETED, FAILED, HELD
 from oncue.server.runtime.chores import param_index, pruner
 from oncue.server.runtime.chores.pruner import Filters
 from oncue.server.runtime.core import Core

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from oncue.client import UnavailableError
-from tests.support.postgres import Postgres
+from tests.support.services.postgres import Postgres
 from tests.support.stores import on_both, on_postgres, on_sqlite
 from tests.support.ticks import unaccounted
 from tests.support.waiting import wait_until

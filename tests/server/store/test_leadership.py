@@ -7,8 +7,8 @@ from sqlalchemy import make_url, text
 
 from oncue.server.engine.changes import Changes
 from oncue.server.store.errors import LostLeadership, StoreError
-from tests.support.postgres import Postgres
-from tests.support.proxy import Proxy
+from tests.support.services.postgres import Postgres
+from tests.support.services.proxy import Proxy
 from tests.support.stores import commit, on_postgres, rows, run_row
 from tests.support.waiting import wait_until
 

@@ -12,7 +12,7 @@ from importlib.metadata import version
 import pytest
 
 from oncue.client import UnavailableError, logs
-from tests.support.postgres import PASSWORD
+from tests.support.services.postgres import PASSWORD
 from tests.support.stores import on_postgres, on_sqlite
 from tests.support.waiting import wait_until
 

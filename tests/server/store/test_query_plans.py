@@ -5,7 +5,7 @@ from itertools import product
 import pytest
 from sqlalchemy import event
 
-from oncue.server.engine.state import COMPLETED, FAILED
+from oncue.server.engine.statuses import COMPLETED, FAILED
 from oncue.server.settings import Settings
 from oncue.server.store import chains, history
 from oncue.server.store.store import Store

@@ -10,7 +10,8 @@ from oncue.server.engine.dispatch import agents
 from oncue.server.engine.parts import wholes
 from oncue.server.engine.queues import gates, lanes, limits, pausing, requirements
 from oncue.server.engine.runs import approvals, leases, lifecycle
-from oncue.server.engine.state import RUNNING, Queue, Run, State, Task, Trigger
+from oncue.server.engine.state import Queue, Run, State, Task, Trigger
+from oncue.server.engine.statuses import RUNNING
 from oncue.server.engine.triggers import index, scheduled
 from oncue.server.engine.watches import assignment, edits
 from oncue.server.errors import WrongState

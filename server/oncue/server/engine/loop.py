@@ -9,7 +9,8 @@ from oncue.server.engine.dispatch import dispatcher
 from oncue.server.engine.parts import wholes
 from oncue.server.engine.queues import limits
 from oncue.server.engine.runs import lifecycle, lineage
-from oncue.server.engine.state import MAX_COMPLETED_IN_PLACE, READY, Run, State
+from oncue.server.engine.state import MAX_COMPLETED_IN_PLACE, Run, State
+from oncue.server.engine.statuses import READY
 from oncue.server.engine.triggers import scheduled
 from oncue.server.engine.watches import run_inputs
 from oncue.server.times import SECOND

@@ -20,38 +20,21 @@ from oncue.server.engine.details import SMALL_RUN_BYTES, Details, to_json
 from oncue.server.engine.gate import NO_RANK, Gate, Line
 from oncue.server.engine.lookups import Lookup
 from oncue.server.engine.memory import Ledger, Outcome, Saved, ScheduleMemory, Seen, TaskMemory
-from oncue.v1 import queue_pb2, reading_pb2, run_pb2
+from oncue.server.engine.outboxes import Outbox
+from oncue.server.engine.statuses import (
+    OPEN,
+    PAUSED,
+    READY,
+    WORDS,
+    Status,
+)
+from oncue.v1 import queue_pb2, reading_pb2
 
 MAX_REASON: Final = 2000  # of what an agent says
 MAX_COMPLETED_IN_PLACE: Final = 1000  # runs that only notify, in one commit
 # A run's rank is its priority above its id, so one comparison of integers orders two runs.
 ID_BITS: Final = 56
 ID_MASK: Final = (1 << ID_BITS) - 1
-
-Status: TypeAlias = run_pb2.Run.Status.ValueType
-READY: Final = run_pb2.Run.STATUS_READY
-RUNNING: Final = run_pb2.Run.STATUS_RUNNING
-COMPLETED: Final = run_pb2.Run.STATUS_COMPLETED
-HELD: Final = run_pb2.Run.STATUS_HELD
-FAILED: Final = run_pb2.Run.STATUS_FAILED
-ABORTED: Final = run_pb2.Run.STATUS_ABORTED
-LOST: Final = run_pb2.Run.STATUS_LOST
-CANCELLED: Final = run_pb2.Run.STATUS_CANCELLED
-FINAL: Final = (COMPLETED, FAILED, ABORTED, LOST, CANCELLED)
-WORDS: Final[dict[int, str]] = {
-    number: name.removeprefix("STATUS_").lower() if number else "" for name, number in run_pb2.Run.Status.items()
-}
-
-
-def how_it_ended(status: int) -> str:
-    """A verb: "failed", but "was lost"."""
-    return WORDS[status] if status in (COMPLETED, FAILED) else f"was {WORDS[status]}"
-
-
-OPEN: Final = queue_pb2.Queue.STATE_OPEN
-PAUSED: Final = queue_pb2.Queue.STATE_PAUSED
-DISABLED: Final = queue_pb2.Queue.STATE_DISABLED
-
 
 NO_TASK_MEMORY: Final = TaskMemory()
 NO_SCHEDULE_MEMORY: Final = ScheduleMemory()
@@ -505,36 +488,6 @@ class Watch:
     reading: reading_pb2.Reading | None = None
     read_at: int = 0
     error: str = ""
-
-
-@dataclass(slots=True, eq=False)
-class Notice:
-    """One message. It tells the latest event in full, and counts those that were folded into it."""
-
-    word: str  # of `on`
-    title: str
-    text: str
-    at: int
-    run_id: int = 0
-    attempt: int = 0
-    id: int = 0
-    due: int = 0
-    first_at: int = 0
-    counts: dict[str, int] = field(default_factory=dict)  # by word
-    last_trouble: str = ""
-    taken: bool = False  # the notifier has begun on it, so nothing more is folded in
-
-
-@dataclass(slots=True, eq=False)
-class Outbox:
-    """What one task has to tell one receiver."""
-
-    project: str
-    task: str
-    secret: str  # holds the address
-    waiting: list[Notice] = field(default_factory=list)
-    paces: dict[str, tuple[int, int]] = field(default_factory=dict)  # messages in the series, and the last one's time
-    problem: str = ""  # with the last delivery
 
 
 @dataclass(slots=True, eq=False)

@@ -8,7 +8,8 @@ from oncue.server.engine.chains import followers, matching
 from oncue.server.engine.changes import RunRow
 from oncue.server.engine.details import from_json
 from oncue.server.engine.runs import lineage
-from oncue.server.engine.state import COMPLETED, HELD, State, Trigger, how_it_ended
+from oncue.server.engine.state import State, Trigger
+from oncue.server.engine.statuses import COMPLETED, HELD, how_it_ended
 from oncue.server.names import bare_name, project_of
 from oncue.server.store.chains import Note, StoredChain
 from oncue.server.times import stamp

@@ -7,7 +7,8 @@ from typing import Any
 
 from oncue.server.engine.chains.followers import FIRES
 from oncue.server.engine.changes import RunRow
-from oncue.server.engine.state import COMPLETED, WORDS, Task, Trigger
+from oncue.server.engine.state import Task, Trigger
+from oncue.server.engine.statuses import COMPLETED, WORDS
 from oncue.server.engine.triggers import scheduled
 from oncue.server.explain import sentences, tasks
 from oncue.server.explain.records import Records

@@ -1,7 +1,8 @@
 """Where a task's notifications stand."""
 
 from oncue.server.engine.alerts import notices
-from oncue.server.engine.state import Outbox, State, Task
+from oncue.server.engine.outboxes import Outbox
+from oncue.server.engine.state import State, Task
 from oncue.server.explain.sentences import capital
 from oncue.server.schedules import show_time
 

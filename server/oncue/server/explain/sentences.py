@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from oncue.server.engine.state import HELD, READY, RUNNING, WORDS, how_it_ended
+from oncue.server.engine.statuses import HELD, READY, RUNNING, WORDS, how_it_ended
 from oncue.server.schedules import show_time
 from oncue.server.times import SECOND
 from oncue.v1 import run_pb2

@@ -15,7 +15,8 @@ from oncue.server.engine.dispatch.waiting import waiting_for
 from oncue.server.engine.persistence import restore, saving
 from oncue.server.engine.queues import trigger_paths
 from oncue.server.engine.runs import approvals, leases
-from oncue.server.engine.state import COMPLETED, FAILED, HELD, READY, WORDS, Agent, Run, State
+from oncue.server.engine.state import Agent, Run, State
+from oncue.server.engine.statuses import COMPLETED, FAILED, HELD, READY, WORDS
 from oncue.server.engine.triggers import events, scheduled
 from oncue.server.errors import Invalid
 from oncue.server.explain import made_up

@@ -9,7 +9,8 @@ from oncue.server.engine.chains import backfills, matching
 from oncue.server.engine.details import from_json
 from oncue.server.engine.queues import gates, requirements
 from oncue.server.engine.runs import lineage
-from oncue.server.engine.state import ABORTED, COMPLETED, FAILED, LOST, OPEN, PAUSED, Task, Trigger, how_it_ended
+from oncue.server.engine.state import Task, Trigger
+from oncue.server.engine.statuses import ABORTED, COMPLETED, FAILED, LOST, OPEN, PAUSED, how_it_ended
 from oncue.server.explain import notifications, sentences, triggers
 from oncue.server.explain.records import Records
 from oncue.server.explain.sentences import capital, indented

@@ -10,7 +10,8 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from oncue.server.engine.alerts import notices
-from oncue.server.engine.state import Notice, Outbox, State
+from oncue.server.engine.outboxes import Notice, Outbox
+from oncue.server.engine.state import State
 from oncue.server.times import MINUTE, SECOND
 
 FIRST_RETRY_PAUSE = SECOND

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from oncue.server.engine.state import COMPLETED, Notice, Outbox, State
+from oncue.server.engine.outboxes import Notice, Outbox
+from oncue.server.engine.state import State
+from oncue.server.engine.statuses import COMPLETED
 from oncue.server.explain.sentences import printable
 from oncue.server.names import bare_name
 from oncue.server.notify.digests import Message

@@ -15,8 +15,8 @@ from typing import Any, TypeVar
 from oncue.server.definitions.model import Plan
 from oncue.server.engine.alerts import notices
 from oncue.server.engine.decisions import note
+from oncue.server.engine.outboxes import Notice, Outbox
 from oncue.server.engine.persistence.saving import Batch
-from oncue.server.engine.state import Notice, Outbox
 from oncue.server.errors import Unavailable
 from oncue.server.explain.notifications import failure
 from oncue.server.notify import messages

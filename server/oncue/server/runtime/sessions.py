@@ -7,7 +7,8 @@ from collections.abc import Callable
 from oncue.server.access import Access, Caller
 from oncue.server.engine.persistence.saving import Batch
 from oncue.server.engine.runs import lifecycle
-from oncue.server.engine.state import FAILED, Agent, Outbound, Run, State
+from oncue.server.engine.state import Agent, Outbound, Run, State
+from oncue.server.engine.statuses import FAILED
 from oncue.server.engine.watches import readings
 from oncue.server.errors import OverLimit, Refusal, Unavailable
 from oncue.server.runtime import job_specs

@@ -14,23 +14,8 @@ from prometheus_client.registry import Collector
 
 from oncue.server.engine.persistence.saving import Batch
 from oncue.server.engine.queues import lanes, usage
-from oncue.server.engine.state import (
-    FAILED,
-    FINAL,
-    HELD,
-    LOST,
-    OPEN,
-    READY,
-    RUNNING,
-    WORDS,
-    Agent,
-    Limit,
-    Queue,
-    Run,
-    State,
-    Task,
-    Watch,
-)
+from oncue.server.engine.state import Agent, Limit, Queue, Run, State, Task, Watch
+from oncue.server.engine.statuses import FAILED, FINAL, HELD, LOST, OPEN, READY, RUNNING, WORDS
 from oncue.server.engine.triggers import events
 from oncue.server.names import bare_name
 from oncue.server.runtime.core import Core

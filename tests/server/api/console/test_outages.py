@@ -12,7 +12,7 @@ from oncue.server.api.operations.admin.sign_in import LINK_SECONDS, Links
 from oncue.server.errors import Unauthenticated
 from tests.support.certificates import write_certificate
 from tests.support.console import press, save
-from tests.support.daemons import daemon
+from tests.support.services.daemons import daemon
 from tests.support.waiting import free_port, program
 
 

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from oncue.client import OncueError
 from tests.support.cluster import Cluster
 from tests.support.console import Visitor, words
-from tests.support.oidc import Provider
+from tests.support.services.oidc import Provider
 from tests.support.waiting import wait_until
 
 ROLES = "cn=data,dc=example:sales=editor, everyone:*=viewer\nops:sales=operator"

@@ -6,7 +6,7 @@ import pytest
 
 from oncue import taskfile
 from oncue.client import OncueError
-from tests.support.web import Web
+from tests.support.services.web import Web
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 
 from oncue.server.engine.chains import backfills, mending
 from oncue.server.engine.runs import firing, lineage
-from oncue.server.engine.state import COMPLETED, FAILED
+from oncue.server.engine.statuses import COMPLETED, FAILED
 from oncue.server.engine.triggers import index
 from oncue.server.errors import Invalid, WrongState
 from oncue.server.times import SECOND

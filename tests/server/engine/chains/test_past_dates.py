@@ -6,7 +6,7 @@ from itertools import permutations
 import pytest
 
 from oncue.server.engine.chains import backfills
-from oncue.server.engine.state import COMPLETED, FAILED
+from oncue.server.engine.statuses import COMPLETED, FAILED
 from oncue.server.times import SECOND
 from tests.support.rig import DAY, HOUR, Rig, at
 

@@ -11,7 +11,7 @@ from random import Random
 import pytest
 
 from oncue.server.engine.chains import joins, matching
-from oncue.server.engine.state import ABORTED, COMPLETED, FAILED
+from oncue.server.engine.statuses import ABORTED, COMPLETED, FAILED
 from tests.support.rig import MINUTE, Rig
 
 NIGHTS = 5

@@ -3,7 +3,7 @@
 import pytest
 
 from oncue.server.engine.runs import approvals, commands
-from oncue.server.engine.state import FAILED
+from oncue.server.engine.statuses import FAILED
 from oncue.server.errors import Denied, Invalid, WrongState
 from tests.support.rig import HOUR, Rig
 

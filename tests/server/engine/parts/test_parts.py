@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from oncue.server.engine.runs import commands
-from oncue.server.engine.state import ABORTED, COMPLETED, FAILED
+from oncue.server.engine.statuses import ABORTED, COMPLETED, FAILED
 from oncue.server.engine.triggers import scheduled
 from oncue.server.times import SECOND
 from oncue.v1.agent_service_pb2 import Answer

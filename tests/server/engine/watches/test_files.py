@@ -4,7 +4,7 @@ import pytest
 
 from oncue.server.engine.persistence.restore import RESTORED_AT
 from oncue.server.engine.runs import commands
-from oncue.server.engine.state import FAILED
+from oncue.server.engine.statuses import FAILED
 from oncue.server.engine.triggers import index
 from oncue.server.engine.watches import assignment, readings, run_inputs
 from oncue.server.times import SECOND

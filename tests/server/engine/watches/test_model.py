@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from oncue.server.engine.queues import pausing
-from oncue.server.engine.state import COMPLETED, DISABLED, FAILED, OPEN
+from oncue.server.engine.statuses import COMPLETED, DISABLED, FAILED, OPEN
 from oncue.server.times import SECOND
 from oncue.v1.reading_pb2 import Listing, Reading
 from tests.support.rig import Rig

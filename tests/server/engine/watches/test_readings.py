@@ -1,5 +1,5 @@
 from oncue.server.engine.runs import approvals
-from oncue.server.engine.state import FAILED, READY
+from oncue.server.engine.statuses import FAILED, READY
 from oncue.server.engine.triggers import index
 from oncue.server.times import SECOND
 from oncue.v1.reading_pb2 import Level

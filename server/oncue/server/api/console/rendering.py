@@ -16,7 +16,7 @@ from oncue.server.api.console.forms import definition, keys, versions
 from oncue.server.api.console.links import link, linked
 from oncue.server.definitions.model import NO_FILE
 from oncue.server.definitions.summaries import as_line
-from oncue.server.engine.state import WORDS
+from oncue.server.engine.statuses import WORDS
 from oncue.server.explain.sentences import capital
 from oncue.server.names import DEFAULT_PROJECT, absolute_name, bare_name, full_name
 from oncue.server.schedules import local_time, show_span, show_time

@@ -7,7 +7,8 @@ from oncue.server.engine.alerts import due_days, notices
 from oncue.server.engine.decisions import note
 from oncue.server.engine.memory import Expectation
 from oncue.server.engine.runs import lineage
-from oncue.server.engine.state import COMPLETED, Run, State, Task
+from oncue.server.engine.state import Run, State, Task
+from oncue.server.engine.statuses import COMPLETED
 from oncue.server.schedules import Timetable, local_time, show_span, show_time
 from oncue.server.times import SECOND
 

@@ -10,8 +10,10 @@ from msgspec.structs import replace
 
 from oncue.server.engine.changes import Row
 from oncue.server.engine.details import from_json, to_json
+from oncue.server.engine.outboxes import Notice, Outbox
 from oncue.server.engine.runs import lineage
-from oncue.server.engine.state import COMPLETED, FAILED, LOST, Notice, Outbox, Run, State, Task, how_it_ended
+from oncue.server.engine.state import Run, State, Task
+from oncue.server.engine.statuses import COMPLETED, FAILED, LOST, how_it_ended
 from oncue.server.times import MINUTE, SECOND
 
 MAX_HOLD = 30 * MINUTE

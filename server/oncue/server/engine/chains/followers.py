@@ -8,7 +8,8 @@ from oncue.server.engine.decisions import decide, note_follower
 from oncue.server.engine.details import Details
 from oncue.server.engine.memory import Outcome
 from oncue.server.engine.runs import firing, lineage
-from oncue.server.engine.state import COMPLETED, FAILED, LOST, Run, State, Trigger
+from oncue.server.engine.state import Run, State, Trigger
+from oncue.server.engine.statuses import COMPLETED, FAILED, LOST
 
 FIRES = {COMPLETED: "after", FAILED: "after_failure", LOST: "after_failure"}
 

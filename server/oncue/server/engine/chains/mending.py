@@ -8,7 +8,8 @@ from oncue.server.engine.changes import RunRow
 from oncue.server.engine.decisions import note_follower
 from oncue.server.engine.details import Details, from_json, plan_parts
 from oncue.server.engine.runs import lifecycle, lineage
-from oncue.server.engine.state import COMPLETED, RUNNING, Run, State, Task, Trigger
+from oncue.server.engine.state import Run, State, Task, Trigger
+from oncue.server.engine.statuses import COMPLETED, RUNNING
 
 NOT_RETRIED = (
     "aborting",

@@ -6,7 +6,8 @@ from oncue.server.definitions.model import ResultPath
 from oncue.server.engine.chains import arrivals, results
 from oncue.server.engine.memory import Outcome
 from oncue.server.engine.runs import lifecycle, lineage
-from oncue.server.engine.state import COMPLETED, FAILED, Ended, Run, State
+from oncue.server.engine.state import Ended, Run, State
+from oncue.server.engine.statuses import COMPLETED, FAILED
 
 MAX_INPUT_BYTES = 1 << 20
 

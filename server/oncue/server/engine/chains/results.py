@@ -11,7 +11,8 @@ from oncue.server.engine.changes import RunRow
 from oncue.server.engine.details import from_json
 from oncue.server.engine.lookups import History, Lookup
 from oncue.server.engine.runs import lineage
-from oncue.server.engine.state import WORDS, Ended, Run, State
+from oncue.server.engine.state import Ended, Run, State
+from oncue.server.engine.statuses import WORDS
 from oncue.server.names import relative_name
 
 MAX_VALUE_BYTES = 64 << 10

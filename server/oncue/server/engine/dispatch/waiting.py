@@ -2,7 +2,8 @@
 
 from oncue.server.engine.queues import gates, requirements
 from oncue.server.engine.runs import leases
-from oncue.server.engine.state import HELD, OPEN, RUNNING, Parts, Run, State
+from oncue.server.engine.state import Parts, Run, State
+from oncue.server.engine.statuses import HELD, OPEN, RUNNING
 from oncue.server.engine.watches import run_inputs
 from oncue.server.schedules import show_time
 

@@ -10,7 +10,8 @@ from itertools import islice
 from oncue.server.engine.dispatch import dispatcher
 from oncue.server.engine.gate import Gate
 from oncue.server.engine.queues import gates, limits, requirements
-from oncue.server.engine.state import READY, Queue, Run, State
+from oncue.server.engine.state import Queue, Run, State
+from oncue.server.engine.statuses import READY
 
 Waits = Mapping[Run, Collection[Run]]  # the runs that each job is waiting for
 

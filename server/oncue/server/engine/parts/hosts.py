@@ -3,7 +3,8 @@
 from oncue.server.engine import timers
 from oncue.server.engine.queues import overlap, requirements
 from oncue.server.engine.runs import lifecycle
-from oncue.server.engine.state import READY, RUNNING, Agent, Run, State
+from oncue.server.engine.state import Agent, Run, State
+from oncue.server.engine.statuses import READY, RUNNING
 from oncue.server.schedules import show_span
 from oncue.server.times import MINUTE, SECOND
 

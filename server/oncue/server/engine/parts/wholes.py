@@ -18,18 +18,8 @@ from oncue.server.engine.lookups import History, Lookup
 from oncue.server.engine.parts import hosts, items
 from oncue.server.engine.queues import requirements
 from oncue.server.engine.runs import lifecycle
-from oncue.server.engine.state import (
-    ABORTED,
-    CANCELLED,
-    COMPLETED,
-    FAILED,
-    RUNNING,
-    Parts,
-    Run,
-    State,
-    Status,
-    Task,
-)
+from oncue.server.engine.state import Parts, Run, State, Task
+from oncue.server.engine.statuses import ABORTED, CANCELLED, COMPLETED, FAILED, RUNNING, Status
 from oncue.server.engine.watches import run_inputs
 from oncue.server.schedules import show_span
 

@@ -9,7 +9,8 @@ from typing import TypeVar, cast
 
 from oncue.server.engine.gate import Gate
 from oncue.server.engine.queues import limits, requirements
-from oncue.server.engine.state import COMPLETED, Run, State, Task, how_it_ended
+from oncue.server.engine.state import Run, State, Task
+from oncue.server.engine.statuses import COMPLETED, how_it_ended
 
 G = TypeVar("G", bound=Gate)
 

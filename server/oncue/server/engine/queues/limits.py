@@ -15,7 +15,8 @@ from oncue.server.definitions.model import LimitDef
 from oncue.server.engine import timers
 from oncue.server.engine.changes import Row
 from oncue.server.engine.gate import NO_RANK, Gate, Line
-from oncue.server.engine.state import ID_MASK, RUNNING, Lane, Limit, Pool, State, Timer
+from oncue.server.engine.state import ID_MASK, Lane, Limit, Pool, State, Timer
+from oncue.server.engine.statuses import RUNNING
 from oncue.server.names import bare_name, project_of
 from oncue.server.schedules import show_span, show_time
 from oncue.server.schedules.hours import end_of_hours

@@ -1,7 +1,8 @@
 """A queue's state as operators set it, and pauses that end by themselves."""
 
 from oncue.server.engine import timers
-from oncue.server.engine.state import OPEN, Queue, State
+from oncue.server.engine.state import Queue, State
+from oncue.server.engine.statuses import OPEN
 from oncue.v1 import queue_pb2
 
 

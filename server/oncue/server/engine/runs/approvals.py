@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from oncue.server.engine.runs import lifecycle
-from oncue.server.engine.state import HELD, READY, WORDS, Run, State, Task
+from oncue.server.engine.state import Run, State, Task
+from oncue.server.engine.statuses import HELD, READY, WORDS
 from oncue.server.errors import Denied, WrongState
 
 

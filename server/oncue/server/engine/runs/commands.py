@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from oncue.server.engine.details import Details
 from oncue.server.engine.runs import approvals, lifecycle
-from oncue.server.engine.state import FINAL, HELD, READY, RUNNING, WORDS, Run, State, Status
+from oncue.server.engine.state import Run, State
+from oncue.server.engine.statuses import FINAL, HELD, READY, RUNNING, WORDS, Status
 from oncue.server.errors import Stale, WrongState
 
 # The statuses in which each step is legal.

@@ -9,7 +9,8 @@ from oncue.server.engine.decisions import decide, note_follower
 from oncue.server.engine.details import NO_DETAILS, Details
 from oncue.server.engine.queues import gates, overlap
 from oncue.server.engine.runs import lifecycle, lineage
-from oncue.server.engine.state import COMPLETED, DISABLED, FAILED, RUNNING, Run, State, Task, Trigger
+from oncue.server.engine.state import Run, State, Task, Trigger
+from oncue.server.engine.statuses import COMPLETED, DISABLED, FAILED, RUNNING
 
 MAX_RUNS_PER_TASK = 250_000
 MAX_RUNS = 1_000_000

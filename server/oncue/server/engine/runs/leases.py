@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from oncue.server.engine.details import from_json
 from oncue.server.engine.runs import lifecycle
-from oncue.server.engine.state import ABORTED, COMPLETED, FAILED, LOST, MAX_REASON, READY, RUNNING, Agent, Run, State
+from oncue.server.engine.state import MAX_REASON, Agent, Run, State
+from oncue.server.engine.statuses import ABORTED, COMPLETED, FAILED, LOST, READY, RUNNING
 from oncue.server.schedules import show_span, show_time
 from oncue.server.times import DAY, MINUTE
 from oncue.v1 import agent_service_pb2

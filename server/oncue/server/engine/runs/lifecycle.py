@@ -7,23 +7,8 @@ from oncue.server.engine.details import Details, to_json
 from oncue.server.engine.gate import Gate
 from oncue.server.engine.queues import gates, lanes, overlap
 from oncue.server.engine.runs import lineage
-from oncue.server.engine.state import (
-    ABORTED,
-    CANCELLED,
-    COMPLETED,
-    FAILED,
-    HELD,
-    LOST,
-    READY,
-    RUNNING,
-    Agent,
-    LastRun,
-    Parts,
-    Run,
-    State,
-    Status,
-    Task,
-)
+from oncue.server.engine.state import Agent, LastRun, Parts, Run, State, Task
+from oncue.server.engine.statuses import ABORTED, CANCELLED, COMPLETED, FAILED, HELD, LOST, READY, RUNNING, Status
 from oncue.server.schedules import show_span
 from oncue.server.times import MINUTE, SECOND
 

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from typing import cast
 
 from oncue.server.engine.details import Details
-from oncue.server.engine.state import COMPLETED, FAILED, RUNNING, Round, Run, State, Task
+from oncue.server.engine.state import Round, Run, State, Task
+from oncue.server.engine.statuses import COMPLETED, FAILED, RUNNING
 
 # What a follower inherits from the run before it.
 INHERITED = ("first", "starters", "joined", "backfill", "dated", "as_of")

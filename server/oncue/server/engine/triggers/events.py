@@ -10,7 +10,8 @@ from oncue.server.engine.decisions import decide
 from oncue.server.engine.details import Details
 from oncue.server.engine.memory import Level
 from oncue.server.engine.runs import lineage
-from oncue.server.engine.state import RUNNING, Run, State, Task, Trigger
+from oncue.server.engine.state import Run, State, Task, Trigger
+from oncue.server.engine.statuses import RUNNING
 from oncue.server.engine.watches import watermarks
 from oncue.server.errors import Invalid
 

@@ -13,7 +13,8 @@ from oncue.server.engine import timers
 from oncue.server.engine.decisions import decide
 from oncue.server.engine.details import NO_DETAILS, Details
 from oncue.server.engine.runs import firing
-from oncue.server.engine.state import COMPLETED, MAX_REASON, Run, State, Trigger
+from oncue.server.engine.state import MAX_REASON, Run, State, Trigger
+from oncue.server.engine.statuses import COMPLETED
 from oncue.server.schedules import Timetable
 from oncue.server.schedules.timetable import JUST_PASSED
 from oncue.server.times import MINUTE, SECOND

@@ -7,7 +7,8 @@ from oncue.server.engine.decisions import decide
 from oncue.server.engine.details import Details
 from oncue.server.engine.memory import View
 from oncue.server.engine.runs import lineage
-from oncue.server.engine.state import MAX_REASON, RUNNING, Agent, State, Trigger
+from oncue.server.engine.state import MAX_REASON, Agent, State, Trigger
+from oncue.server.engine.statuses import RUNNING
 from oncue.server.engine.watches import assignment, checks, files, ledgers, run_inputs, values, views, watermarks
 from oncue.server.engine.watches.run_inputs import Cause
 from oncue.v1.reading_pb2 import Reading

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from oncue.server.engine.memory import View
 from oncue.server.engine.runs import lifecycle, lineage
-from oncue.server.engine.state import COMPLETED, READY, Run, State, Task, Trigger
+from oncue.server.engine.state import Run, State, Task, Trigger
+from oncue.server.engine.statuses import COMPLETED, READY
 from oncue.server.engine.watches import ledgers
 
 _BY_A_PERSON = "cancelled by "  # how the reason of such a run begins

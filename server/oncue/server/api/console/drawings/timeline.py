@@ -8,7 +8,7 @@ from oncue.server.api.console.rendering import duration, task_state
 from oncue.server.api.console.visit import Visit
 from oncue.server.api.operations.runs import run_lists
 from oncue.server.api.operations.tasks import firings, task_info
-from oncue.server.engine.state import WORDS
+from oncue.server.engine.statuses import WORDS
 from oncue.server.errors import NotFound
 from oncue.server.schedules import local_time, show_span, show_time
 from oncue.server.times import DAY, MINUTE

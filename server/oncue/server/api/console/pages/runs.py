@@ -16,7 +16,7 @@ from oncue.server.api.operations.chains import retrying
 from oncue.server.api.operations.registry import OPERATIONS
 from oncue.server.api.operations.runs import control, failures, purging, reading, run_lists
 from oncue.server.api.operations.tasks.why import why
-from oncue.server.engine.state import WORDS
+from oncue.server.engine.statuses import WORDS
 from oncue.server.errors import Invalid, NotFound, Stale
 from oncue.server.schedules import local_time
 from oncue.taskfile import values

@@ -9,7 +9,7 @@ from oncue.server.api.operations import lookups
 from oncue.server.api.operations.chains import reading
 from oncue.server.engine.changes import RunRow
 from oncue.server.engine.details import from_json
-from oncue.server.engine.state import HELD
+from oncue.server.engine.statuses import HELD
 from oncue.server.runtime.core import Core
 from oncue.server.store import chains, history
 from oncue.v1 import run_pb2

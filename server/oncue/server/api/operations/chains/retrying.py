@@ -15,7 +15,8 @@ from oncue.server.engine.chains import mending, rounds
 from oncue.server.engine.changes import RunRow
 from oncue.server.engine.details import from_json
 from oncue.server.engine.runs import firing, lineage
-from oncue.server.engine.state import COMPLETED, Run, State, Task, Trigger
+from oncue.server.engine.state import Run, State, Task, Trigger
+from oncue.server.engine.statuses import COMPLETED
 from oncue.server.errors import Denied, NotFound, OverLimit, Refusal, WrongState
 from oncue.server.names import bare_name, project_of
 from oncue.server.runtime import idempotency

@@ -12,7 +12,8 @@ from oncue.server.engine.chains import results
 from oncue.server.engine.dispatch import agents
 from oncue.server.engine.queues import trigger_paths
 from oncue.server.engine.runs import leases, lineage
-from oncue.server.engine.state import RUNNING, WORDS, Agent, Run
+from oncue.server.engine.state import Agent, Run
+from oncue.server.engine.statuses import RUNNING, WORDS
 from oncue.server.engine.watches import readings
 from oncue.server.errors import Denied, Invalid, NotFound, Stale, Unavailable
 from oncue.server.runtime.core import Core

@@ -8,7 +8,8 @@ from oncue.server.api.operations import lookups
 from oncue.server.api.operations.registry import operation
 from oncue.server.definitions.validation.scope import MAX_SPAN
 from oncue.server.engine.queues import pausing
-from oncue.server.engine.state import DISABLED, HELD, OPEN, PAUSED, READY, RUNNING, Agent, Queue
+from oncue.server.engine.state import Agent, Queue
+from oncue.server.engine.statuses import DISABLED, HELD, OPEN, PAUSED, READY, RUNNING
 from oncue.server.errors import Invalid, Unavailable, WrongState
 from oncue.server.runtime.core import Core
 from oncue.server.schedules import show_time

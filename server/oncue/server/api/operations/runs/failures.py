@@ -6,7 +6,7 @@ from oncue.server import views
 from oncue.server.access import OPERATOR, VIEWER, Caller
 from oncue.server.api.operations import inputs, lookups
 from oncue.server.api.operations.registry import operation
-from oncue.server.engine.state import FAILED, LOST, WORDS
+from oncue.server.engine.statuses import FAILED, LOST, WORDS
 from oncue.server.errors import Invalid, WrongState
 from oncue.server.runtime.core import Core
 from oncue.server.store import failures

@@ -8,7 +8,8 @@ from oncue.server.access import OPERATOR, Caller
 from oncue.server.api.operations import lookups
 from oncue.server.definitions.model import TaskDef
 from oncue.server.engine.dispatch import waiting_jobs
-from oncue.server.engine.state import RUNNING, Run
+from oncue.server.engine.state import Run
+from oncue.server.engine.statuses import RUNNING
 from oncue.server.errors import Denied, Unauthenticated, WrongState
 from oncue.server.names import bare_name, full_name
 from oncue.server.runtime import job_specs

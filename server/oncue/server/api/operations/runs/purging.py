@@ -8,7 +8,7 @@ from oncue.server.api.operations import inputs, lookups
 from oncue.server.api.operations.registry import operation
 from oncue.server.definitions.validation.scope import MAX_SPAN
 from oncue.server.engine.runs import commands
-from oncue.server.engine.state import FINAL, WORDS
+from oncue.server.engine.statuses import FINAL, WORDS
 from oncue.server.errors import Invalid
 from oncue.server.names import project_of
 from oncue.server.runtime.chores import pruner

@@ -11,7 +11,7 @@ from oncue.server.api.operations import lookups
 from oncue.server.api.operations.registry import operation
 from oncue.server.api.operations.runs import from_jobs
 from oncue.server.engine.details import Details, from_json
-from oncue.server.engine.state import RUNNING
+from oncue.server.engine.statuses import RUNNING
 from oncue.server.errors import Denied, Invalid, NotFound
 from oncue.server.runtime.core import Core
 from oncue.server.store import chains, history

@@ -12,7 +12,8 @@ from oncue.server.api.operations import inputs, lookups
 from oncue.server.api.operations.chains import chain_runs
 from oncue.server.api.operations.registry import operation
 from oncue.server.engine.dispatch.waiting import is_in_line
-from oncue.server.engine.state import HELD, READY, RUNNING, WORDS, Run, State
+from oncue.server.engine.state import Run, State
+from oncue.server.engine.statuses import HELD, READY, RUNNING, WORDS
 from oncue.server.errors import Invalid
 from oncue.server.runtime.core import Core
 from oncue.server.store import history

@@ -12,7 +12,8 @@ from oncue.server.engine import loop
 from oncue.server.engine.chains import backfills
 from oncue.server.engine.details import NO_DETAILS, Details
 from oncue.server.engine.runs import firing, lifecycle, lineage
-from oncue.server.engine.state import READY, Run, State, Task
+from oncue.server.engine.state import Run, State, Task
+from oncue.server.engine.statuses import READY
 from oncue.server.errors import Invalid, WrongState
 from oncue.server.names import bare_name
 from oncue.server.runtime import idempotency

@@ -15,7 +15,7 @@ from oncue.server.definitions import TaskDef, one_off
 from oncue.server.engine import loop, one_offs
 from oncue.server.engine.details import Details, shared_details
 from oncue.server.engine.runs import firing, lifecycle
-from oncue.server.engine.state import DISABLED, HELD, READY
+from oncue.server.engine.statuses import DISABLED, HELD, READY
 from oncue.server.errors import Denied, Invalid, OverLimit, WrongState
 from oncue.server.names import full_name
 from oncue.server.runtime import idempotency

@@ -9,7 +9,8 @@ from oncue.server.access import OPERATOR, VIEWER, Caller
 from oncue.server.api.operations import lookups
 from oncue.server.api.operations.fleet.queues import ask_agent
 from oncue.server.api.operations.registry import operation
-from oncue.server.engine.state import FAILED, LOST, Task, Watch
+from oncue.server.engine.state import Task, Watch
+from oncue.server.engine.statuses import FAILED, LOST
 from oncue.server.engine.triggers import index
 from oncue.server.engine.watches import assignment, readings, watermarks
 from oncue.server.errors import Invalid, WrongState

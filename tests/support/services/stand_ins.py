@@ -20,7 +20,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from lxml import etree
 from spnego.channel_bindings import GssChannelBindings
 
-from tests.support.web import Refusal
+from tests.support.services.web import Refusal
 
 NOON = datetime(2026, 1, 2, 12, tzinfo=UTC)
 CLIENT_SECRET = "client-secret-of-the-app"

@@ -4,8 +4,8 @@ import json
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.support.daemons import daemon
 from tests.support.manual import ROOT
+from tests.support.services.daemons import daemon
 from tests.support.waiting import free_port, program
 
 PACKAGES = ROOT / ".tools" / "oidc"

@@ -18,7 +18,7 @@ from types import SimpleNamespace
 import asyncssh
 
 from tests.support.certificates import write_certificate
-from tests.support.daemons import daemon
+from tests.support.services.daemons import daemon
 from tests.support.waiting import free_port, program, wait_until
 
 PASSWORD = "correct-horse-battery"

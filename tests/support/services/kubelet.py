@@ -12,7 +12,7 @@ from base64 import b64decode
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from tests.support.web import Web
+from tests.support.services.web import Web
 
 NODE = "stand-in"
 

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.waiting import program
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 PYTHON = ROOT / ".tools/windows/python.exe"
 
 

@@ -10,10 +10,10 @@ import httpx2
 import yaml
 
 from tests.support.certificates import write_certificate
-from tests.support.daemons import daemon
+from tests.support.services.daemons import daemon
 from tests.support.waiting import free_port, program, wait_until
 
-SHIPPED = Path(__file__).parents[2] / "deploy/kubernetes/jobs"
+SHIPPED = Path(__file__).parents[3] / "deploy/kubernetes/jobs"
 NAMESPACE = "oncue-jobs"
 
 

@@ -7,7 +7,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.support.podman import Runtime, import_busybox, require_root
+from tests.support.services.podman import Runtime, import_busybox, require_root
 from tests.support.waiting import program, wait_until
 
 OPTIONS = """--config-file {0}/daemon.json --data-root {0}/data --exec-root {0}/exec --pidfile {0}/pid

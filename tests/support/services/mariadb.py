@@ -11,7 +11,7 @@ from pathlib import Path
 import pymysql
 import pytest
 
-from tests.support.daemons import daemon
+from tests.support.services.daemons import daemon
 from tests.support.waiting import free_port, program
 
 SMALL = ["--innodb-buffer-pool-size=16M", "--innodb-log-file-size=4M", "--innodb-flush-log-at-trx-commit=0"]
