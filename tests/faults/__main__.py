@@ -19,7 +19,7 @@ parser = argparse.ArgumentParser(
 parser.add_argument("--seed", type=int, default=1, help="chooses the faults, their moments and their lengths")
 parser.add_argument("--runs", type=int, default=100_000, help="that callers ask for; schedules and chains add more")
 parser.add_argument("--faults", type=int, default=200)
-parser.add_argument("--seconds", type=float, default=540, help="over which the runs and faults are spread")
+parser.add_argument("--seconds", type=float, default=900, help="over which the runs and faults are spread")
 parser.add_argument("--agents", type=int, default=4)
 parser.add_argument("--sqlite", action="store_true", help="one server on SQLite, in place of two on PostgreSQL")
 options = parser.parse_args()
