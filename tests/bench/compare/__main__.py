@@ -54,8 +54,8 @@ def run_driver(scheduler, words, peers, postgres, env):
     done = subprocess.run(command, cwd=ROOT, env=os.environ | env, capture_output=True, text=True)
     if dsn:  # Its vacuum would disturb the next entrant.
         postgres.execute(f"DROP DATABASE {dsn.rsplit('/', 1)[1]} WITH (FORCE)")
-    if "raise --lead" in done.stderr and "--lead 30" not in words:
-        return run_driver(scheduler, f"{words} --lead 30", peers, postgres, env)
+    if "raise --lead" in done.stderr and "--lead 15" not in words:
+        return run_driver(scheduler, f"{words} --lead 15", peers, postgres, env)
     return {"error": done.stderr[-3000:]} if done.returncode else json.loads(done.stdout.splitlines()[-1])
 
 
