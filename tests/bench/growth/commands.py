@@ -12,7 +12,7 @@ ONCUE = Path(sys.executable).with_name("oncue")
 COMMANDS = {
     "oncue runs": ([ONCUE, "runs"], 2),
     "oncue fire": ([ONCUE, "fire", "hello"], 2),
-    "import oncue.client": ([sys.executable, "-c", "import oncue.client"], 1.5),
+    "importing Client": ([sys.executable, "-c", "from oncue.client import Client"], 1.5),
 }
 
 

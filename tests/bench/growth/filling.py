@@ -60,7 +60,9 @@ def copy_runs(cluster, first, last, total, *, as_history=False, own=None):
             execute(f"UPDATE runs AS t SET {moving} WHERE t.id <= {last}")
         if sqlalchemy.inspect(connection).has_table("run_params"):  # The server would have indexed them as they came.
             execute("DELETE FROM run_params", f"DELETE FROM settings WHERE name = '{search.INDEXED_UNTIL}'")
-            for run_id, digest in search.params_to_index(connection, 1, last)[0]:
+            with engine.connect() as reading:
+                keys, _ = search.params_to_index(reading, 1, last)
+            for run_id, digest in keys:
                 step = last - first + 1 if run_id >= first else total
                 copies = f"WITH RECURSIVE ids(n) AS (SELECT {run_id} UNION ALL SELECT n + {step} FROM ids WHERE n <= "
                 execute(f"{copies} {total - step}) INSERT INTO run_params SELECT n, {digest} FROM ids")

@@ -98,7 +98,7 @@ def measure(scale, postgres):
         yield Figure(f"filling {count:,} runs", rig.seconds(_fill, large, count), "s")
         few, many = _questions(usual), _questions(large)
         for name in few:
-            yield ratio(name, *rig.medians_in_turn([few[name], many[name]], 7), 2)
+            yield ratio(name, *rig.medians_in_turn([few[name], many[name]], 11), 2)
         ticker = Ticker(large)
         for name, which in {"a twentieth of them": {"queue": "purged"}, "none": {"status": "lost"}}.items():
             with ticker.watching():
