@@ -19,7 +19,6 @@ from tests.support.manual import blocks
 NOW = int(datetime(2027, 1, 1, tzinfo=UTC).timestamp()) * 1_000_000  # its examples' dates lie after this
 READ = "import sys; from oncue import taskfile\nfor name in sys.argv[1:]:\n"
 READ += "    print(taskfile.read(name).definitions.SerializeToString().hex())"
-HAVE_UPGRADE_STEPS = {"oncue agents --forget VALUE"}  # in CHANGELOG.md
 
 
 @pytest.fixture(scope="module")
@@ -59,4 +58,4 @@ def test_every_command_option_and_call_of_the_client_is_still_there(old):
     script = Path(__file__).with_name("interface.py")
     promised = set(python(script, env=old))
     assert {"oncue submit --hold alone", "oncue.client.Client.run(key)", "oncue.client.Run.exit_code"} < promised
-    assert promised - set(python(script)) == HAVE_UPGRADE_STEPS
+    assert promised - set(python(script)) == set()

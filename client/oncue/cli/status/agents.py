@@ -14,22 +14,30 @@ from oncue.client import Client
     "oncue agents --restart web-1 web-2 web-3",
     "oncue agents --forget old-host",
 )
-@click.option("--drain", is_flag=True, help="Give them no new work until --resume. Their runs go on.")
-@click.option("--resume", is_flag=True, help="Give them work again.")
-@click.option("--restart", is_flag=True, help="Restart them in turn on the code now installed, while their runs go on.")
-@click.option("--forget", is_flag=True, help="Forget those that are gone for good. What they held is lost at once.")
-@click.argument("names", nargs=-1, metavar="[AGENT]...")
+@click.option("--drain", multiple=True, metavar="AGENT", help="Give them no new work until --resume. Their runs go on.")
+@click.option("--resume", multiple=True, metavar="AGENT", help="Give them work again.")
+@click.option(
+    "--restart",
+    multiple=True,
+    metavar="AGENT",
+    help="Restart them in turn on the code now installed, while their runs go on.",
+)
+@click.option(
+    "--forget",
+    multiple=True,
+    metavar="AGENT",
+    help="Forget those that are gone for good. What they held is lost at once.",
+)
+@click.argument("more", nargs=-1, metavar="[AGENT]...")
 @json_option
-def agents(names: tuple[str, ...], as_json: bool, **steps: bool) -> None:
-    """List agents, or drain, restart or forget some. Give their names or ids."""
+def agents(more: tuple[str, ...], as_json: bool, **steps: tuple[str, ...]) -> None:
+    """List agents, or drain, restart or forget some. Give their names or ids; more may follow the first."""
     asked = [step for step, given in steps.items() if given]
-    if len(asked) > 1 or (names and not asked):
+    if len(asked) > 1 or (more and not asked):
         raise click.UsageError("Give exactly one of --drain, --resume, --restart and --forget")
     if asked:
-        if not names:
-            raise click.UsageError(f"--{asked[0]} needs the name of an agent")
         client = connect()
-        for name in names:
+        for name in (*steps[asked[0]], *more):
             report(*_steer(client, asked[0], name), as_json)
         return
     found = connect().agents()
