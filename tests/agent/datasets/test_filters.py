@@ -286,3 +286,23 @@ async def test_a_value_that_is_no_time_among_sqlite_s_times_is_an_error(sqlite, 
         await sqlite.ask({"d": {"table": "t"}}, [{"dataset": "d", "where": where}])
     entry = {"dataset": "d", "where": [*where, {"column": "id", "is": "1"}]}
     assert len(rows_of(await sqlite.ask({"d": {"table": "t"}}, [entry]))) == 1
+
+
+@pytest.mark.parametrize("default", ["CURRENT_TIMESTAMP", "(datetime('now'))"])
+async def test_times_that_sqlite_writes_in_utc_are_never_read_in_another_zone(sqlite, default):
+    sqlite.run(
+        f"CREATE TABLE t (at TEXT DEFAULT {default}, local TEXT DEFAULT (datetime('now', 'localtime')))",
+        "CREATE TABLE other (at TEXT)",
+        "INSERT INTO t VALUES ('2026-10-25 11:50:00', '2026-10-25 12:50:00')",
+        "INSERT INTO other VALUES ('2026-10-25 12:50:00')",
+    )
+
+    async def recent(column="at", **dataset):
+        entry = {"dataset": "d", "where": [{"column": column, "newer_than": "900s"}]}
+        return len(rows_of(await sqlite.ask({"d": dataset}, [entry])))
+
+    for source in ({"table": "t"}, {"query": "SELECT * FROM T"}):
+        with pytest.raises(JobError, match="give the dataset `timezone: UTC`"):
+            await recent(**source)
+        assert await recent(**source, timezone="UTC") == 1
+    assert await recent("local", table="t") == await recent(table="other") == 1

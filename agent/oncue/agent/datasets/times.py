@@ -68,6 +68,11 @@ def at(instant: int, zone: tzinfo = UTC) -> datetime:
     return (_UTC_EPOCH + _MICROSECOND * instant).astimezone(zone)
 
 
+def is_utc(zone: tzinfo) -> bool:
+    """Whether it has no offset in winter or summer, whatever its name."""
+    return not any(datetime(datetime.now().year, month, 1, tzinfo=zone).utcoffset() for month in (1, 7))
+
+
 def wall(instant: int, zone: tzinfo = UTC) -> datetime:
     return at(instant, zone).replace(tzinfo=None)
 

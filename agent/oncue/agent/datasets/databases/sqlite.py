@@ -32,6 +32,7 @@ _DECLARED = {
     "JSON": Kind.JSON,
 }
 _DATE_SHAPE = "'[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*'"
+_UTC_NOW = re.compile(r"(?!.*localtime).*(current_timestamp|'now'|datetime\(\))", re.IGNORECASE | re.DOTALL)
 
 
 def _storable(value: object) -> object:
@@ -46,6 +47,7 @@ class SQLite(Database):
 
     def __init__(self, link: sqlalchemy.Connection) -> None:
         super().__init__(link)
+        self._utc_columns: set[str] = set()
         self._tests: list[Callable[[object], bool]] = []
         self.driver.create_function("oncue_holds", 2, self._holds, deterministic=True)
 
@@ -65,7 +67,20 @@ class SQLite(Database):
         self.execute(f"CREATE TEMP VIEW oncue_shape AS SELECT * FROM {select}")
         declared = self.execute("SELECT type FROM pragma_table_info('oncue_shape', 'temp')").scalars().all()
         self.execute("DROP VIEW temp.oncue_shape")
+        self._utc_columns |= self._filled_with_utc(source)
         return [self._column(name, type_name.upper()) for name, type_name in zip(names, declared, strict=True)]
+
+    def _filled_with_utc(self, source: str) -> set[str]:
+        """The columns whose default is the present in UTC, of the tables that this SQL names."""
+        defaults = self.execute(
+            "SELECT t.name, c.name, c.dflt_value FROM sqlite_master AS t, pragma_table_info(t.name) AS c "
+            "WHERE t.type = 'table' AND t.rootpage > 0 AND c.dflt_value IS NOT NULL"
+        )
+        return {
+            column
+            for table, column, default in defaults
+            if _UTC_NOW.match(default) and re.search(rf"\b{re.escape(table)}\b", source, re.IGNORECASE)
+        }
 
     def _column(self, name: str, declared: str) -> Column:
         kind = next((kind for pattern, kind in _DECLARED.items() if re.search(pattern, declared)), Kind.ANY)
@@ -106,6 +121,11 @@ class SQLite(Database):
         return all_of([f"{sql} {maybe}", any_of([f"{sql} {surely} AND {sql} GLOB {_DATE_SHAPE}", asked])])
 
     def check_type(self, check: Check, column: Column, rows: str, others: str) -> None:
+        if check.moments and column.name in self._utc_columns and not times.is_utc(check.zone):
+            raise JobError(
+                f'SQLite fills the column "{column.name}" with times in UTC, but they would be read in {check.zone}: '
+                "give the dataset `timezone: UTC`"
+            )
         # These conditions pass over values of a wrong type, which would look as if no row matched.
         values = f"SELECT {column.sql} {rows} AND {column.sql} <> ''"
         if check.op == "in":
