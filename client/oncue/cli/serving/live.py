@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
+from functools import lru_cache
 
 import click
 
@@ -144,13 +144,18 @@ class LiveRuns:
 
 
 def _line(run: Run, text: str) -> str:
-    # time.strftime reads a coarse clock, by which a run can seem to start before its second.
-    name = click.style(harmless(run.task if run.task and not run.part_of else title(run)), bold=True)
-    return f"{click.style(datetime.now().strftime('%H:%M:%S'), dim=True)} {name} #{run.id} {text}"
+    # By itself time.strftime reads a coarse clock, by which a run can seem to start before its second.
+    return f"{_heading(int(time.time()), run.task if run.task and not run.part_of else title(run))} #{run.id} {text}"
+
+
+@lru_cache(256)
+def _heading(second: int, name: str) -> str:
+    clock = time.strftime("%H:%M:%S", time.localtime(second))
+    return f"{click.style(clock, dim=True)} {click.style(harmless(name), bold=True)}"
 
 
 def _status_line(run: Run) -> str:
-    span = f" after {took(run)}" if run.finished and took(run) else ""
+    span = f" after {length}" if run.finished and (length := took(run)) else ""
     return _line(run, coloured(run.status) + span + (f": {harmless(text)}" if (text := detail(run)) else ""))
 
 

@@ -9,11 +9,13 @@ from oncue.server import views
 from oncue.server.engine.persistence.saving import Batch
 from oncue.server.engine.runs import lineage
 from oncue.server.engine.state import State
+from oncue.server.times import SECOND
 from oncue.v1 import run_pb2
 from oncue.v1.run_service_pb2 import RunOutput
 
 # Describing runs costs more than running them, so a flood is passed on as a count.
 MAX_IN_A_COMMIT = 100
+MAX_IN_A_BURST, MAX_A_SECOND_AFTER_IT = 6000, 1000
 MAX_UNREAD = 2000
 MAX_UNREAD_BYTES = 2 << 20
 MAX_OUTPUT_OF_AN_ATTEMPT = 256 << 10
@@ -66,6 +68,7 @@ class Feeds:
         self._by_run: dict[int, set[asyncio.Event]] = {}
         self._by_chain: dict[int, set[asyncio.Event]] = {}
         self._feeds: set[RunFeed] = set()
+        self._allowance, self._allowance_at = 0.0, 0
 
     @property
     def has_waiters(self) -> bool:
@@ -93,7 +96,7 @@ class Feeds:
         if not self._feeds:
             return NO_NEWS
         output, size = _output_of(batch) if any(feed.with_output for feed in self._feeds) else ({}, 0)
-        changes, described = [], batch.runs[:MAX_IN_A_COMMIT]
+        changes, described = [], batch.runs[: self._may_describe(len(batch.runs), state.now)]
         for run in described:
             changes.append(Change(run.task.definition.project, views.live_run(state, run), output.pop(run.id, ())))
             size += len(run.details_json) + len(run.result)
@@ -101,6 +104,14 @@ class Feeds:
             if unchanged := state.runs.get(run_id):
                 changes.append(Change(unchanged.task.definition.project, None, pieces))
         return News(changes, len(batch.runs) - len(described), size)
+
+    def _may_describe(self, count: int, now: int) -> int:
+        """A token bucket. It always lets one change through, which tells followers that there were more."""
+        earned = max(0, now - self._allowance_at) / SECOND * MAX_A_SECOND_AFTER_IT
+        allowance = min(self._allowance + earned, MAX_IN_A_BURST)
+        allowed = min(count, MAX_IN_A_COMMIT, max(1, int(allowance)))
+        self._allowance, self._allowance_at = max(0, allowance - allowed), now
+        return allowed
 
     def announce(self, batch: Batch, news: News) -> None:
         if self._by_run:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,12 +18,10 @@ class Reserve:
     def refill(self) -> None:
         """Makes it about as large as the store and its log, unless that would take most of the free space."""
         with suppress(OSError), open(os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab") as file:
-            missing = (
-                min(MIN_BYTES + sum(path.stat().st_size for path in self._files if path.exists()), MAX_BYTES)
-                - file.tell()
-            )
-            if MIN_BYTES <= missing < shutil.disk_usage(self._path).free // 2:
-                file.write(os.urandom(missing))  # zeros would take no room on a file system that compresses
+            wanted = min(MIN_BYTES + sum(path.stat().st_size for path in self._files if path.exists()), MAX_BYTES)
+            missing = wanted - file.tell()
+            if sys.platform == "linux" and MIN_BYTES <= missing < shutil.disk_usage(self._path).free // 2:
+                os.posix_fallocate(file.fileno(), 0, wanted)  # writing it out would hold up the commits beside it
 
     def remove(self) -> None:
         self._path.unlink(missing_ok=True)
