@@ -141,9 +141,6 @@ class Session:
             self._supervisor.renew(message.heard)
             self._unanswered_since = 0
             self._heard.set()
-        if message.stored:
-            self._stored = message.stored
-            self._reports.stored(message.stored)
         if message.forget_paths:
             self._paths.forget(message.forget_paths)
         if message.watch_paths and not self._policy.only_images:
@@ -169,6 +166,9 @@ class Session:
         if message.restart:
             self._restart()
         self._supervisor.flush()  # gRPC would use the loop's next turn first.
+        if message.stored:  # Last, so that new jobs start while the files of old ones are removed.
+            self._stored = message.stored
+            self._reports.stored(message.stored)
 
     async def _send_messages(self, stream: Any) -> None:
         """Sends whatever gathered while the last message was on its way."""
