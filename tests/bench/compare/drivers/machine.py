@@ -1,8 +1,8 @@
 """No scheduler: what the machine can do. One job is a commit to SQLite and then the job; many share its cores."""
 
-import multiprocessing
 import os
 import sqlite3
+from concurrent.futures import ProcessPoolExecutor
 
 from tests.bench.compare.driver import main
 from tests.bench.compare.jobs import run_job
@@ -19,7 +19,7 @@ def _run_on(core, kind, n):
 
 class Machine(Peer):
     def start_workers(self):
-        self.pool = multiprocessing.Pool(len(CORES))
+        self.pool = ProcessPoolExecutor(len(CORES))  # multiprocessing.Pool would replace those that are ended.
         self.store = sqlite3.connect(self.dir / "jobs.db", isolation_level=None)
         self.store.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE jobs (kind)")
 
@@ -32,7 +32,8 @@ class Machine(Peer):
             self.submit("hop")
 
     def submit_many(self, kind, n):
-        self.pool.starmap(_run_on, [(core, kind, len(range(i, n, len(CORES)))) for i, core in enumerate(CORES)], 1)
+        shares = [len(range(i, n, len(CORES))) for i in range(len(CORES))]
+        list(self.pool.map(_run_on, CORES, [kind] * len(CORES), shares))
 
     def recorded(self, n):
         return True
