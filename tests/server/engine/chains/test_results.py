@@ -2,6 +2,7 @@
 
 import pytest
 
+from oncue.server.engine.chains import results
 from oncue.server.engine.runs import approvals, commands
 from oncue.server.engine.statuses import FAILED
 from oncue.server.errors import Denied, Invalid, WrongState
@@ -137,3 +138,16 @@ def test_a_waiting_run_is_held_when_its_task_begins_to_need_approval():
     rig.apply("tasks: {job: {run: x, approval: {not_by_starter: true}}}")
     rig.connect("agent")
     assert run.awaits_approval and not rig.running
+
+
+def test_results_stay_at_hand_for_a_backlog_of_chains_and_go_when_it_has_cleared(monkeypatch):
+    monkeypatch.setattr(results, "MAX_RECENT", 5)
+    rig = Rig("tasks: {a: {run: x, overlap: allow}, b: {run: x, triggers: [{after: a}]}}")
+    first = [rig.request("a") for _ in range(20)]
+    for run in first:
+        rig.finish(run)
+    assert len(rig.state.recent) == 20
+    for _ in first:
+        rig.finish("b")
+    rig.play("a")
+    assert len(rig.state.recent) == 5 + results.MORE_FOR_A_CHAIN

@@ -17,9 +17,10 @@ from oncue.server.names import relative_name
 
 MAX_VALUE_BYTES = 64 << 10
 MAX_RESULT_FOR_A_PART = 8 << 10
-# A follower nearly always asks for what has only just ended, so that is kept at hand.
-MAX_RECENT = 10_000
-MAX_RECENT_BYTES = 32 << 20
+# A follower nearly always asks for what has only just ended, so that is kept at hand. In a backlog that lies
+# further back, so more is kept for each chain that is under way: a query for each run would be five times slower.
+MAX_RECENT, MORE_FOR_A_CHAIN = 10_000, 4
+MAX_RECENT_BYTES, ENTRY_BYTES = 32 << 20, 250
 
 
 class BadResultError(Exception):
@@ -28,10 +29,15 @@ class BadResultError(Exception):
 
 def remember(state: State, run: Run) -> None:
     upstream = lineage.upstream_of(run.trigger, run.details)
-    state.recent[run.id] = Ended(run.id, run.task.definition.name, run.status, run.reason, run.result, upstream)
-    state.recent_bytes += len(run.result)
-    while len(state.recent) > MAX_RECENT or state.recent_bytes > MAX_RECENT_BYTES:
-        state.recent_bytes -= len(state.recent.popitem(last=False)[1].result)
+    new = state.recent[run.id] = Ended(run.id, run.task.definition.name, run.status, run.reason, run.result, upstream)
+    state.recent_bytes += _size(new)
+    most = MAX_RECENT + MORE_FOR_A_CHAIN * len(state.chains)
+    while len(state.recent) > most or state.recent_bytes > MAX_RECENT_BYTES:
+        state.recent_bytes -= _size(state.recent.popitem(last=False)[1])
+
+
+def _size(run: Ended) -> int:
+    return ENTRY_BYTES + len(run.reason) + len(run.result)
 
 
 def ended(row: RunRow) -> Ended:
