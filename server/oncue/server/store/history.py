@@ -104,6 +104,9 @@ def newest_runs(
             for one in projects
         )
         return _first(heapq.merge(*each, reverse=True), limit)
+    if connection.dialect.name == "postgresql":
+        # Its planner takes each `+ 0` for a rare match, and would read and sort all runs rather than follow an index.
+        connection.exec_driver_sql("SET LOCAL enable_sort = off; SET LOCAL jit = off")
     narrow = projects is not None and bool(narrowing.agent or narrowing.params)
     where: list[Any] = run_filters(task, "" if task and status else queue, None if narrow else projects)
     if narrow:
