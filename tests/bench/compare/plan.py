@@ -116,7 +116,7 @@ JOBS = {
         "Single calls a second, from 32 callers", "submit", {"oncue": "", "oncue 0.1.0": ""}, {"pgqueuer": ""}
     ),
     "idle": Job(
-        "Memory (PSS) with 10,000 idle schedules, without PostgreSQL",
+        "Idle memory (PSS), without PostgreSQL",
         "idle",
         "pss_mb",
         "MB",
