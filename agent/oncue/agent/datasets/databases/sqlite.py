@@ -5,7 +5,7 @@ bound, and values of an unexpected type. A unary plus keeps SQLite from converti
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime, tzinfo
 from decimal import Decimal
 from typing import Any
@@ -72,7 +72,7 @@ class SQLite(Database):
 
     def _filled_with_utc(self, source: str) -> set[str]:
         """The columns whose default is the present in UTC, of the tables that this SQL names."""
-        defaults = self.execute(
+        defaults: Iterable[Sequence[str]] = self.execute(
             "SELECT t.name, c.name, c.dflt_value FROM sqlite_master AS t, pragma_table_info(t.name) AS c "
             "WHERE t.type = 'table' AND t.rootpage > 0 AND c.dflt_value IS NOT NULL"
         )
