@@ -162,8 +162,9 @@ def _make(
             for earlier in rivals:
                 if not (earlier.awaits and earlier in lineage.stalled(state, earlier.chain)):
                     return decide(state, owner, "overlap", f"run {earlier.id} had not finished", at=at)
-        for earlier in list(rivals):
-            stop = lifecycle.abort if earlier.status == RUNNING else lifecycle.cancel
-            stop(state, earlier, f"replaced by run {state.next_run_id}")
+        else:
+            for earlier in list(rivals):
+                stop = lifecycle.abort if earlier.status == RUNNING else lifecycle.cancel
+                stop(state, earlier, f"replaced by run {state.next_run_id}")
     owner.last_decision = None
     return lifecycle.create(state, task, label, due_at, details, chain=chain)
