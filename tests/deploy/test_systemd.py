@@ -17,7 +17,7 @@ from tests.support.waiting import program, wait_until
 # It runs as a unit, and leaves what it saw in /out.
 SCENARIO = """
 set -eu
-trap 'touch /out/ended' EXIT
+trap 'systemctl status oncue-server oncue-agent || true; touch /out/ended' EXIT
 exec > /out/log 2>&1
 export PATH=/opt/oncue/bin:/usr/bin:/bin ONCUE_DATA_DIR=/var/lib/oncue
 wait_for() { until "$@" > /dev/null 2>&1; do sleep 0.2; done; }
@@ -94,6 +94,7 @@ def make_root(root):
 def sandbox(root, group):
     words = [program("bwrap"), "--die-with-parent", "--as-pid-1", "--clearenv", "--dev", "/dev", "--proc", "/proc"]
     words += [f"--unshare-{name}" for name in ("pid", "net", "uts", "ipc", "cgroup")]
+    words += ["--tmpfs", "/tmp"]  # systemd builds a unit's private /dev there
     code = {str(ROOT), sys.prefix, sys.base_prefix, *filter(os.path.isdir, sys.path)}
     for name in ("etc", "opt", "var", "out"):
         words += ["--bind", root / name, f"/{name}"]
