@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 from oncue.app import App, ArgumentError, RunFailedError, current_run
 from oncue.app.conversion import Converter
 from oncue.app.signatures import MAX_ARGUMENT_BYTES
+from oncue.client import NotFoundError
 from oncue.server.api.operations.inputs import MAX_PARAM_BYTES
 
 
@@ -155,6 +156,15 @@ def test_missing_unknown_and_surplus_arguments_are_named():
         with app.inline() as runs, pytest.raises(ArgumentError, match=words):
             call()
         assert not runs
+
+
+def test_a_handle_reads_only_a_run_of_its_own_task():
+    with app.inline():
+        run = total.enqueue([])
+        assert total.handle(run.id).get() == run.get()
+        for handle in (halve.handle(run.id), total.handle(run.id + 1)):
+            with pytest.raises(NotFoundError, match=f"task {handle.task} has no run"):
+                handle.get()
 
 
 def test_the_limit_on_arguments_is_the_servers():

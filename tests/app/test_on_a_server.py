@@ -281,3 +281,17 @@ def test_a_job_goes_on_waiting_through_a_restart_of_the_server(jobs, cluster):
     cluster.server.restart()
     cluster.client.release(held.id)
     assert run.get(timeout=120) == 42
+
+
+def test_a_handle_refuses_at_once_a_run_that_is_not_its_tasks(jobs, cluster, monkeypatch):
+    held, whole = jobs.double.options(hold=True).enqueue(1), jobs.square.enqueue()
+    assert jobs.square.handle(whole.id).get(timeout=60) == [1, 4, 9]
+    for run in (held, cluster.client.runs(parts_of=whole.id)[0]):
+        with pytest.raises(NotFoundError, match=f"task square has no run {run.id}"):
+            jobs.square.handle(run.id).get(timeout=5)
+        with pytest.raises(NotFoundError, match="task square has no run"):
+            asyncio.run(jobs.square.handle(run.id).get_async(timeout=5))
+    cluster.client.cancel(held.id)
+    monkeypatch.setenv("ONCUE_PROJECT", "another")
+    with pytest.raises(NotFoundError, match="task square has no run"):
+        jobs.square.handle(whole.id).get()

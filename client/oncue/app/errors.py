@@ -1,6 +1,6 @@
 """What `oncue.app` raises, besides the client's errors."""
 
-from oncue.client.errors import InvalidError, OncueError
+from oncue.client.errors import InvalidError, NotFoundError, OncueError
 
 
 class ArgumentError(InvalidError, TypeError):
@@ -24,3 +24,8 @@ class RunFailedError(OncueError):
         ending = self.status if self.status == "failed" else f"was {self.status}"
         summary = f"run {self.run_id} of {self.task} {ending}" + (f": {self.reason}" if self.reason else "")
         return f"{summary}\n\n{self.output.rstrip()}" if self.output.strip() else summary
+
+
+def no_such_run(task: str, run_id: int) -> NotFoundError:
+    """It does not say whose the run is, since the id may come from a visitor to a web page."""
+    return NotFoundError(f"task {task} has no run {run_id}")

@@ -12,10 +12,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from oncue.app.context import CurrentRun, Scope
-from oncue.app.errors import RunFailedError
+from oncue.app.errors import RunFailedError, no_such_run
 from oncue.app.handles import Timeout
 from oncue.app.tasks import AnyTask, Options, Params
-from oncue.client.errors import NotFoundError
 
 
 @dataclass
@@ -71,9 +70,9 @@ class Inline:
             ids.append(run.id)
             yield run
 
-    def result(self, run_id: int, timeout: Timeout) -> str:
-        if not 0 < run_id <= len(self.runs):
-            raise NotFoundError(f"there is no run {run_id}")
+    def result(self, run_id: int, timeout: Timeout, of: str) -> str:
+        if of and not (0 < run_id <= len(self.runs) and self.runs[run_id - 1].task == of):
+            raise no_such_run(of, run_id)
         run = self.runs[run_id - 1]
         self._asked_for.add(run_id)
         if error := run.error:
@@ -83,13 +82,13 @@ class Inline:
             ) from error
         return run.result
 
-    async def result_async(self, run_id: int, timeout: Timeout) -> str:
-        return self.result(run_id, timeout)
+    async def result_async(self, run_id: int, timeout: Timeout, of: str) -> str:
+        return self.result(run_id, timeout, of)
 
     def raise_unseen_failure(self) -> None:
         for run in self.runs:
             if run.id not in self._asked_for:
-                self.result(run.id, None)
+                self.result(run.id, None, "")
 
 
 @contextmanager

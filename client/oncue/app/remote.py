@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
 from oncue.app.context import Scope
-from oncue.app.errors import RunFailedError
+from oncue.app.errors import RunFailedError, no_such_run
 from oncue.app.handles import Timeout
 from oncue.app.tasks import AnyTask, Options, Params
 from oncue.client import AsyncClient, Client, NotFoundError, RefusedError, Run
@@ -42,19 +42,28 @@ class Remote:
         except NotFoundError as error:
             raise _not_applied(error) from None
 
-    def result(self, run_id: int, timeout: Timeout) -> str:
+    def result(self, run_id: int, timeout: Timeout, of: str) -> str:
         client = self._client(Client, None)
+        if of:
+            self._check(client.get_run(run_id), of)
         run = client.wait(run_id, timeout=timeout)
         if not run.ok:
             raise _failure(run, client.output(run_id, attempt=run.attempt))
         return run.message.result
 
-    async def result_async(self, run_id: int, timeout: Timeout) -> str:
+    async def result_async(self, run_id: int, timeout: Timeout, of: str) -> str:
         client = self._client(AsyncClient, asyncio.get_running_loop())
+        if of:
+            self._check(await client.get_run(run_id), of)
         run = await client.wait(run_id, timeout=timeout)
         if not run.ok:
             raise _failure(run, await client.output(run_id, attempt=run.attempt))
         return run.message.result
+
+    def _check(self, run: Run, task: str) -> None:
+        project = self._project or os.environ.get("ONCUE_PROJECT")
+        if run.task != task or run.part_of or (project and run.project != project):
+            raise no_such_run(task, run.id)
 
     def _client(self, kind: type[C], loop: asyncio.AbstractEventLoop | None) -> C:
         """Inside a job it acts as that job, unless the app has a token of its own."""

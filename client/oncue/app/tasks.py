@@ -119,10 +119,13 @@ class Task(Enqueuer[P, R], Generic[P, R, Returned]):
         return Enqueuer(self, Options(at, priority, hold, key))
 
     def handle(self, run_id: int) -> RunHandle[R]:
-        """For a run that was enqueued elsewhere, such as in an earlier web request."""
+        """For a run that was enqueued elsewhere, such as in an earlier web request.
+
+        Its `get` raises NotFoundError if that is not a run of this task.
+        """
         if not isinstance(run_id, int):
             raise ArgumentError(f"a run's id is an int, not {run_id!r}")
-        return self._handles(self.backend(), [run_id])[0]
+        return RunHandle(run_id, self.name, self.signature, self.backend(), of=self.name)
 
     def __reduce__(self) -> str:
         """Pickles it by name, as a function is, so that `multiprocessing` can call it."""
