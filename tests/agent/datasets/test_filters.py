@@ -293,6 +293,7 @@ async def test_times_that_sqlite_writes_in_utc_are_never_read_in_another_zone(sq
     sqlite.run(
         f"CREATE TABLE t (at TEXT DEFAULT {default}, local TEXT DEFAULT (datetime('now', 'localtime')))",
         "CREATE TABLE other (at TEXT)",
+        "CREATE VIEW IF NOT EXISTS seen AS SELECT * FROM t",
         "INSERT INTO t VALUES ('2026-10-25 11:50:00', '2026-10-25 12:50:00')",
         "INSERT INTO other VALUES ('2026-10-25 12:50:00')",
     )
@@ -301,8 +302,10 @@ async def test_times_that_sqlite_writes_in_utc_are_never_read_in_another_zone(sq
         entry = {"dataset": "d", "where": [{"column": column, "newer_than": "900s"}]}
         return len(rows_of(await sqlite.ask({"d": dataset}, [entry])))
 
-    for source in ({"table": "t"}, {"query": "SELECT * FROM T"}):
+    for source in ({"table": "t"}, {"table": "seen"}, {"query": "SELECT * FROM T"}):
         with pytest.raises(JobError, match="give the dataset `timezone: UTC`"):
             await recent(**source)
         assert await recent(**source, timezone="UTC") == 1
     assert await recent("local", table="t") == await recent(table="other") == 1
+    assert await recent(query="SELECT other.at FROM other, t") == await recent(query="SELECT t.at FROM other AS t") == 1
+    assert await recent("renamed", query="SELECT at AS renamed FROM t") == 0

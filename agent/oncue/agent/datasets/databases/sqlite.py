@@ -5,7 +5,8 @@ bound, and values of an unexpected type. A unary plus keeps SQLite from converti
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+import sqlite3
+from collections.abc import Callable
 from datetime import date, datetime, tzinfo
 from decimal import Decimal
 from typing import Any
@@ -47,7 +48,6 @@ class SQLite(Database):
 
     def __init__(self, link: sqlalchemy.Connection) -> None:
         super().__init__(link)
-        self._utc_columns: set[str] = set()
         self._tests: list[Callable[[object], bool]] = []
         self.driver.create_function("oncue_holds", 2, self._holds, deterministic=True)
 
@@ -67,20 +67,7 @@ class SQLite(Database):
         self.execute(f"CREATE TEMP VIEW oncue_shape AS SELECT * FROM {select}")
         declared = self.execute("SELECT type FROM pragma_table_info('oncue_shape', 'temp')").scalars().all()
         self.execute("DROP VIEW temp.oncue_shape")
-        self._utc_columns |= self._filled_with_utc(source)
         return [self._column(name, type_name.upper()) for name, type_name in zip(names, declared, strict=True)]
-
-    def _filled_with_utc(self, source: str) -> set[str]:
-        """The columns whose default is the present in UTC, of the tables that this SQL names."""
-        defaults: Iterable[Sequence[str]] = self.execute(
-            "SELECT t.name, c.name, c.dflt_value FROM sqlite_master AS t, pragma_table_info(t.name) AS c "
-            "WHERE t.type = 'table' AND t.rootpage > 0 AND c.dflt_value IS NOT NULL"
-        )
-        return {
-            column
-            for table, column, default in defaults
-            if _UTC_NOW.match(default) and re.search(rf"\b{re.escape(table)}\b", source, re.IGNORECASE)
-        }
 
     def _column(self, name: str, declared: str) -> Column:
         kind = next((kind for pattern, kind in _DECLARED.items() if re.search(pattern, declared)), Kind.ANY)
@@ -121,7 +108,7 @@ class SQLite(Database):
         return all_of([f"{sql} {maybe}", any_of([f"{sql} {surely} AND {sql} GLOB {_DATE_SHAPE}", asked])])
 
     def check_type(self, check: Check, column: Column, rows: str, others: str) -> None:
-        if check.moments and column.name in self._utc_columns and not times.is_utc(check.zone):
+        if check.moments and not times.is_utc(check.zone) and self._is_filled_with_utc(column, rows):
             raise JobError(
                 f'SQLite fills the column "{column.name}" with times in UTC, but they would be read in {check.zone}: '
                 "give the dataset `timezone: UTC`"
@@ -133,6 +120,25 @@ class SQLite(Database):
         elif check.moments:
             strays = f"(typeof({column.sql}) <> 'text' OR {column.sql} NOT GLOB {_DATE_SHAPE})"
             check.holds(self.execute(f"{values} AND {others} AND {strays} LIMIT 1").scalar())
+
+    def _is_filled_with_utc(self, column: Column, rows: str) -> bool:
+        """Whether `rows` read a table's column of that name whose default is the present in UTC."""
+        tables: set[str] = set()
+
+        def note(action: int, table: str, name: str, *_: object) -> int:
+            if action == sqlite3.SQLITE_READ and name.lower() == column.name.lower():
+                tables.add(table)
+            return sqlite3.SQLITE_OK
+
+        # As it prepares a statement, SQLite asks leave to read each column, also behind a view.
+        self.driver.set_authorizer(note)
+        try:
+            self.execute(f"SELECT {column.sql} {rows} LIMIT 0").close()
+        finally:
+            self.driver.set_authorizer(None)
+        query = "SELECT dflt_value FROM pragma_table_info({}) WHERE name = {} COLLATE NOCASE"
+        defaults = (self.execute(query.format(self.bind(table), self.bind(column.name))).scalar() for table in tables)
+        return any(_UTC_NOW.match(default or "") for default in defaults)
 
     def cell(self, column: Column, value: object, zone: tzinfo) -> object:
         cell: Any = super().cell(column, value, zone)
