@@ -26,7 +26,6 @@ from oncue.v1 import run_service_pb2 as pb
 class _Wanted(NamedTuple):
     task: Task
     due_at: int  # 0 is now, here and in `not_before`
-    details: Details  # without the parameters
     not_before: int
     priority: int  # 0 is the task's
     hold: bool
@@ -47,8 +46,8 @@ async def begin_run_task(core: Core, caller: Caller, request: pb.RunTaskRequest)
     if earlier := await core.keys.earlier_answer(key):
         return await repeated_run(core, earlier)
     job = from_jobs.run_of(core, caller)
-    wanted = _want(core, caller, job, request)
-    task, details = wanted.task, _with_params(wanted, request.params)
+    wanted, details = _want(core, caller, job, request)
+    task, details = wanted.task, _with_params(wanted.task, details, request.params)
     with core.command() as state:
         made = _make(state, job, wanted, details)
         if isinstance(made, str):
@@ -97,33 +96,36 @@ async def run_tasks(core: Core, caller: Caller, request: pb.RunTasksRequest) -> 
 def _want_each(
     core: Core, caller: Caller, job: Run | None, requests: Iterable[pb.RunTaskRequest]
 ) -> list[tuple[_Wanted, Details]]:
-    """Requests usually differ only in their parameters, so the rest is checked once. Equal ones share their details."""
+    """Requests usually differ only in their parameters, so the rest is checked once. Equal ones share their details.
+
+    It uses the requests up: taking the parameters out of one is the quickest way to compare the rest.
+    """
     by_request: dict[bytes, tuple[_Wanted, Details]] = {}
-    by_options: dict[bytes, _Wanted] = {}
+    by_rest: dict[bytes, tuple[_Wanted, Details]] = {}
     found = []
     for request in requests:
-        data = request.SerializeToString()
-        if data not in by_request:
+        whole = request.SerializeToString()
+        if whole not in by_request:
             params = request.params
             given = {name: params[name] for name in params}
             params.clear()
-            options = request.SerializeToString()
-            if options not in by_options:
-                by_options[options] = _want(core, caller, job, request)
-            by_request[data] = by_options[options], _with_params(by_options[options], given)
-        found.append(by_request[data])
+            rest = request.SerializeToString()
+            if rest not in by_rest:
+                by_rest[rest] = _want(core, caller, job, request)
+            wanted, details = by_rest[rest]
+            by_request[whole] = wanted, _with_params(wanted.task, details, given)
+        found.append(by_request[whole])
     return found
 
 
-def _with_params(wanted: _Wanted, given: Mapping[str, str]) -> Details:
-    definition = wanted.task.definition
-    if given or definition.param_rules:
-        return wanted.details | {"params": inputs.task_params(definition, given)}
-    return wanted.details
+def _with_params(task: Task, details: Details, given: Mapping[str, str]) -> Details:
+    if given or task.definition.param_rules:
+        return details | {"params": inputs.task_params(task.definition, given)}
+    return details
 
 
-def _want(core: Core, caller: Caller, job: Run | None, request: pb.RunTaskRequest) -> _Wanted:
-    """`job` is the run whose job is calling, if one is."""
+def _want(core: Core, caller: Caller, job: Run | None, request: pb.RunTaskRequest) -> tuple[_Wanted, Details]:
+    """Checks all but the parameters. `job` is the run whose job is calling, if one is."""
     task, due_at, details = _check(core, caller, request)
     not_before = 0
     if request.HasField("at"):
@@ -133,13 +135,12 @@ def _want(core: Core, caller: Caller, job: Run | None, request: pb.RunTaskReques
     if job:
         from_jobs.check_start(job, task.definition, force=request.force)
     priority = inputs.priority(request.priority) if request.HasField("priority") else 0
-    return _Wanted(
-        task, due_at or not_before or (job.due_at if job else 0), details, not_before, priority, request.hold
-    )
+    due_at = due_at or not_before or (job.due_at if job else 0)
+    return _Wanted(task, due_at, not_before, priority, request.hold), details
 
 
 def _make(state: State, job: Run | None, wanted: _Wanted, details: Details) -> Run | str:
-    task, due_at, _, not_before, priority, hold = wanted
+    task, due_at, not_before, priority, hold = wanted
     if job:
         details = details | lineage.passed_on(job.whole or job)
     chain = job.chain if job else 0
