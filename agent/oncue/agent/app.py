@@ -20,7 +20,7 @@ from oncue.agent.executors.container import ContainerExecutor
 from oncue.agent.executors.python.executor import PythonExecutor
 from oncue.agent.executors.update import UpdateExecutor
 from oncue.agent.outbox.spool import Spool
-from oncue.agent.policy import Policy
+from oncue.agent.policy import Policy, mountable_folders
 from oncue.agent.process import system
 from oncue.agent.process.client import Supervisor
 from oncue.agent.state_dir import StateDir
@@ -98,7 +98,7 @@ def _check(settings: Settings) -> Policy:
         raise AgentError("an agent with --only-scripts-in calls no functions, so it takes no --app")
     _check_containers(settings)
     only_images = bool(settings.containers) and not settings.allow_host
-    mounts = tuple(path.absolute() for path in settings.allow_mounts)
+    mounts = mountable_folders(settings.allow_mounts)
     policy = Policy(tuple(settings.allow_users), folder.absolute() if folder else None, only_images, mounts)
     for user in settings.allow_users:
         policy.account(user)

@@ -10,3 +10,7 @@ class AgentError(Exception):
 
 class JobError(Exception):
     """A job cannot be started, or left something that cannot be used."""
+
+
+class NotYet(Exception):
+    """A job cannot be started while another runs. The message is the words that follow "waiting"."""

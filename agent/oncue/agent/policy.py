@@ -4,9 +4,10 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import permutations
 from pathlib import Path
 
-from oncue.agent.errors import JobError
+from oncue.agent.errors import AgentError, JobError
 from oncue.agent.process.protocol import Account
 from oncue.agent.process.system import find_account
 
@@ -30,6 +31,7 @@ class Policy:
     only_images: bool = False
     """Whether jobs are confined to containers, which means nothing if they can reach this machine in another way."""
     allow_mounts: tuple[Path, ...] = ()
+    """With their links resolved."""
 
     def require_any_work(self, work: str) -> None:
         self.require_beyond_scripts(work)
@@ -42,7 +44,7 @@ class Policy:
     def mount(self, path: str) -> str:
         """The path with its links resolved."""
         real = os.path.realpath(path)
-        if not any(_inside(real, folder) for folder in self.allow_mounts):
+        if not any(map(Path(real).is_relative_to, self.allow_mounts)):
             raise JobError(f"cannot mount {path}: it is not under any --allow-mount of this agent")
         if not os.path.exists(real) or ":" in real:
             raise JobError(f"cannot mount {path}: it does not exist, or leads to a path with a colon")
@@ -101,6 +103,15 @@ class Policy:
             )
         except OSError as error:
             raise JobError(f"cannot list the task folder {root}: {error.strerror}") from None
+
+
+def mountable_folders(given: Iterable[Path]) -> tuple[Path, ...]:
+    """Refuses a folder inside another, since a job could replace it with a link to anywhere."""
+    paths = sorted({path.absolute() for path in given})
+    for inner, outer in permutations(paths, 2):
+        if any(_inside(step, outer) for step in (inner, *inner.parents)):
+            raise AgentError(f"--allow-mount {inner} lies in {outer}: leave it out, or name the place that it leads to")
+    return tuple(Path(os.path.realpath(path)) for path in paths)
 
 
 def could_run_other_code(name: str) -> bool:

@@ -1,10 +1,13 @@
 """What is particular to Podman and Docker, and what keeps jobs off the agent's own machine."""
 
 import json
+import uuid
 
 import psutil
 import pytest
 
+from oncue.agent.errors import AgentError
+from oncue.agent.policy import mountable_folders
 from oncue.v1.image_pb2 import Image
 from oncue.v1.job_pb2 import WatchJob
 from oncue.v1.run_pb2 import Run
@@ -61,6 +64,64 @@ def test_a_mount_must_lie_under_an_allowed_folder_with_its_links_resolved(in_pod
     for path in (tmp_path, common / "link", f"{common}/..", f"{common}-beside"):
         run, _ = in_podman.run("true", image=in_podman.image | {"mounts": [f"{path}:/data"]})
         assert "not under any --allow-mount" in run.reason
+
+
+@pytest.fixture
+def inner(common):
+    folder = common / uuid.uuid4().hex
+    (folder / "inner").mkdir(parents=True)
+    folder.chmod(0o777)
+    return folder / "inner"
+
+
+def waits_for(place, run, other):
+    wait_until(lambda: f"waiting for run {other.id} to end" in place.client.get_run(run.id).reason)
+
+
+def test_a_job_cannot_redirect_a_mount_that_was_checked_while_it_ran(in_podman, inner, tmp_path):
+    wait, gate = in_podman.gate()
+    writer = in_podman.start(f"echo started; {wait}; rmdir {inner}; ln -s {tmp_path} {inner}")
+    task = in_podman.task("true", image=in_podman.image | {"mounts": [f"{inner}:/data:ro"]})
+    run, aborted = in_podman.client.run(task), in_podman.client.run(in_podman.task("true"))
+    waits_for(in_podman, aborted, run)  # It could go beside the writer, but must not overtake.
+    in_podman.client.abort(aborted.id)
+    assert in_podman.wait(aborted).status == "aborted"
+    in_podman.agent.kill()
+    in_podman.agent.start()
+    assert in_podman.run("true", image=in_podman.image | {"mounts": []})[0].ok
+    waits_for(in_podman, run, writer)
+    gate.touch()
+    assert "not under any --allow-mount" in in_podman.wait(run).reason and in_podman.wait(writer).ok
+
+
+def test_only_a_writer_above_a_mount_waits_for_its_job(in_podman, inner):
+    def mounting(mount):
+        return in_podman.image | {"mounts": [str(mount)]}
+
+    first = in_podman.start("echo started; until [ -e /data/go ]; do sleep 0.1; done", image=mounting(f"{inner}:/data"))
+    assert all(in_podman.run("true", image=mounting(mount))[0].ok for mount in (inner, f"{inner.parent}:ro"))
+    writer = in_podman.client.run(in_podman.task("true", image=mounting(inner.parent)))
+    waits_for(in_podman, writer, first)
+    (inner / "go").touch()
+    assert in_podman.wait(writer).ok
+
+
+def test_a_mount_does_not_wait_for_a_job_that_may_be_waiting_for_it(in_podman, inner):
+    child = in_podman.task("true", image=in_podman.image | {"mounts": [str(inner)]})
+    wait, gate = in_podman.gate()
+    parent = in_podman.start(f"echo started; {wait}", may_start=[child])
+    assert f"cannot wait for run {parent.id}" in in_podman.cluster.run(child).reason
+    gate.touch()
+    in_podman.wait(parent)
+
+
+def test_an_allowed_folder_may_not_lie_where_a_job_could_replace_it(tmp_path):
+    (tmp_path / "outer").mkdir()
+    (tmp_path / "outer/link").symlink_to(tmp_path / "apart")
+    for name in ("inner", "link"):
+        with pytest.raises(AgentError, match=f"{name} lies in"):
+            mountable_folders([tmp_path / "outer", tmp_path / "outer" / name])
+    assert mountable_folders([tmp_path / "outer/link"] * 2) == (tmp_path / "apart",)
 
 
 def test_a_run_waits_for_an_agent_that_may_do_it_and_says_how_to_start_one(on_host, podman):

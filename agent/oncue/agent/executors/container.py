@@ -17,14 +17,14 @@ from oncue.agent.attempts.attempt import FAILED, Attempt
 from oncue.agent.attempts.folders import read_left
 from oncue.agent.attempts.jobs import encode
 from oncue.agent.errors import RESULT_LIMIT, AgentError, JobError
-from oncue.agent.executors import images
+from oncue.agent.executors import images, mounts
 from oncue.agent.executors.base import SupervisedExecutor
 from oncue.agent.executors.command import finish_exit
 from oncue.agent.policy import Policy, could_run_other_code
 from oncue.agent.process.environment import inherited
 from oncue.agent.process.protocol import Command, Exit
 from oncue.agent.threads import in_thread, pool
-from oncue.taskfile.values.images import read_cpus, read_memory, read_mount, read_name, read_network
+from oncue.taskfile.values.images import read_cpus, read_memory, read_name, read_network
 from oncue.v1.image_pb2 import Image
 
 log = logging.getLogger(__name__)
@@ -64,6 +64,7 @@ class ContainerExecutor(SupervisedExecutor):
     def start(self, attempt: Attempt) -> None:
         image = attempt.job.job.image
         name, limits = images.checked(read_name, image.name), _limits(image, attempt.job.policy)
+        limits += mounts.claim(attempt)
         work, folder = images.prepare(attempt), attempt.make_folder().path
         # The image's user may be anyone. On this machine the work folder above keeps everyone else out.
         for path in (*folder.glob(f"{images.SCRIPT}/*"), *folder.iterdir(), folder):
@@ -80,7 +81,7 @@ class ContainerExecutor(SupervisedExecutor):
             *([f"--workdir={work.cwd}"] if work.cwd else []),
             *("--entrypoint=", name, *work.argv),
         ]
-        attempt.state = work.argv[0]
+        attempt.state["program"] = work.argv[0]
         attempt.spawn(Command(argv, inherited() | encode(passed), cleanup=self._removal(_name(attempt))))
         self._follow(attempt)
 
@@ -102,7 +103,7 @@ class ContainerExecutor(SupervisedExecutor):
         if exit.code in _NOT_RUN and (complaints := _COMPLAINT.findall(output)):
             return attempt.finish(FAILED, f"{self._runtime} could not run it: {complaints[-1]}", exit.code)
         if exit.code and (found := _NO_PROGRAM.search(output)):  # in the words of either runtime's init
-            return attempt.finish(FAILED, f"cannot start {attempt.state} in its image: {found[1]}")
+            return attempt.finish(FAILED, f"cannot start {attempt.state['program']} in its image: {found[1]}")
         may_lack_memory = exit.code == _KILLED and attempt.job.job.image.memory
         reason = f"was killed, most likely being {images.out_of_memory(attempt)}" if may_lack_memory else ""
         path = attempt.folder.path / "result" / os.path.basename(images.RESULT)
@@ -149,9 +150,6 @@ def _name(attempt: Attempt) -> str:
 
 def _limits(image: Image, policy: Policy) -> list[str]:
     options = []
-    for text in image.mounts:
-        mount = images.checked(read_mount, text)
-        options.append(f"--volume={policy.mount(mount.source)}:{mount.target}{':ro' if mount.read_only else ''}")
     if image.network:
         if image.network != "none":  # Any other name, or an id, may stand for the host's.
             policy.require_host(f"the network {image.network}")

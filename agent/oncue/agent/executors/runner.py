@@ -13,7 +13,7 @@ from oncue.agent.attempts.attempt import ABORTED, LAPSED, LOST, READY, Attempt, 
 from oncue.agent.attempts.folders import SHIPPED, WorkFolder
 from oncue.agent.attempts.jobs import Prepared
 from oncue.agent.attempts.shipped import ShippedFiles
-from oncue.agent.errors import JobError
+from oncue.agent.errors import JobError, NotYet
 from oncue.agent.executors.base import Executor
 from oncue.agent.executors.command import result_path
 from oncue.agent.policy import Policy
@@ -22,6 +22,7 @@ from oncue.v1.agent_service_pb2 import AttemptId, Inputs, Lease
 from oncue.v1.job_pb2 import Job
 
 _JOBS_KEPT = 4096
+_RETRY_SECONDS = 0.25
 
 
 class Link(Protocol):
@@ -186,8 +187,20 @@ class Runner:
                 attempt.write_inline_attachments()
             attempt.work = executor
             executor.start(attempt)
+        except NotYet as delay:
+            attempt.started, attempt.work = False, None
+            attempt.tell_delay(str(delay))
+            self.host.loop.call_later(_RETRY_SECONDS, self._start_again, attempt)
         except Exception as error:
             attempt.fail(error)
+
+    def _start_again(self, attempt: Attempt) -> None:
+        if self.draining:
+            attempt.finish(READY)
+        elif not attempt.is_finished:
+            self._start(attempt)
+        if attempt.started or attempt.is_finished:
+            attempt.tell_delay("")
 
 
 def _must_await(inputs: Inputs) -> bool:
