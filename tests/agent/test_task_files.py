@@ -152,3 +152,34 @@ def test_an_agent_that_is_not_root_can_remove_a_read_only_copy():
         program = "import os, sys; from oncue.agent.attempts.folders import WorkFolder as W; os.setuid(65534); "
         subprocess.run([sys.executable, "-c", program + "W.remove_path(sys.argv[1])", work], check=True)
         assert not work.exists()
+
+
+def test_a_server_forgets_a_replaced_revision_and_its_files_once_no_attempt_runs_it(empty_cluster, tmp_path):
+    empty_cluster.add_server("--revision-keep", "1s")
+    empty_cluster.add_agent()
+    client = empty_cluster.client
+
+    def apply(text):
+        (tmp_path / "text").write_text(text)
+        wait = f"until [ -e {tmp_path}/go ]; do sleep 0.1; done"
+        tasks = f"{{busy: {{run: 'cat text; {wait}', ship: text}}, idle: {{run: echo {text}}}}}"
+        (tmp_path / "tasks.yaml").write_text(f"tasks: {tasks}")
+        client.apply(taskfile.read(tmp_path / "tasks.yaml").definitions)
+
+    apply("old")
+    old, run = client.export(tasks="busy"), client.run("busy")
+    wait_until(lambda: client.output(run.id))
+    apply("new")
+    wait_until(lambda: len(client.revisions("idle")) == 1)
+    assert len(client.revisions("busy")) == 2
+    (tmp_path / "go").touch()
+
+    def refusal():
+        try:
+            client.apply(old, dry_run=True)
+        except DefinitionsError as error:
+            return str(error)
+
+    assert "no shipped files with that digest" in wait_until(refusal)
+    assert [each.number for each in client.revisions("busy")] == [2]
+    assert output(empty_cluster, "busy") == "new"

@@ -218,7 +218,9 @@ class Server(Node):
         core.start_background(renames.finish(core))
         try:
             chores = (
-                pruner.prune_for_ever(core, self.settings.audit_keep_seconds * SECOND),
+                pruner.prune_for_ever(
+                    core, self.settings.audit_keep_seconds * SECOND, self.settings.revision_keep_seconds * SECOND
+                ),
                 notifier.notify_for_ever(core, self.settings.console_url or self.http_url),
                 access_checks.check_for_ever(core),
                 access_checks.recheck_for_ever(core),

@@ -33,6 +33,7 @@ class Settings:
     key_file: Path | None = None
     timezone: str = ""  # "" keeps the store's, which at first start is the machine's
     audit_keep_seconds: int = 0  # 0 is for ever
+    revision_keep_seconds: int = 0  # likewise
     oidc: OidcSettings | None = None
     log_format: Literal["text", "json"] = "text"
     log_level: str = "info"

@@ -8,11 +8,13 @@ from oncue.server.access.crypto.tls import Transport
 from oncue.server.definitions.model import TaskDef
 from oncue.server.engine.changes import Changes
 from oncue.server.engine.statuses import COMPLETED, FAILED, HELD
-from oncue.server.runtime.chores import param_index, pruner
+from oncue.server.runtime.chores import old_revisions, param_index, pruner
 from oncue.server.runtime.chores.pruner import Filters
 from oncue.server.runtime.core import Core
 from oncue.server.settings import Settings
 from oncue.server.store import history, tables
+from oncue.taskfile.repository.manifests import digest_of
+from oncue.v1.task_pb2 import Manifest, Task
 from tests.support.stores import commit, on_both, row_of, rows, run_row
 from tests.support.waiting import wait_until
 
@@ -113,6 +115,38 @@ async def test_the_audit_trail_can_be_given_a_retention(core):
     await core.commit()
     await pruner.apply_audit_keep(core, 7 * DAY)
     assert [row[0] for row in rows(core.store, "audit")] == [3, 4]
+
+
+def add_revision(core, task, number, age, *contents, project="default"):
+    manifest = Manifest(files=[{"digest": digest_of(data)} for data in contents]).SerializeToString()
+    for data in (*contents, manifest) if contents else ():
+        core.changes.put("shipped", (project, digest_of(data), 0), data)
+    body = Task(ship={"digest": digest_of(manifest)}).SerializeToString() if contents else b""
+    core.changes.put("revisions", (task, number), NOW - age, project, "changed", "", "", body)
+
+
+@on_both
+async def test_a_revision_is_kept_for_a_time_after_it_was_replaced_and_a_file_while_one_ships_it(core):
+    add_revision(core, "edited", 1, 30 * DAY, b"first", b"shared")
+    add_revision(core, "edited", 2, 20 * DAY, b"second", b"shared")
+    add_revision(core, "edited", 3, 1 * DAY, b"third")
+    add_revision(core, "deleted", 1, 30 * DAY, b"gone")
+    add_revision(core, "deleted", 2, 20 * DAY)
+    add_revision(core, "other/steady", 1, 30 * DAY, b"first", project="other")
+    core.changes.put("shipped", ("default", digest_of(b"stray"), 0), b"stray")
+
+    async def files():
+        await old_revisions.delete_unused_files(core)
+        return sorted(f"{row[0]} {row[3].decode()}" for row in rows(core.store, "shipped") if len(row[3]) < 10)
+
+    await core.commit()
+    kept = ["default second", "default shared", "default third", "other first"]
+    assert await files() == ["default first", "default gone", *kept]
+    assert await old_revisions.delete_replaced(core, NOW - 7 * DAY)
+    numbers = {tuple(row[:2]) for row in rows(core.store, "revisions")}
+    assert numbers == {("edited", 2), ("edited", 3), ("deleted", 2), ("other/steady", 1)}
+    assert await files() == kept and len(rows(core.store, "shipped")) == len(kept) + 3
+    assert not await old_revisions.delete_replaced(core, NOW - 7 * DAY)
 
 
 @on_both

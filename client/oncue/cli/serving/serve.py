@@ -52,7 +52,8 @@ server_options = _together(
     ),
     click.option("--plaintext", is_flag=True, help="Use no TLS beyond loopback either; for a service mesh."),
     _setting("--timezone", "For definitions that name none. Default: this machine's, at first start.", metavar="ZONE"),
-    _setting("--audit-keep", "Delete audit entries older than this, such as 365d. Default: never.", metavar="LENGTH"),
+    _setting("--audit-keep", "Delete audit entries older than this, such as 365d. Default: never.", type=LENGTH),
+    _setting("--revision-keep", "Delete revisions that were replaced this long ago. Default: never.", type=LENGTH),
     _setting("--oidc-issuer", "Sign in to the console through this OpenID Connect provider.", metavar="URL"),
     _setting("--oidc-client-id", "The id under which the provider knows this server.", metavar="ID"),
     _setting("--oidc-client-secret", "Prefer the variable: other users can see arguments.", metavar="SECRET"),
@@ -95,13 +96,9 @@ def server_settings(options: dict[str, Any]) -> Any:
         given["console_url"] = url = url.strip().rstrip("/")
         if not url.lower().startswith(("http://", "https://")):
             raise click.BadParameter("write it as https://HOST[:PORT]", param_hint="--console-url")
-    if keep := given.pop("audit_keep", ""):
-        from oncue.taskfile.values import parse_duration
-
-        try:
-            given["audit_keep_seconds"] = max(1, parse_duration(keep).seconds)
-        except ValueError as error:
-            raise click.BadParameter(str(error), param_hint="--audit-keep") from None
+    for name in ("audit_keep", "revision_keep"):
+        if name in given:
+            given[f"{name}_seconds"] = max(1, int(given.pop(name).total_seconds()))
     return Settings(**{**given, "data_dir": (options["data_dir"] or data_dir()).expanduser().absolute()})
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, delete, func, select
 
 from oncue.server.store.history import IDS_AT_ONCE
-from oncue.server.store.tables import shipped
+from oncue.server.store.tables import revisions, shipped
 from oncue.taskfile.repository.manifests import DIGEST, FILES_A_FETCH, MAX_TASK_BYTES
+from oncue.v1.task_pb2 import Manifest, Task
 
 
 def content(connection: Connection, project: str, digest: str) -> bytes | None:
@@ -39,3 +40,21 @@ def sizes(connection: Connection, project: str, digests: Iterable[str]) -> dict[
         rows = connection.execute(query.where(shipped.c.project == project, shipped.c.digest.in_(some)))
         found |= {digest: int(size) for digest, size in rows}
     return found
+
+
+def projects(connection: Connection) -> Sequence[str]:
+    return connection.scalars(select(shipped.c.project).distinct()).all()
+
+
+def unused(connection: Connection, project: str) -> dict[str, int]:
+    """The size of each content that no revision ships."""
+    bodies = connection.scalars(select(revisions.c.body).where(revisions.c.project == project))
+    manifests = {Task.FromString(body).ship.digest for body in bodies}
+    stored = set(connection.scalars(select(shipped.c.digest).where(shipped.c.project == project))) - manifests
+    for digest in manifests:
+        stored -= {file.digest for file in Manifest.FromString(content(connection, project, digest) or b"").files}
+    return sizes(connection, project, stored)
+
+
+def remove(connection: Connection, project: str, digests: Sequence[str]) -> None:
+    connection.execute(delete(shipped).where(shipped.c.project == project, shipped.c.digest.in_(digests)))

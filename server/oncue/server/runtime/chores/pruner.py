@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Column, ColumnElement, Connection, delete, func, literal_column, select
 
 from oncue.server.errors import Unavailable
+from oncue.server.runtime.chores import old_revisions
 from oncue.server.runtime.core import Core
 from oncue.server.runtime.idempotency import KEY_LIFETIME
 from oncue.server.store import chains, history, tables
@@ -111,13 +112,14 @@ def _delete_runs(ids: Sequence[int], connection: Connection) -> None:
     connection.exec_driver_sql(f"DELETE FROM runs WHERE id IN ({listed})")
 
 
-async def prune_for_ever(core: Core, audit_keep: int = 0) -> None:
+async def prune_for_ever(core: Core, audit_keep: int = 0, revision_keep: int = 0) -> None:
     """Applies each `keep`, ten times within that span but at least hourly, and forgets old call keys."""
     pruned_at: dict[tuple[str, int], float] = {}  # by queue and `keep`; no queue's name has a space
 
     def is_due(name: str, keep: int, longest: float = MAX_PAUSE_SECONDS) -> bool:
         return time.monotonic() - pruned_at.get((name, keep), -math.inf) >= min(keep / SECOND / 10, longest)
 
+    may_have_unused_files = True  # An `apply` that was cut short leaves some.
     while True:
         await asyncio.sleep(TICK_SECONDS)
         try:
@@ -128,6 +130,13 @@ async def prune_for_ever(core: Core, audit_keep: int = 0) -> None:
             if audit_keep and is_due(" audit", audit_keep):
                 await apply_audit_keep(core, audit_keep)
                 pruned_at[" audit", audit_keep] = time.monotonic()
+            if revision_keep and is_due(" revisions", revision_keep):
+                cutoff = await trusted_now(core) - revision_keep
+                may_have_unused_files |= await old_revisions.delete_replaced(core, cutoff)
+                pruned_at[" revisions", revision_keep] = time.monotonic()
+            if may_have_unused_files:
+                await old_revisions.delete_unused_files(core)
+                may_have_unused_files = False
             for name, keep in [(name, q.keep) for name, q in core.state.catalog.queues.items() if q.keep]:
                 if is_due(name, keep):
                     await apply_keep(core, name, keep)
