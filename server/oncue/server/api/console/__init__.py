@@ -1,7 +1,6 @@
 """The web console. It calls the operations, and has no rules of its own."""
 
 import asyncio
-from importlib import import_module
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -15,10 +14,17 @@ class Console:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._site: ASGIApp | None = None
+        self._loading = asyncio.Lock()
         LINKS.console_url = lambda: node.http_url
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._site is None:
-            module = await asyncio.to_thread(import_module, "oncue.server.api.console.site")
-            self._site = self._site or module.Site(self._node)
+            async with self._loading:
+                self._site = self._site or await asyncio.to_thread(self._load)
         await self._site(scope, receive, send)
+
+    def _load(self) -> ASGIApp:
+        from oncue.server.api.console import rendering, site
+
+        rendering.compile_templates()
+        return site.Site(self._node)

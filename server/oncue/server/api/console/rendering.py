@@ -40,6 +40,12 @@ def render(template: str, **values: Any) -> str:
     return _environment.get_template(template).render(values)
 
 
+def compile_templates() -> None:
+    """For a thread. Left to the first visit of each page, it would hold up firings for a fifth of a second."""
+    for name in _environment.list_templates():
+        _environment.get_template(name)
+
+
 def full_name_of(subject: TaskInfo | Run | Chain | NotStarted | BackfillProgress) -> str:
     """Of a task, or of a run's task. Links and calls must use this, since projects can share a bare name."""
     name = subject.name if isinstance(subject, TaskInfo) else subject.task

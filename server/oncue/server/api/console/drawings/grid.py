@@ -1,5 +1,6 @@
 """Lays out a task's last chains across, and the tasks that follow it down."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -29,9 +30,10 @@ class Grid:
     left_out: int = 0
 
 
-def draw(task: str, newest_first: Sequence[Chain]) -> Grid:
+async def draw(task: str, newest_first: Sequence[Chain]) -> Grid:
     grid = Grid(list(reversed(newest_first)), {task: {}})
     for chain in newest_first:
+        await asyncio.sleep(0)  # each may have thousands of runs
         steps, following = Steps(chain.runs), dict[int, Run]()
         for run in steps.runs:
             if full_name_of(run) == task or any(other.id in following for other in steps.before(run)):
@@ -40,8 +42,8 @@ def draw(task: str, newest_first: Sequence[Chain]) -> Grid:
         for run in following.values():
             row = grid.rows.setdefault(full_name_of(run) or run.title, {})
             if chain.id not in row or row[chain.id].state == "completed":
-                tip = f"run {run.id} {run_state(run)}"
-                row[chain.id] = Cell(run_state(run), link("runs", run.id), tip, run.trigger == "retry")
+                state = run_state(run)
+                row[chain.id] = Cell(state, f"/runs/{run.id}", f"run {run.id} {state}", run.trigger == "retry")
         for follower in chain.not_started:
             if any(run.id in following for run in steps.among(follower.upstream_ids)):
                 row = grid.rows.setdefault(full_name(follower.project, follower.task), {})

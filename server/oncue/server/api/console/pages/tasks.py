@@ -62,7 +62,7 @@ async def task_page(visit: Visit) -> Response:
         task=task,
         zone=task.timezone,
         sentences=(await visit.call(why, pb.WhyRequest(task=full_name_of(task)))).sentences,
-        grid=grid.draw(full_name_of(task), chains.chains),
+        grid=await grid.draw(full_name_of(task), chains.chains),
         runs=history.runs[:RECENT],
         decisions=decisions.decisions,
         chart=chart.draw(history.runs, visit.now),

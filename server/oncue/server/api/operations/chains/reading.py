@@ -22,6 +22,7 @@ from oncue.v1 import chain_service_pb2 as pb
 
 PAGE_BYTES = 3 << 20
 MAX_EXAMINED = 2000  # chains, for one page
+FEW_RUNS = 10  # a page of larger chains would hold up firings if it were made in one go
 MAX_PAUSE_SECONDS = 1.0  # an `all` stops waiting with no commit to show it
 RUNNING, FAILED, WAITING, COMPLETED = (
     pb.Chain.STATUS_RUNNING,
@@ -99,6 +100,8 @@ async def list_chains(core: Core, caller: Caller, request: pb.ListChainsRequest)
                     response.next_page_token = str(cursor + 1)
                     return response
                 response.chains.append(each.message(with_runs=request.with_runs))
+                if len(each.rows) > FEW_RUNS:
+                    await asyncio.sleep(0)
         before, examined = candidates[-1][0], examined + len(candidates)
         if examined >= MAX_EXAMINED:
             response.next_page_token = str(before)
