@@ -62,6 +62,9 @@ def test_the_runs_of_a_task_are_listed_without_reading_past_its_parts(tmp_path):
             assert [
                 row.id for row in history.newest_runs(connection, task="t", queue=queue, status=status, limit=9)
             ] == [1]
+        for status in (0, COMPLETED):
+            assert [row.id for row in history.newest_times(connection, "t", 9, status=status)] == [1]
+        assert history.newest_times(connection, "t", 9, status=FAILED) == []
         assert chains.of_task(connection, "t", range(9999), 9) == [(1, 1)]
         assert [row.id for row in history.runs_from(connection, "t", 1, 9)] == [1]
         assert history.newest_ids(connection, "t", None, 3) == [4999, 4998, 4997]

@@ -104,9 +104,7 @@ def newest_runs(
             for one in projects
         )
         return _first(heapq.merge(*each, reverse=True), limit)
-    if connection.dialect.name == "postgresql":
-        # Its planner takes each `+ 0` for a rare match, and would read and sort all runs rather than follow an index.
-        connection.exec_driver_sql("SET LOCAL enable_sort = off; SET LOCAL jit = off")
+    _keep_to_indexes(connection)
     narrow = projects is not None and bool(narrowing.agent or narrowing.params)
     where: list[Any] = run_filters(task, "" if task and status else queue, None if narrow else projects)
     if narrow:
@@ -135,6 +133,12 @@ def newest_runs(
     return _first((row for row in rows if search.has_params(row, params)), limit)
 
 
+def _keep_to_indexes(connection: Connection) -> None:
+    if connection.dialect.name == "postgresql":
+        # Its planner takes each `+ 0` for a rare match, and would read and sort all runs rather than follow an index.
+        connection.exec_driver_sql("SET LOCAL enable_sort = off; SET LOCAL jit = off")
+
+
 def _first(rows: Iterable[RunRow], limit: int) -> list[RunRow]:
     found, size = [], 0
     for row in islice(rows, limit):
@@ -147,6 +151,23 @@ def _first(rows: Iterable[RunRow], limit: int) -> list[RunRow]:
 def is_cut(rows: Iterable[RunRow]) -> bool:
     """Whether a list ended because of its size."""
     return sum(map(size_of, rows)) > MAX_LIST_BYTES
+
+
+class RunTimes(NamedTuple):
+    id: int
+    status: int
+    created_at: int
+    started_at: int
+    finished_at: int
+
+
+def newest_times(connection: Connection, task: str, limit: int, before: int = 0, status: int = 0) -> list[RunTimes]:
+    """What it takes to draw a task's runs, at far less cost than whole rows. `status` is a finished one."""
+    _keep_to_indexes(connection)
+    where = [runs.c.task == task, TASK_RUN, *([runs.c.id < before] if before else [])]
+    where += [runs.c.status == status, AT_REST] if status else []
+    query = select(*(runs.c[name] for name in RunTimes._fields)).where(*where).order_by(runs.c.id.desc())
+    return list(map(RunTimes._make, connection.execute(query.limit(limit)).all()))
 
 
 def newest_ids(

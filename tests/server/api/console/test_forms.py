@@ -11,6 +11,7 @@ from oncue import taskfile
 from oncue.server.api.console.forms import trigger as trigger_form
 from oncue.server.api.console.forms.form import Form
 from tests.support.console import Visitor, field, words
+from tests.support.waiting import wait_until
 
 # Each with the kind of form in which it opens.
 TRIGGERS = {
@@ -183,6 +184,21 @@ def test_the_timeline_draws_runs_left_of_now_firings_right_of_it_and_the_rest_as
     assert 49 < dict(marks)["failed"] < 50 <= first <= 75
     assert second - first == pytest.approx(25, abs=0.02)
     assert ("band planned" in often, "band" in seldom) == (True, False)
+
+
+def test_a_busy_lane_of_the_timeline_keeps_its_older_failures_and_shows_what_is_running(admin, module_cluster):
+    module_cluster.apply("""
+        project: lanes
+        queues: {unserved: {}}
+        tasks: {busy: {run: 'false'}, long: {run: sleep 600}}
+    """)
+    failed, running = module_cluster.run("lanes/busy"), module_cluster.client.run("lanes/long")
+    module_cluster.apply("{project: lanes, tasks: {busy: {run: 'false', queue: unserved, overlap: allow}}}")
+    module_cluster.client.run_many("lanes/busy", [None] * 350)
+    wait_until(lambda: f"Run {running.id}: running, " in admin.get("/?project=lanes").text)
+    _, busy, _ = admin.get("/?project=lanes").text.split('class="lane-name"')
+    assert f"Run {failed.id}: failed, " in busy and "band past" in busy
+    module_cluster.client.abort([running.id])
 
 
 def test_a_runs_page_gives_every_time_in_its_tasks_zone(admin, module_cluster):

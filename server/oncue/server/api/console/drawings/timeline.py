@@ -1,25 +1,28 @@
 """Lays out the past and the coming day, a lane for each task. Places are in percent of the width."""
 
+import heapq
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
-from oncue.server.api.console.rendering import duration, task_state
+from sqlalchemy import Connection
+
+from oncue.server.api.console.rendering import full_name_of, task_state
 from oncue.server.api.console.visit import Visit
-from oncue.server.api.operations.runs import run_lists
 from oncue.server.api.operations.tasks import firings, task_info
 from oncue.server.engine.statuses import WORDS
 from oncue.server.errors import NotFound
 from oncue.server.schedules import local_time, show_span, show_time
+from oncue.server.store import history
 from oncue.server.times import DAY, MINUTE
 from oncue.v1.run_pb2 import Run
-from oncue.v1.run_service_pb2 import ListRunsRequest
 from oncue.v1.task_service_pb2 import GetTaskRequest, NextFiringsRequest
 
 LANES = 12
 # A day of five-minute steps. The rest of a busier lane is drawn as a band, apart from its failures.
 MAX_MARKS = 300
-FIRST_PAGE = 30
+FEW = 30
 MIN_WIDTH = 0.25
 TROUBLE = (Run.STATUS_FAILED, Run.STATUS_LOST)
 
@@ -29,7 +32,9 @@ class Mark:
     x: float
     width: float
     kind: str  # a run's status, or "planned"
-    label: str
+    label: str = ""
+    at: int = 0
+    took: int = 0
     run_id: int = 0
     count: int = 1
 
@@ -59,7 +64,8 @@ async def draw(visit: Visit, names: Iterable[str]) -> Timeline:
 
 
 def _place(moment: int, now: int) -> float:
-    return round(min(100, max(0, 50 + 50 * (moment - now) / DAY)), 2)
+    hundredths = 5000 + 5000 * (moment - now) // DAY
+    return 0 if hundredths < 0 else 100 if hundredths > 10_000 else hundredths / 100
 
 
 def _ticks(now: int, zone: str) -> list[tuple[float, str, bool]]:
@@ -73,46 +79,45 @@ def _ticks(now: int, zone: str) -> list[tuple[float, str, bool]]:
 
 async def _lane(visit: Visit, name: str) -> Lane:
     now, zone = visit.now, visit.core.store.timezone
-    task = await visit.call(task_info.get_task, GetTaskRequest(task=name))
+    task = await visit.call(task_info.get_task, GetTaskRequest(task=name))  # refuses one that the visitor may not see
     lane = Lane(name, task_state(task))
-    past, cut = await _past_runs(visit, name)
+    past, cut = await visit.core.read(partial(_past_runs, task=full_name_of(task), since=now - DAY))
     if cut:
         lane.bands.append(Mark(0, _place(cut, now), "past", "Too many runs to draw; only recent failures are shown"))
     marks = []
     for run in past:
-        began, took, word = run.started_at.ToMicroseconds(), duration(run, now), WORDS[run.status]
-        if took and began + took > now - DAY:
-            x, label = _place(began, now), f"Run {run.id}: {word}, {show_time(began, zone)}, {show_span(took)}"
-            width = max(MIN_WIDTH, _place(began + took, now) - x)
-            marks.append(Mark(min(x, 50 - width), width, word, label, run.id))
+        ended = run.finished_at or (now if run.status == Run.STATUS_RUNNING else 0)
+        if run.started_at and ended > now - DAY:
+            x, took = _place(run.started_at, now), max(1000, ended - run.started_at)
+            width = max(MIN_WIDTH, _place(ended, now) - x)
+            marks.append(
+                Mark(min(x, 50 - width), width, WORDS[run.status], at=run.started_at, took=took, run_id=run.id)
+            )
     if 0 < task.next_at.ToMicroseconds() < now + DAY:
         times = await _coming_firings(visit, name)
-        marks += [Mark(_place(at, now), MIN_WIDTH, "planned", f"Due {show_time(at, zone)}") for at in times]
+        marks += [Mark(_place(at, now), MIN_WIDTH, "planned", at=at) for at in times]
         if len(times) == MAX_MARKS:
             x = _place(times[-1], now)
             lane.bands.append(Mark(x, 100 - x, "planned", "Too many firings to draw"))
     lane.marks = _merged(marks)
+    for mark in lane.marks:  # only now, since a busy lane's hundreds merge into a few
+        when = show_time(mark.at, zone)
+        mark.label = f"Run {mark.run_id}: {mark.kind}, {when}, {show_span(mark.took)}" if mark.run_id else f"Due {when}"
     return lane
 
 
-async def _past_runs(visit: Visit, name: str) -> tuple[list[Run], int]:
+def _past_runs(connection: Connection, task: str, since: int) -> tuple[list[history.RunTimes], int]:
     """With the moment before which only failures were fetched, or 0 if the day is whole."""
-    request, found = ListRunsRequest(task=name), list[Run]()
-    for size in (FIRST_PAGE, MAX_MARKS - FIRST_PAGE):
-        request.page_size = size
-        page = await visit.call(run_lists.list_runs, request)
-        found += page.runs
-        request.page_token = page.next_page_token
-        if not page.next_page_token or found[-1].created_at.ToMicroseconds() < visit.now - DAY:
-            return found, 0
-    cut = found[-1].created_at.ToMicroseconds()
-    request.statuses.extend(TROUBLE)
-    request.page_size = FIRST_PAGE
-    return [*found, *(await visit.call(run_lists.list_runs, request)).runs], cut
+    found = history.newest_times(connection, task, MAX_MARKS + 1)
+    if len(found) <= MAX_MARKS or found[-1].created_at < since:
+        return found, 0
+    last = found[-1]
+    troubled = (run for status in TROUBLE for run in history.newest_times(connection, task, FEW, last.id, status))
+    return [*found, *heapq.nlargest(FEW, troubled)], last.created_at
 
 
 async def _coming_firings(visit: Visit, name: str) -> list[int]:
-    for count in (FIRST_PAGE, MAX_MARKS):
+    for count in (FEW, MAX_MARKS):
         found = await visit.call(firings.next_firings, NextFiringsRequest(task=name, count=count))
         times = [at for stamp in found.tasks[0].times if (at := stamp.ToMicroseconds()) < visit.now + DAY]
         if len(times) < count:
