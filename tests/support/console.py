@@ -7,6 +7,8 @@ from urllib.parse import urljoin
 import httpx2
 from playwright.sync_api import expect
 
+from oncue import taskfile
+
 
 class Visitor(httpx2.Client):
     def __init__(self, url):
@@ -42,6 +44,10 @@ def words(answer):
 def token_of(cluster, user, role, project="*"):
     cluster.client.set_user(user, roles={project: role})
     return cluster.client.create_token(user=user).text
+
+
+def defined(cluster, kind, name, project="default"):
+    return taskfile.to_data(cluster.client.export(project=project)).get(kind, {}).get(name)
 
 
 def press(scope, name):

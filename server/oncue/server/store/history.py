@@ -164,7 +164,7 @@ class RunTimes(NamedTuple):
 def newest_times(connection: Connection, task: str, limit: int, before: int = 0, status: int = 0) -> list[RunTimes]:
     """What it takes to draw a task's runs, at far less cost than whole rows. `status` is a finished one."""
     _keep_to_indexes(connection)
-    where = [runs.c.task == task, TASK_RUN, *([runs.c.id < before] if before else [])]
+    where: list[Any] = [runs.c.task == task, TASK_RUN, *([runs.c.id < before] if before else [])]
     where += [runs.c.status == status, AT_REST] if status else []
     query = select(*(runs.c[name] for name in RunTimes._fields)).where(*where).order_by(runs.c.id.desc())
     return list(map(RunTimes._make, connection.execute(query.limit(limit)).all()))

@@ -4,6 +4,7 @@ import html
 import random
 import re
 from pathlib import Path
+from urllib.parse import urlencode
 
 import pytest
 
@@ -43,6 +44,10 @@ def test_every_page_of_an_example_opens(admin, module_cluster, file):
     pages = crawl(admin, f"/tasks?project={project}", project)
     for task in definitions.tasks:
         assert {f"/tasks/{project}:{task.name}{tab}" for tab in ("", "/why", "/edit", "/yaml")} <= pages.keys()
+    for kind in ("trigger", "calendar", "connection", "dataset"):
+        for each in getattr(definitions, f"{kind}s"):
+            path = f"/edit/{kind}?{urlencode({'name': f'{project}/{each.name}'})}"
+            assert "cannot hold" not in pages[path].text and 'role="alert"' not in pages[path].text
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -60,7 +65,8 @@ def test_a_tasks_graph_has_each_neighbour_once(admin, module_cluster, seed):
         assert {name, *before, *(later for later in starts if name in starts[later])} <= set(drawn)
 
 
-LISTS = ("/", "/tasks", "/connections", "/chains", "/queues", "/limits", "/runs", "/audit")
+LISTS = ("/", "/tasks", "/chains", "/queues", "/limits", "/runs", "/audit")
+LISTS += ("/connections", "/calendars", "/datasets", "/triggers")
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +76,10 @@ def two_projects(module_cluster):
             project: {project}
             queues: {{{project}-thing: {{}}}}
             limits: {{{project}-thing: {{concurrency: 1}}}}
-            connections: {{{project}-thing: {{url: 'https://site.invalid'}}}}
+            connections: {{{project}-thing: {{url: 'sqlite:///things.db'}}}}
+            datasets: {{{project}-thing: {{connection: {project}-thing, table: things}}}}
+            calendars: {{{project}-thing: {{}}}}
+            triggers: {{{project}-thing: {{event: {{}}}}}}
             tasks: {{{project}-thing: {{run: 'true', queue: {project}-thing}}}}
         """)
         module_cluster.client.run(f"{project}/{project}-thing")
@@ -86,11 +95,11 @@ def test_each_list_filters_by_project(admin, two_projects, path):
 def test_no_form_or_filter_reaches_into_another_project(module_cluster, two_projects):
     with Visitor(module_cluster.server.http_url) as editor:
         editor.sign_in(token_of(module_cluster, "northerner", "editor", "north"))
-        for path in (*LISTS, "/tasks/north:north-thing/trigger", "/new-task/form"):
+        for path in (*LISTS, "/tasks/north:north-thing/trigger", "/new-task/form", "/new/trigger", "/new/dataset"):
             assert all(
                 "south-thing" not in editor.get(path, params={"project": each}).text for each in ("", "south", "*")
             )
-        for kind in ("connection", "queue", "limit"):
+        for kind in ("connection", "queue", "limit", "calendar", "dataset", "trigger"):
             name = "south-thing" if kind == "queue" else "south/south-thing"
             assert editor.get(f"/edit/{kind}?name={name}").status_code == 404
             assert editor.send_form(f"/delete/{kind}?name={name}").status_code == 404

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from oncue import taskfile
 from oncue.server.api.console.forms.trigger import SOURCES
-from tests.support.console import field, fill, follow, press, save, words
+from tests.support.console import defined, field, fill, follow, press, save, words
 
 
 def written(cluster, task):
@@ -102,11 +102,11 @@ def test_a_database_is_connected_watched_and_read_with_forms_alone(page, module_
 def test_notifications_are_added_and_removed_with_the_form(page, module_cluster):
     module_cluster.apply("tasks: {told: {run: 'true', notify: [{to: 'json://one.invalid'}]}}")
     page.goto("/tasks/told/edit")
-    page.get_by_label("Tell").last.fill("json://two.invalid")
-    page.get_by_label("When", exact=True).last.fill("never")
+    page.get_by_label("Tell").nth(1).fill("json://two.invalid")
+    page.get_by_label("When", exact=True).nth(1).fill("never")
     press(page, "Check with a dry run")
-    expect(page.get_by_label("When", exact=True).last).to_be_focused()
-    page.get_by_label("When", exact=True).last.fill("late, recovered")
+    expect(page.get_by_label("When", exact=True).nth(1)).to_be_focused()
+    page.get_by_label("When", exact=True).nth(1).fill("late, recovered")
     save(page)
     first, second = written(module_cluster, "told")["notify"]
     assert (second["on"], list(second["to"])) == (["late", "recovered"], ["secret"])
@@ -192,10 +192,6 @@ def test_parts_approval_and_labels_are_set_and_cleared_with_the_form(page, modul
     task = module_cluster.client.export(tasks=["grouped"]).tasks[0]
     assert (list(task.each.listed), task.each.at_once, task.HasField("approval")) == (["a", "b"], "1", False)
     assert {name: list(values.items) for name, values in task.agents.items()} == {"role": ["web"], "dc": ["fra", "ams"]}
-
-
-def defined(cluster, kind, name):
-    return taskfile.to_data(cluster.client.export()).get(kind, {}).get(name)
 
 
 def test_a_connection_keeps_its_password_as_a_secret_through_edits(page, module_cluster):

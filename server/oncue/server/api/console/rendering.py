@@ -12,14 +12,14 @@ from markupsafe import Markup
 
 from oncue.server.access import EDITOR
 from oncue.server.access.callers import role_name
-from oncue.server.api.console.forms import definition, keys, versions
+from oncue.server.api.console.forms import definition, groups, trigger, versions
 from oncue.server.api.console.links import link, linked
 from oncue.server.definitions.model import NO_FILE
 from oncue.server.definitions.summaries import as_line
 from oncue.server.engine.statuses import WORDS
 from oncue.server.explain.sentences import capital
 from oncue.server.names import DEFAULT_PROJECT, absolute_name, bare_name, full_name
-from oncue.server.schedules import local_time, show_span, show_time
+from oncue.server.schedules import local_time, show_span, show_time, summarize
 from oncue.server.times import SECOND
 from oncue.v1.chain_service_pb2 import BackfillProgress, Chain, NotStarted
 from oncue.v1.queue_pb2 import Queue
@@ -33,6 +33,7 @@ CHAIN_STATES = {
     for name, status in Chain.Status.items()
     if status
 }
+NOUNS = {"trigger": "shared trigger", "triggers": "shared triggers"}  # where a kind's own name would mislead
 QUEUE_STATES = {Queue.STATE_OPEN: "open", Queue.STATE_PAUSED: "paused", Queue.STATE_DISABLED: "disabled"}
 
 
@@ -144,7 +145,9 @@ _environment.globals.update(
     bare_name=bare_name,
     asset=_asset,
     definition=definition,
-    keys_of=keys.keys_of,
+    groups_of=groups.groups_of,
+    NOUNS=NOUNS,
+    SOURCE_WORDS=trigger.SOURCE_WORDS,
     versions=versions,
     QUEUE_STATES=QUEUE_STATES,
 )
@@ -155,6 +158,7 @@ _environment.filters.update(
     run_state=run_state,
     duration=duration,
     span=show_span,
+    summarize=summarize,
     clock=_clock,
     lasted=_lasted,
     relative=_relative,

@@ -11,6 +11,7 @@ from oncue.server.api.console.forms.form import Form
 from oncue.server.errors import OverLimit, Refusal
 from oncue.taskfile import TaskFileError, reader, tree
 from oncue.taskfile.forms import form_of
+from oncue.v1.dataset_pb2 import Condition
 from oncue.v1.schedule_pb2 import Schedule
 from oncue.v1.source_pb2 import Watch
 from oncue.v1.trigger_pb2 import Trigger
@@ -31,7 +32,7 @@ REPEATS = {
     "once": ("once", "timezone", "missed"),
     "continuously": ("between", *DAYS, *LIMITS),
 }
-RARE = ("if", "name", "description", "more", "restart", *(set(TIMED) - {"weekdays", "days", "months", "timezone"}))
+RARE = ("name", "description", "more", "restart", *(set(TIMED) - {"weekdays", "days", "months", "timezone"}))
 UNITS = {"days": "d", "weeks": "w", "months": "mo"}
 REQUIRED = {"interval": "every", "cron": "cron", "once": "once"}
 NAMED = ("after", "after_failure", "shared")
@@ -91,8 +92,8 @@ def read(form: Form, present: Trigger | None = None) -> Trigger:
     kind, data = form["kind"], _given(form, ("name", "description", "enabled"))
     if kind == "schedule":
         data["schedule"] = _schedule(form)
-        if form.text("if"):
-            data["if"] = [{"dataset": form.text("if")}]
+        if condition := keys.read(form, condition_keys(), "if."):
+            data["if"] = [condition | {"dataset": form.required("if.dataset")}]
     elif kind == "event":
         data["event"] = {"name": form.text("event")} if form.text("event") else {}
         if form["password"] or form.text("secret"):
@@ -114,7 +115,7 @@ def read(form: Form, present: Trigger | None = None) -> Trigger:
     except TaskFileError as error:
         for fault in error.faults:
             steps = [step for step in fault.path if step != "schedule" and not step.isdigit()]
-            form.errors.setdefault(".".join(steps), fault.message)
+            form.errors.setdefault(".".join(steps[:2] if steps[:1] == ["if"] else steps), fault.message)
     if form.text("more"):
         _merge_yaml(form, trigger)
     form.check()
@@ -180,6 +181,10 @@ def source_keys(source: str) -> list[keys.Key]:
     return [] if form_of(field) or not field.message_type else list(keys.keys_of(field.message_type).values())
 
 
+def condition_keys() -> list[keys.Key]:
+    return [keys.keys_of(Condition.DESCRIPTOR)[name] for name in ("dataset", "things", "where")]
+
+
 def watch_keys() -> list[keys.Key]:
     return [key for name, key in keys.keys_of(Watch.DESCRIPTOR).items() if name not in SOURCES]
 
@@ -241,8 +246,10 @@ def _fields(trigger: Trigger) -> dict[str, str]:
         fields |= _member_fields(trigger.all.items)
     elif kind == "watch":
         fields |= _watch_fields(trigger.watch)
-    if [list(condition) for condition in data.get("if", ())] == [["dataset"]]:
-        fields["if"] = data.pop("if")[0]["dataset"]
+    if len(trigger.conditions) == 1:
+        texts = keys.fill(trigger.conditions[0])
+        if data["if"][0].keys() <= texts.keys() & {key.name for key in condition_keys()}:
+            fields |= {f"if.{key}": texts[key] for key in data.pop("if")[0]}
     if data:
         fields["more"] = _as_yaml(data)
     return {key: ", ".join(map(str, it)) if isinstance(it, list) else str(it) for key, it in fields.items()}

@@ -1,36 +1,51 @@
-"""Connections, queues and limits: what tasks and their triggers name, made and changed with a form."""
+"""What tasks and their triggers name, such as connections, calendars and queues, made and changed with a form."""
+
+import asyncio
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from starlette.responses import Response
 
 from oncue import taskfile
 from oncue.server.access import EDITOR, VIEWER
 from oncue.server.api.console.forms import definition, versions
-from oncue.server.api.console.pages.saving import check_or_save, difference, own_project, with_key
+from oncue.server.api.console.forms import trigger as trigger_form
+from oncue.server.api.console.pages.saving import Review, check_or_save, difference, own_project, with_key
+from oncue.server.api.console.pages.triggers import preview
+from oncue.server.api.console.rendering import NOUNS
 from oncue.server.api.console.visit import PAGE_SIZE, Visit, page
 from oncue.server.api.operations.tasks import definitions
 from oncue.server.definitions import Stored
-from oncue.server.definitions.model import MESSAGES, NO_FILE, Kind
+from oncue.server.definitions.model import MESSAGES, NO_FILE, Kind, key_of
 from oncue.server.errors import Invalid, NotFound, Stale
-from oncue.server.names import DEFAULT_PROJECT, bare_name, full_name
+from oncue.server.names import DEFAULT_PROJECT, bare_name
 from oncue.v1.definition_service_pb2 import DeleteRequest
 from oncue.v1.definitions_pb2 import Definitions
 from oncue.v1.queue_pb2 import Queue
 
-# For each kind, the keys that its form shows first.
+# For each kind, the keys that its form shows first. A shared trigger has the fields of any trigger.
 COMMON: dict[Kind, tuple[str, ...]] = {
     "connection": ("url", "user", "password"),
     "queue": ("concurrency", "folder"),
     "limit": ("concurrency", "rate", "per"),
+    "calendar": ("country", "region", "market", "weekend", "closed", "open"),
+    "dataset": ("connection", "table", "query", "where"),
+    "trigger": (),
 }
+LISTED: tuple[Kind, ...] = ("trigger", "calendar", "connection", "dataset")  # queues and limits have pages of their own
 
 
-@page("/connections")
-async def connection_list(visit: Visit) -> Response:
+async def _list(kind: Kind, visit: Visit) -> Response:
     visit.narrow_to_project()
-    rows = sorted(visit.visible("connection"), key=lambda row: row.name)
+    rows = sorted(visit.visible(kind), key=lambda row: row.name)
     rows = [row for row in rows if row.name > visit.query["page"]]
     token = rows[PAGE_SIZE - 1].name if len(rows) > PAGE_SIZE else ""
-    return visit.page("definitions/connections.html", rows=rows[:PAGE_SIZE], token=token)
+    return visit.page("definitions/list.html", kind=kind, rows=rows[:PAGE_SIZE], token=token)
+
+
+for _listed in LISTED:
+    page(f"/{_listed}s")(partial(_list, _listed))
 
 
 @page("/new/{name}", "GET", "POST")
@@ -54,7 +69,7 @@ async def delete(visit: Visit) -> Response:
         raise Stale(f"the {row.kind} was changed meanwhile, so it was not deleted")
     name = row.name if row.kind == "queue" else f"{row.project}/{bare_name(row.name)}"
     await visit.call(definitions.delete, DeleteRequest(kind=row.kind, names=[name]))
-    return visit.done(f"Deleted {row.kind} {row.name}", f"/{row.kind}s")
+    return visit.done(f"Deleted {NOUNS.get(row.kind, row.kind)} {row.name}", f"/{row.kind}s")
 
 
 def _kind(visit: Visit) -> Kind:
@@ -75,37 +90,55 @@ def _find(visit: Visit) -> Stored:
 
 
 async def _edit(visit: Visit, kind: Kind, row: Stored | None) -> Response:
-    form, review, present = visit.form, None, row.message() if row else MESSAGES[kind]()
-    offered, digest = definition.shown(present), versions.digest(present)
+    form, present = visit.form, row.message() if row else MESSAGES[kind]()
+    review, firings, digest = None, None, versions.digest(present)
     if not visit.posted:
-        form.values = definition.fill(present) | {"digest": digest, "project": own_project(visit)}
-    else:
-        with form.attempt():
-            if form["digest"] != digest:
-                form.values["digest"] = digest
-                raise Stale(f"the {kind} was changed meanwhile, so nothing was saved. Check it again to see how")
-            project = row.project if row else form.text("project") or DEFAULT_PROJECT
-            visit.caller.require(EDITOR, project)
-            name = present.name or form.required("name")
-            written = definition.read(form, present, offered.values())
+        texts = trigger_form.fill(present if row else None) if kind == "trigger" else definition.fill(present)
+        form.values = texts | {"digest": digest, "project": own_project(visit)}
+    project = row.project if row else form.text("project") or DEFAULT_PROJECT
+    saving = visit.posted and form["step"] != "preview"
+    with form.attempt():
+        if saving and form["digest"] != digest:
+            form.values["digest"] = digest
+            raise Stale(f"the {kind} was changed meanwhile, so nothing was saved. Check it again to see how")
+        visit.caller.require(EDITOR, project)
+        name = present.name or (form.required("name") if saving else "")
+        if kind == "trigger":
+            form.values["name"] = name
+            written: Any = await asyncio.to_thread(trigger_form.read, form, present if row else None)
+            visit.caller = replace(visit.caller, project=project)  # whose calendar the schedule means
+            firings = await preview(visit, written)
+        else:
+            written = definition.read(form, present, definition.shown(present).values())
+        if saving:
             written.name = name
-            taken = visit.core.state.catalog.stored[kind]
-            if not row and (name if kind == "queue" else full_name(project, name)) in taken:
-                raise Invalid(f"there is a {kind} {name} already")
-            before, after = Definitions(project=project), Definitions(project=project)
-            getattr(before, f"{kind}s").append(present)
-            getattr(after, f"{kind}s").append(written)
-            review = await check_or_save(visit, None, after, with_key)
+            review = await _check_or_save(visit, kind, project, present, written)
             if review.saved:
                 return visit.done("Saved", f"/{kind}s")
-            if row and kind != "connection":  # whose difference would spell out a new password
-                review.difference = difference(taskfile.dump(before), taskfile.dump(after))
+    offered = definition.shown(present)
     return visit.page(
-        "definitions/edit.html",
+        "triggers/preview.html" if form["step"] == "preview" else "definitions/edit.html",
         kind=kind,
         row=row,
+        project=project,
         present=present,
         review=review,
         common=[key for name, key in offered.items() if name in COMMON[kind]],
         rare=[key for name, key in offered.items() if name not in COMMON[kind]],
+        fields=trigger_form,
+        firings=firings,
+        task=None,
+        trigger=None,
     )
+
+
+async def _check_or_save(visit: Visit, kind: Kind, project: str, present: Any, written: Any) -> Review:
+    if not present.name and key_of(kind, project, written.name) in visit.core.state.catalog.stored[kind]:
+        raise Invalid(f"there is a {NOUNS.get(kind, kind)} {written.name} already")
+    before, after = Definitions(project=project), Definitions(project=project)
+    getattr(before, f"{kind}s").append(present)
+    getattr(after, f"{kind}s").append(written)
+    review = await check_or_save(visit, None, after, with_key)
+    if present.name and kind not in ("connection", "trigger"):  # whose difference would spell out a new password
+        review.difference = difference(taskfile.dump(before), taskfile.dump(after))
+    return review

@@ -91,7 +91,8 @@ async def _edit_form(visit: Visit, task: TaskInfo | None) -> Response:
                 return visit.done("Saved", link("tasks", full_name(project or "default", written.name)))
             if task:
                 review.difference = difference(taskfile.dump(alone(task)), taskfile.dump(definitions))
-    return visit.page("tasks/edit.html", task=task, present=present, review=review, fields=task_form)
+    project = task.project if task else form.text("project")
+    return visit.page("tasks/edit.html", task=task, project=project, present=present, review=review, fields=task_form)
 
 
 async def _edit_yaml(visit: Visit, task: TaskInfo | None) -> Response:

@@ -13,7 +13,7 @@ from oncue.server.api.console.rendering import full_name_of
 from oncue.server.api.console.visit import Visit, page
 from oncue.server.api.operations.tasks.firings import preview_schedule
 from oncue.server.errors import NotFound, Stale
-from oncue.v1.task_service_pb2 import Firings, PreviewScheduleRequest, TaskInfo
+from oncue.v1.task_service_pb2 import Firings, PreviewScheduleRequest
 from oncue.v1.trigger_pb2 import Trigger
 
 
@@ -46,17 +46,18 @@ async def trigger(visit: Visit) -> Response:
             del triggers[position]
         elif form["step"]:
             written = await asyncio.to_thread(trigger_form.read, form, present)
-            firings = await _preview(visit, task, written)
+            firings = await preview(visit, written, full_name_of(task))
             (triggers.add() if position is None else triggers[position]).CopyFrom(written)
         else:
-            firings = await _preview(visit, task, trigger_form.read(form) if present is None else present)
+            firings = await preview(visit, trigger_form.read(form) if present is None else present, full_name_of(task))
         if form["step"] in ("check", "save") or deleting:
             review = await check_or_save(visit, task, definitions, lambda problem: problem.message)
             if review.saved:
                 return visit.done("Saved", link("tasks", full_name_of(task)))
     return visit.page(
-        "tasks/preview.html" if form["step"] == "preview" else "tasks/trigger.html",
+        "triggers/preview.html" if form["step"] == "preview" else "triggers/edit.html",
         task=task,
+        project=task.project,
         trigger=task.triggers[position] if position is not None and position < len(task.triggers) else None,
         lost=lost,
         deleting=deleting,
@@ -67,8 +68,8 @@ async def trigger(visit: Visit) -> Response:
     )
 
 
-async def _preview(visit: Visit, task: TaskInfo, written: Trigger) -> Firings | None:
+async def preview(visit: Visit, written: Trigger, task: str = "") -> Firings | None:
     if not written.HasField("schedule"):
         return None
-    request = PreviewScheduleRequest(schedule=written.schedule, task=full_name_of(task), count=6)
+    request = PreviewScheduleRequest(schedule=written.schedule, task=task, count=6)
     return (await visit.call(preview_schedule, request)).firings

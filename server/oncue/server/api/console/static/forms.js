@@ -11,6 +11,23 @@ function showFields() {
   }
 }
 
+// A list such as the parameters ends in a spare row. Once that is typed into, it gets another.
+function addSpareRows() {
+  const used = $$("[data-row]:last-child").filter((row) => $$("[name]", row).some((field) => field.value));
+  for (const row of used) {
+    const spare = row.cloneNode(true);
+    const prefix = row.dataset.row;
+    spare.dataset.row = prefix.replace(/\d+/, (number) => Number(number) + 1);
+    for (const part of $$("*", spare)) {
+      for (const name of ["name", "id", "for", "aria-describedby"].filter((name) => part.hasAttribute(name))) {
+        part.setAttribute(name, part.getAttribute(name).replace(prefix, spare.dataset.row));
+      }
+      if (part.name) part.value = "";
+    }
+    row.after(spare);
+  }
+}
+
 // The server names a faulty field by its key, and people know it by its label.
 function labelFaults() {
   for (const link of $$("a[href^='#field-']")) {
@@ -50,8 +67,11 @@ function restoreDraft(form) {
   const signedInAgain = sessionStorage.getItem("interrupted") === draftName();
   sessionStorage.removeItem("interrupted");
   if (!draft || !(cameBack || signedInAgain)) return sessionStorage.removeItem(draftName());
-  for (const field of draftFields(form)) {
-    if (field.name in draft) field[field.type === "checkbox" ? "checked" : "value"] = draft[field.name];
+  for (const [name, value] of Object.entries(draft)) {
+    const field = form.elements[name];
+    if (!field) continue;
+    field[field.type === "checkbox" ? "checked" : "value"] = value;
+    if (value) addSpareRows();
   }
   const discard = Object.assign(document.createElement("a"), { href: location.href, textContent: "Discard it" });
   say("warning", "This is what you typed earlier, and it is not saved. ", discard);
@@ -133,6 +153,7 @@ document.addEventListener("input", ({ target }) => {
   if (!form) return;
   // A field that showed the name of a secret hides the new one that is typed over it.
   if (target.matches("[data-secret]")) target.type = target.value.startsWith("{") ? "text" : "password";
+  addSpareRows();
   // A dry run says nothing about what was typed after it.
   $("#review", form)?.remove();
   if (form.matches("[data-draft]")) keepDraft(form);
