@@ -3,18 +3,14 @@
 import asyncio
 import logging
 import random
-import subprocess
-import sys
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping
 
 import grpc
 
-from oncue.agent import clock
+from oncue.agent import clock, restarting
 from oncue.agent.attempts.attempt import Host
 from oncue.agent.errors import AgentError
 from oncue.agent.executors.base import Executor
-from oncue.agent.executors.python.modules import list_async_functions
 from oncue.agent.executors.runner import Runner
 from oncue.agent.link.authority import PinnedAuthority
 from oncue.agent.link.failover import Failover
@@ -26,7 +22,6 @@ from oncue.agent.policy import Policy
 from oncue.agent.process.client import Supervisor
 from oncue.agent.process.leases import stop_after
 from oncue.agent.state_dir import StateDir
-from oncue.agent.threads import in_thread
 from oncue.agent.watching.watches import Watches
 from oncue.client import channel, settings
 from oncue.client.errors import UnavailableError
@@ -91,49 +86,33 @@ class Agent:
     def restart(self) -> None:
         self._restart_wanted.set()
 
+    def hang_up(self, terminal_closed: bool) -> None:
+        (self.drain if terminal_closed else self.restart)()
+
     async def run(self) -> bool:
         """Returns False once drained, and True for a restart. Raises AgentError if the server refuses this agent."""
         host = self._host
         self._state.clear_work(keep=await self._runner.recover())
         if host.live:
             log.info("Took up %d runs that the last agent had started", len(host.live))
-        restarting = asyncio.create_task(self._ready_to_restart())
-        jobs = (self._drained(), self._connect(), self._tick(), self._spill(), self._supervisor.keep())
-        tasks = [restarting, *map(asyncio.create_task, jobs)]
-        finished = False
+        drained = asyncio.create_task(self._drained())
+        restart = asyncio.create_task(restarting.until_ready(self._restart_wanted, self._runner, self._hello.apps))
+        endless = (self._connect(), self._tick(), self._spill(), self._supervisor.keep())
+        tasks = [drained, restart, *map(asyncio.create_task, endless)]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()
-            finished = not restarting.done()
         finally:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
             await self._save(everything=True)
-            finished = finished and not host.live and host.reports.all_saved
-            await self._supervisor.close(leave_running=not finished)
+            nothing_left = not drained.cancelled() and not host.live and host.reports.all_saved
+            await self._supervisor.close(leave_running=not nothing_left)
             self._spool.close()
         if self._refusal:
             raise self._refusal
-        return not restarting.cancelled() and not self._stopping.is_set()
-
-    async def _ready_to_restart(self) -> None:
-        while True:
-            await self._restart_wanted.wait()
-            self._restart_wanted.clear()
-            if self._stopping.is_set():
-                log.warning("Not restarting, since this agent is stopping")
-            elif problem := await in_thread(partial(_check_installed_code, self._hello.apps)):
-                log.error("Not restarting, since the code now installed does not load: %s", problem)
-            else:
-                if self._runner.busy_itself:
-                    log.info("Restarting as soon as no item update is running")
-                while self._runner.busy_itself:
-                    await asyncio.sleep(0.05)
-                if not self._stopping.is_set():
-                    self._runner.frozen = True
-                    log.info("Restarting, with %d runs going on", len(self._host.live))
-                    return
+        return not self._runner.draining
 
     def drain(self) -> None:
         self._runner.draining = True
@@ -256,14 +235,3 @@ class Agent:
         overdue = clock.now() - SPOOL_AFTER
         await self._host.uploads.spill(everything=everything or bool(self._host.reports.held and not self._connected))
         await self._host.reports.spill(clock.now() if everything else overdue)
-
-
-def _check_installed_code(apps: Sequence[str]) -> str:
-    """Says what is wrong with it, so that a broken upgrade does not take a working agent away."""
-    try:
-        done = subprocess.run([sys.executable, "-P", "-c", "import oncue.cli, oncue.agent.app"], capture_output=True)
-        list_async_functions(apps)
-    except (OSError, AgentError) as error:
-        return str(error)
-    last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-    return (last_line or f"exit code {done.returncode}") if done.returncode else ""

@@ -73,14 +73,11 @@ def run(settings: Settings) -> int:
     except (AgentError, JobError, InvalidError) as error:
         print(f"oncue: {error}", file=sys.stderr)
         return 2
-    code = 0
     try:
-        if _serve(settings, policy):
-            code = system.restart_in_place()
+        return system.restart_in_place() if _serve(settings, policy) else 0
     except (AgentError, InvalidError) as error:
         print(f"oncue: {error}", file=sys.stderr)
-        code = 1
-    return code
+        return 1
 
 
 def _check(settings: Settings) -> Policy:
@@ -178,9 +175,7 @@ def _serve(settings: Settings, policy: Policy) -> bool:
             **images,
         }
         agent = Agent(hello, find_servers, state, supervisor, spool, policy, executors)
-        system.handle_signals(
-            loop, agent.stop, lambda terminal_closed: (agent.drain if terminal_closed else agent.restart)()
-        )
+        system.handle_signals(loop, agent.stop, agent.hang_up)
         restart = await agent.run()
         for executor in set(executors.values()):
             await executor.close()

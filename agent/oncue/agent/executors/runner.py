@@ -62,6 +62,15 @@ class Runner:
 
     async def recover(self) -> set[str]:
         """Takes up the attempts that the last agent left, and returns the paths of their files."""
+        paths = self._take_up_supervised()
+        executors = set(self._executors.values())
+        for executor in executors:
+            await self._take_up_elsewhere(executor)
+        for executor in executors:
+            await executor.recover()
+        return paths
+
+    def _take_up_supervised(self) -> set[str]:
         host, paths = self.host, set()
         for handle, (data, folder, state), survived in host.supervisor.survivors:
             lease = Lease.FromString(data)
@@ -70,7 +79,7 @@ class Runner:
             attempt.folder = WorkFolder(existing=folder) if folder else None
             attempt.has_loose_files = not folder
             paths |= {folder, result_path(attempt), *attempt.loose_files()}
-            if survived:
+            if survived:  # The supervisor has its true end, and sends that again.
                 host.reports.withdraw(attempt.token)
                 attempt.adopt(handle)
             elif attempt.token in host.reports.held:
@@ -81,15 +90,15 @@ class Runner:
             attempt.work = executor = self._executors.get(attempt.job.kind) or self._executors["run"]
             executor.attach(attempt)
         host.supervisor.resume()
-        for executor in set(self._executors.values()):
-            for lease, state in await executor.survivors():
-                if lease.token not in host.reports.held:
-                    attempt = host.live[lease.token] = Attempt(host, lease, lease.token, self._prepare(lease.job))
-                    attempt.started, attempt.state, attempt.work = True, state, executor
-                    executor.attach(attempt)
-        for executor in set(self._executors.values()):
-            await executor.recover()
         return paths
+
+    async def _take_up_elsewhere(self, executor: Executor) -> None:
+        host = self.host
+        for lease, state in await executor.survivors():
+            if lease.token not in host.reports.held:
+                attempt = host.live[lease.token] = Attempt(host, lease, lease.token, self._prepare(lease.job))
+                attempt.started, attempt.state, attempt.work = True, state, executor
+                executor.attach(attempt)
 
     def take(self, leases: Iterable[Lease], link: Link) -> None:
         host, live, reported, prepare = self.host, self.host.live, self.host.reports.held, self._prepare

@@ -97,14 +97,10 @@ class Supervisor(asyncio.Protocol):
     async def open(self, on_none: Callable[[], None] = _ignore) -> None:
         """Connects and fills `survivors`. Their news waits for `resume`. `on_none` is called if none was running."""
         self._by_loop[self._loop] = self
-        self._outdated = True
-
-        def starting() -> None:
-            self._outdated = False
-            on_none()
-
-        self.incarnation = self._new_incarnation()
-        for key, note, survived in await self._connect(starting, None):
+        self.incarnation = offered = self._new_incarnation()
+        attempts = await self._connect(on_none, None)
+        self._outdated = self.incarnation != offered  # Only one that this agent started has taken it.
+        for key, note, survived in attempts:
             self._unreleased.add(key)
             handle = self._running[key] = Handle(self, key)
             self.survivors.append((handle, note, survived))
