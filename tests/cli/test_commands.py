@@ -186,3 +186,17 @@ def test_a_backup_is_private_and_restores(cli, ask, cluster, tmp_path):
     assert ask("backup", file)["bytes"] == file.stat().st_size
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     assert ask("restore", file, "--data-dir", tmp_path / "new", "--key-file", cluster.key_file)["runs"] >= 1
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files away")
+def test_a_store_that_root_restores_belongs_to_the_owner_of_the_data_folder(cli, tmp_path):
+    (folder := tmp_path / "data").mkdir()
+    os.chown(folder, 1234, 1235)
+    cli("backup", tmp_path / "copy", check=True)
+    cli("restore", tmp_path / "copy", "--data-dir", folder, check=True)
+    assert {(path.stat().st_uid, path.stat().st_gid) for path in folder.iterdir()} == {(1234, 1235)}
+
+
+def test_a_command_with_no_token_says_where_it_looks_for_one(cli, cluster, tmp_path):
+    done = cli("runs", env={"ONCUE_DATA_DIR": str(tmp_path), "ONCUE_SERVER": cluster.address})
+    assert done.returncode == 1 and "set ONCUE_TOKEN, or ONCUE_DATA_DIR" in done.stderr

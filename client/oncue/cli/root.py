@@ -112,6 +112,8 @@ def run() -> int:
         local = not os.environ.get("ONCUE_SERVER") and str(error).startswith("no server is listening")
         return _fail(f"{error}; start one with `oncue up`, or name one with --server" if local else str(error), 1)
     except OncueError as error:
+        if str(error).startswith("this call needs a token"):
+            return _fail("this needs a token: set ONCUE_TOKEN, or ONCUE_DATA_DIR to the server's data folder", 1)
         return _fail(str(error), 2 if isinstance(error, InvalidError) else 1)
     except UnicodeError:
         return _fail("an argument or the input is not UTF-8 text", 2)

@@ -69,8 +69,19 @@ def restore(file: Path, as_json: bool, **options: Any) -> None:
         runs = copying.restore(
             file, settings, partial(check_key_file, settings.key_file) if settings.key_file else None
         )
+        _hand_over(settings.data_dir)
     advice = "Every queue is paused: start the server, look, then use `oncue queue open`."
     report({"runs": runs}, f"Restored the store, with {count(runs, 'run')}. {advice}", as_json)
+
+
+def _hand_over(data_dir: Path) -> None:
+    """The server runs as the folder's owner, who could not open a store that root has made."""
+    from oncue.server.store.store import FILE_NAME
+
+    if os.geteuid() == 0:
+        owner = data_dir.stat()
+        for path in data_dir.glob(f"{FILE_NAME}*"):
+            os.lchown(path, owner.st_uid, owner.st_gid)
 
 
 @command("move-store", "oncue move-store --database postgresql://oncue@db/oncue")
