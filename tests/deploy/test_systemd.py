@@ -95,7 +95,8 @@ def sandbox(root, group):
     words = [program("bwrap"), "--die-with-parent", "--as-pid-1", "--clearenv", "--dev", "/dev", "--proc", "/proc"]
     words += [f"--unshare-{name}" for name in ("pid", "net", "uts", "ipc", "cgroup")]
     words += ["--tmpfs", "/tmp"]  # systemd builds a unit's private /dev there
-    code = {str(ROOT), sys.prefix, sys.base_prefix, *filter(os.path.isdir, sys.path)}
+    libraries = Path(psutil.__file__).resolve().parents[1]  # The environment may hold only links to them.
+    code = {str(ROOT), str(libraries), sys.prefix, sys.base_prefix, *filter(os.path.isdir, sys.path)}
     for name in ("etc", "opt", "var", "out"):
         words += ["--bind", root / name, f"/{name}"]
     for path in ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/sys", *sorted(filter(os.path.isabs, code))]:
