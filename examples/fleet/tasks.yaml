@@ -13,7 +13,7 @@
 # A long job notices nothing when a new build is rolled over the hosts.
 #
 #   oncue run backup --wait                     # takes ten minutes; meanwhile, in a fourth terminal:
-#   pip install --upgrade oncue
+#   pip install .                               # in a clone of the new build
 #   oncue agents --restart $(seq -f web-%02g 20)
 #   touch examples/fleet/out/hurry              # lets the backup end early
 queues:
