@@ -13,13 +13,14 @@ tasks:
       import os
       print(os.environ["WORD"])
   listed: {shell: [bash, -eo, pipefail, -c], run: 'echo "$WORD"; false | true; echo never'}
+  named: {run: "#!/usr/bin/env python3\\nimport os; print(os.environ['WORD'])"}
   untouched: {run: [printenv, WORD]}
 """
 
 
 def test_shell_names_what_runs_the_text_and_a_default_skips_other_tasks(cluster):
     cluster.apply(TASKS)
-    runs = {task: cluster.run(task) for task in ("bash", "python", "listed", "untouched")}
+    runs = {task: cluster.run(task) for task in ("bash", "python", "listed", "named", "untouched")}
     assert {cluster.client.output(run.id) for run in runs.values()} == {b"it's $(x)\n"}
     assert [task for task, run in runs.items() if not run.ok] == ["listed"]
     assert "shell: python" in cluster.cli("export", check=True).stdout

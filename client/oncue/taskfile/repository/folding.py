@@ -16,9 +16,10 @@ def fold_defaults(task: task_pb2.Task, defaults: task_pb2.Task) -> Container[Any
         own.update(ACTIONS)
         if not task.HasField("script"):
             own.add("args")
-    if not (task if own.intersection(ACTIONS) else defaults).run.line:
+    acting = task if own.intersection(ACTIONS) else defaults
+    if not acting.run.line or task.run.line.lstrip().startswith("#!"):
         own.add("shell")
-    if not (task if own.intersection(ACTIONS) else defaults).HasField("run"):
+    if not acting.HasField("run"):
         own.add("image")
     taken = task_pb2.Task()
     taken.CopyFrom(defaults)
