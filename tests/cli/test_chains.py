@@ -100,6 +100,12 @@ def test_parts_get_their_items_as_text_and_are_listed_apart(site):
     assert sorted(run.task for run in site.client.runs(chain=spread.id)) == ["give", "spread", "take"]
 
 
+def test_waiting_for_a_run_says_why_its_parts_failed(site):
+    site.apply("tasks: {picky: {run: 'exit $ITEM', each: {in: [0, 3]}}}")
+    told = site.cli("run", "picky", "--wait").stderr
+    assert "(picky [3]) failed" in told and "exited with code 3" in told and "picky [0]" not in told
+
+
 @pytest.mark.parametrize(
     ("result", "failed", "words"),
     [

@@ -15,6 +15,8 @@ from oncue.client import Client, Run
 from oncue.v1.schedule_pb2 import Schedule
 from oncue.v1.values_pb2 import DateTime
 
+_FAILED_PARTS_SHOWN = 5
+
 _wait_option = click.option("--wait", "-w", is_flag=True, help="Stream the output and exit with the run's code.")
 _downstream_option = click.option("--no-downstream", is_flag=True, help="Start no other task when it ends.")
 
@@ -193,6 +195,9 @@ def _follow(client: Client, made: Run, *, wait: bool, as_json: bool) -> None:
         print_hosts(client, made)
         note(summary(made))
     elif wait:
+        if made.parts and made.parts.failed:  # Their output may not say why, as after a timeout.
+            for part in client.runs(parts_of=made.id, status=("failed", "lost", "aborted"), limit=_FAILED_PARTS_SHOWN):
+                note(summary(part))
         note(summary(made) + ("" if made.result is None else f"\nResult: {json.dumps(made.result)}"))
     else:
         say(summary(made))
