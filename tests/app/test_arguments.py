@@ -152,6 +152,8 @@ def test_missing_unknown_and_surplus_arguments_are_named():
         (lambda: halve.options(priority=0), "`priority` is 1"),
         (lambda: halve.options(key=7), "`key` is text"),
         (lambda: halve.handle("7"), "id is an int"),
+        (lambda: halve.handle(True), "id is an int"),
+        (lambda: halve.handle(2**63), "id is an int"),
     ]:
         with app.inline() as runs, pytest.raises(ArgumentError, match=words):
             call()

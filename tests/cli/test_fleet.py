@@ -80,6 +80,13 @@ def test_an_ephemeral_agent_leaves_the_list_when_it_stops(cluster):
     wait_until(lambda: not agent_named(cluster, "pod"))
 
 
+def test_why_does_not_deny_an_agent_that_is_listed_but_away(cluster):
+    cluster.apply("tasks: {pinned: {run: 'true', agents: {name: away}}}")
+    cluster.add_agent(name="away").stop()
+    wait_until(lambda: "No connected agent of its queue has name=away" in " ".join(cluster.client.why("pinned")))
+    cluster.cli("agents", "--forget", "away", check=True)
+
+
 def test_a_pause_may_have_an_end(cluster):
     paused = json.loads(cluster.cli("queue", "pause", "default", "--until", "2h", "--json", check=True).stdout)
     assert (

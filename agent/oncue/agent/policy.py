@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
@@ -68,8 +68,9 @@ class Policy:
             if self.only_scripts_in and could_run_other_code(name):
                 self.require_any_work(f"with {name} set, which could make a script run other code")
 
-    def check_named(self, script: str, names: Iterable[str]) -> None:
+    def check_named(self, script: str, names: Collection[str]) -> None:
         """No list of harmful variables is whole, so a script is given only those that its own text names."""
+        self.check_variables(names)  # first, since naming one of these would not help
         with open(script, "rb") as file:
             words = set(re.findall(rb"\w+", file.read(_MAX_SCRIPT_READ)))
         for name in names:

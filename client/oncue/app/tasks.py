@@ -123,8 +123,8 @@ class Task(Enqueuer[P, R], Generic[P, R, Returned]):
 
         Its `get` raises NotFoundError if that is not a run of this task.
         """
-        if not isinstance(run_id, int):
-            raise ArgumentError(f"a run's id is an int, not {run_id!r}")
+        if type(run_id) is not int or not 0 < run_id < 2**63:
+            raise ArgumentError(f"a run's id is an int from 1 up, of 63 bits at most, not {run_id!r}")
         return RunHandle(run_id, self.name, self.signature, self.backend(), of=self.name)
 
     def __reduce__(self) -> str:

@@ -232,6 +232,7 @@ def test_only_scripts_in_refuses_all_other_work(rig):
     ]
     for job in refused:
         assert "runs only scripts" in rig.run(**job)[0].outcome.reason, job
+    assert "could make a script run other code" in rig.run(script="ok", env={"BASH_ENV": "x"})[0].outcome.reason
     watch = {"id": "w", "watch": {"program": {"line": "touch ran"}}}
     assert "runs only scripts" in rig.ask(probe=watch).reading.error
     assert "runs only scripts" in rig.ask(probe={"id": "f", "watch": {"folder": {"path": "other"}}}).reading.error

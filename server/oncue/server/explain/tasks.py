@@ -125,7 +125,7 @@ async def explain_task(records: Records, task: Task) -> list[str]:
     elif task.definition.action != "notify" and not any(agent.available for agent in queue.agents):
         said.append(f"No agent serves its queue, {queue.definition.name}, so no run starts.")
     elif (labels := task.definition.agents) and not any(requirements.has_labels(one, labels) for one in queue.agents):
-        said.append(f"No agent of its queue has {requirements.show_labels(labels)}, so no run starts.")
+        said.append(f"No connected agent of its queue has {requirements.show_labels(labels)}, so no run starts.")
     for limit in (state.limits[key].definition for key in task.definition.uses if key in state.limits):
         said.append(f"It uses the limit {bare_name(limit.name)}: {limit.summary}.")
     return said + notifications.standing(state, task)

@@ -51,8 +51,10 @@ async def set_queue_state(core: Core, caller: Caller, request: pb.SetQueueStateR
         raise Invalid("a queue's state is open, paused or disabled")
     with core.command() as state:
         until = request.until.ToMicroseconds()
-        if request.HasField("until") and (request.state != PAUSED or not state.now < until < state.now + MAX_SPAN):
-            raise Invalid("only a pause has an end, which must be in the future and within 100 years")
+        if request.HasField("until") and request.state != PAUSED:
+            raise Invalid("only a pause has an end")
+        if request.HasField("until") and not state.now < until < state.now + MAX_SPAN:
+            raise Invalid("the end of a pause must be in the future, and within 100 years")
         pausing.set_state(state, queue, request.state, until)
         end = f" until {show_time(until, state.catalog.timezone)}" if until else ""
         core.audit(caller, queue.definition.project, STATES[request.state], f"queue {request.queue}{end}")
