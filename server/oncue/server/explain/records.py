@@ -40,4 +40,6 @@ class Records:
     async def last_lines(self, run: run_pb2.Run) -> list[str]:
         end: bytes = await self.read(partial(history.output_end, run_id=run.id, attempt=run.attempt, size=OUTPUT_BYTES))
         text = TERMINAL_CODES.sub("", end.decode(errors="replace"))
-        return [line for line in text.splitlines() if line.strip()][-OUTPUT_LINES:]
+        # Of a progress bar, which redraws its line after a carriage return, only the last state is left.
+        lines = (line for row in text.split("\n") for line in row.rstrip().rpartition("\r")[2].splitlines())
+        return [line for line in lines if line.strip()][-OUTPUT_LINES:]

@@ -71,6 +71,19 @@ def test_a_chain_is_aborted_from_its_page(page, module_cluster):
     assert not module_cluster.client.runs(task="next")
 
 
+def test_what_has_not_started_is_drawn_to_its_end_in_any_project(admin, module_cluster):
+    module_cluster.apply("""
+        project: other
+        tasks:
+          one: {run: 'false'}
+          two: {run: 'true', triggers: [{after: one}]}
+          three: {run: 'true', triggers: [{after: two}]}
+          four: {run: 'true', triggers: [{after: three}]}
+    """)
+    text = admin.get(f"/chains/{module_cluster.run('other/one').id}").text
+    assert re.findall(r'href="/tasks/([^"]+)" transform', text) == ["other:two", "other:three", "other:four"]
+
+
 def test_the_pages_of_100000_parts_stay_small(admin, module_cluster):
     module_cluster.apply("queues: {unserved: {}}")
     task = {"name": "many", "run": {"line": "true"}, "queue": "unserved", "each": {"listed": map(str, range(100_000))}}

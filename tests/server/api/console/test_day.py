@@ -267,6 +267,8 @@ def test_pages_fit_a_phone_and_follow_the_theme(open_page, module_cluster):
         "/queues",
         "/connections",
         "/new/limit",
+        "/new/trigger",
+        "/new/dataset",
     ]:
         page.goto(path)
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path

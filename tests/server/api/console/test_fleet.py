@@ -41,7 +41,9 @@ def test_a_limit_shows_who_holds_it_and_who_waits(page, module_cluster):
     """)
     holder, waiter = (module_cluster.client.run("sync").id for _ in range(2))
     page.goto("/limits")
-    expect(page.get_by_role("row", name="acme").get_by_role("cell")).to_have_text(["acme", str(holder), str(waiter)])
+    expect(page.get_by_role("row", name="acme").get_by_role("cell")).to_have_text(
+        ["acme", f"run {holder}", f"run {waiter}"]
+    )
     module_cluster.client.cancel(waiter)
     module_cluster.client.abort(holder)
     expect(page.get_by_text("No run holds it")).to_be_visible()

@@ -36,7 +36,9 @@ TRIGGERS = {
     "watch: {folder: {path: in, pattern: ['a,b']}}": "other",
     "watch: {xml: {url: 'http://x', path: '//a:b', namespaces: {a: 'urn:x=1'}}}": "watch",
     "{all: [{watch: {file: f}}, shared-one, {after_failure: b}]}": "all",
-    "{all: [{after: a}, {watch: {sql: {connection: c, table: t}}}]}": "other",
+    "{all: [{after: a}, {watch: {sql: {connection: c, table: t}}}]}": "all",
+    "{all: [{after: a, name: n}, {event: {name: e, password: {secret: s}}}]}": "all",
+    "{schedule: {every: 1h}, if: [{script: s.py}, {dataset: d, things: [a]}]}": "schedule",
     "{schedule: {every: 10m}, if: [{dataset: d}]}": "schedule",
     "orders-changed": "shared",
 }
@@ -197,7 +199,8 @@ def test_a_busy_lane_of_the_timeline_keeps_its_older_failures_and_shows_what_is_
     module_cluster.client.run_many("lanes/busy", [None] * 350)
     wait_until(lambda: f"Run {running.id}: running, " in admin.get("/?project=lanes").text)
     _, busy, _ = admin.get("/?project=lanes").text.split('class="lane-name"')
-    assert f"Run {failed.id}: failed, " in busy and "band past" in busy
+    assert f"Run {failed.id}: failed, " in busy
+    assert float(re.search(r'band past" x="([\d.]+)%', busy)[1]) > 49  # it had no runs earlier in the day
     module_cluster.client.abort([running.id])
 
 

@@ -18,6 +18,12 @@ def test_why_with_a_date_alone_answers_for_the_day(admin, module_cluster):
     assert re.search(rf"On that day.*[Rr]un {run.id}\b", text)
 
 
+def test_why_quotes_only_the_last_state_of_a_progress_bar(admin, module_cluster):
+    module_cluster.apply(r"""tasks: {barred: {run: 'printf "began\r\n10%%\r50%%\r\nno space\n"; false'}}""")
+    text = admin.get(f"/runs/{module_cluster.run('barred').id}").text
+    assert re.findall("<samp>(.*?)</samp>", text) == ["began", "50%", "no space"]
+
+
 def test_a_download_separates_attempts_and_a_task_between_them_is_not_said_never_to_have_run(admin, module_cluster):
     module_cluster.apply("""
         tasks:

@@ -13,10 +13,10 @@ NAME = r"[\w/-]+(?:\.[\w/-]+)*"
 # A task may be named like an ordinary word, so a name counts only where the sentences put one.
 MENTIONS = re.compile(
     r"`(?P<code>[^`]+)`"
-    r"|\b(?:[Rr]un (?P<run>\d+)|[Cc]hain,? (?P<chain>\d+))\b"
+    r"|\b(?<!\bno )(?:[Rr]un,? (?P<run>\d+)|[Cc]hain,? (?P<chain>\d+))\b"
     rf"|(?:(?<=\bqueue )|(?<=\bqueue, ))(?P<queue>{NAME})"
     rf"|(?:(?<=\bof )|(?<=\bneeds )|(?<=\bafter )|(?<=\bwith ))(?!queue |run \d|chain \d)(?P<task>{NAME})"
-    rf"|(?<![\w./-])(?P<subject>{NAME})(?= (?:completes|fails|has|is late|to finish|failed|did not)\b)"
+    rf"|(?<![\w./-])(?<!\d )(?P<subject>{NAME})(?= (?:completes|fails|has|is late|to finish|failed|did not)\b)"
 )
 
 
@@ -68,7 +68,7 @@ def linked(lines: Sequence[str], project: str, exists: Callable[[str, str], bool
         text = line.strip()
         depth = (len(line) - len(line.lstrip(" "))) // 2
         if output_below is not None and depth > output_below:
-            yield Sentence(output_below + 1, text, is_output=True)
+            yield Sentence(output_below + 1, line[2 * (output_below + 1) :], is_output=True)
         else:
             output_below = depth if text == "Its output ended:" else None
             yield Sentence(depth, Markup().join(_pieces(text, project, exists)), remedy=_remedy(text))

@@ -10,7 +10,7 @@ from oncue.server.api.console.rendering import duration, full_name_of, run_state
 from oncue.server.api.console.visit import Visit
 from oncue.server.api.operations.tasks.task_info import get_task
 from oncue.server.errors import NotFound
-from oncue.server.names import full_name, relative_name
+from oncue.server.names import absolute_name, full_name, relative_name
 from oncue.server.schedules import show_span
 from oncue.v1.chain_service_pb2 import Chain, NotStarted
 from oncue.v1.run_pb2 import Run
@@ -115,7 +115,8 @@ async def _not_started(
         edges += [Edge(runs[run.id], node, "unstarted") for run in steps.among(follower.upstream_ids)]
     names = list(nodes)
     for name in names:
-        for later in (await _task(visit, name)).downstream:
+        task = await _task(visit, name)
+        for later in (absolute_name(task.project, each) for each in task.downstream):
             if later not in nodes and later not in started and len(names) < MAX_NODES:
                 add(
                     later,

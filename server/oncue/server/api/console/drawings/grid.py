@@ -49,5 +49,11 @@ async def draw(task: str, newest_first: Sequence[Chain]) -> Grid:
                 row = grid.rows.setdefault(full_name(follower.project, follower.task), {})
                 row.setdefault(chain.id, Cell(NOT_STARTED[follower.kind], link("chains", chain.id), follower.reason))
     grid.left_out = max(0, len(grid.rows) - MAX_ROWS)
-    grid.rows = dict(list(grid.rows.items())[:MAX_ROWS])
+    # A row with a red cell must not be among those that are left out.
+    kept = set(sorted(grid.rows, key=lambda name: name != task and not _has_trouble(grid.rows[name]))[:MAX_ROWS])
+    grid.rows = {name: row for name, row in grid.rows.items() if name in kept}
     return grid
+
+
+def _has_trouble(row: dict[int, Cell]) -> bool:
+    return any(cell.state not in ("completed", "skipped", "pending") for cell in row.values())

@@ -81,9 +81,10 @@ async def _lane(visit: Visit, name: str) -> Lane:
     now, zone = visit.now, visit.core.store.timezone
     task = await visit.call(task_info.get_task, GetTaskRequest(task=name))  # refuses one that the visitor may not see
     lane = Lane(name, task_state(task))
-    past, cut = await visit.core.read(partial(_past_runs, task=full_name_of(task), since=now - DAY))
-    if cut:
-        lane.bands.append(Mark(0, _place(cut, now), "past", "Too many runs to draw; only recent failures are shown"))
+    past, untold = await visit.core.read(partial(_past_runs, task=full_name_of(task), since=now - DAY))
+    if untold:
+        x, end = (_place(moment, now) for moment in untold)
+        lane.bands.append(Mark(x, end - x, "past", "Too many runs to draw; only recent failures are shown"))
     marks = []
     for run in past:
         ended = run.finished_at or (now if run.status == Run.STATUS_RUNNING else 0)
@@ -106,14 +107,15 @@ async def _lane(visit: Visit, name: str) -> Lane:
     return lane
 
 
-def _past_runs(connection: Connection, task: str, since: int) -> tuple[list[history.RunTimes], int]:
-    """With the moment before which only failures were fetched, or 0 if the day is whole."""
+def _past_runs(connection: Connection, task: str, since: int) -> tuple[list[history.RunTimes], tuple[int, ...]]:
+    """With the span of which only failures were fetched, unless the day is whole."""
     found = history.newest_times(connection, task, MAX_MARKS + 1)
     if len(found) <= MAX_MARKS or found[-1].created_at < since:
-        return found, 0
+        return found, ()
     last = found[-1]
     troubled = (run for status in TROUBLE for run in history.newest_times(connection, task, FEW, last.id, status))
-    return [*found, *heapq.nlargest(FEW, troubled)], last.created_at
+    first = history.runs_from(connection, task, history.first_id_since(connection, since), 1) or [last]
+    return [*found, *heapq.nlargest(FEW, troubled)], (first[0].created_at, last.created_at)
 
 
 async def _coming_firings(visit: Visit, name: str) -> list[int]:

@@ -9,7 +9,7 @@ from oncue.v1.dataset_pb2 import Filter
 
 TESTS = tuple(key_of(field) for field in Filter.DESCRIPTOR.fields if field.name not in ("column", "any", "all"))
 HINT = (
-    " One on each line, as a column, a test and a value: `temp above 90`, `state in new,open` or"
+    " One on each line, as a column, a test and a value: `temp above 90` `state in new,open`"
     ' `owner is "Ann Lee" or owner empty true`. The tests are ' + ", ".join(TESTS) + "."
 )
 WORD = re.compile(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|((?:,\s*|\S)+)""")

@@ -62,6 +62,7 @@ MEMBERS = {
     "file": "A file changes",
     "folder": "A folder changes",
     "shared": "A shared trigger fires",
+    "other": "As written in YAML",
 }
 SPARE_MEMBERS = 2
 BLANK = {
@@ -117,7 +118,7 @@ def read(form: Form, present: Trigger | None = None) -> Trigger:
             steps = [step for step in fault.path if step != "schedule" and not step.isdigit()]
             form.errors.setdefault(".".join(steps[:2] if steps[:1] == ["if"] else steps), fault.message)
     if form.text("more"):
-        _merge_yaml(form, trigger)
+        trigger.MergeFrom(_from_yaml(form, "more"))
     form.check()
     # The form always says how often, but a schedule that left `every: 1d` unsaid goes on doing so.
     if (
@@ -161,14 +162,15 @@ def _given(form: Form, names: tuple[str, ...], prefix: str = "") -> dict[str, An
     return {key: form.text(prefix + key) for key in names if form.text(prefix + key)}
 
 
-def _merge_yaml(form: Form, trigger: Trigger) -> None:
-    faults: list[taskfile.Fault] = []
+def _from_yaml(form: Form, field: str) -> Trigger:
+    trigger, faults = Trigger(), list[taskfile.Fault]()
     try:
-        trigger.MergeFrom(reader.from_tree(Trigger, tree.load(bounded(form["more"]), faults)))
+        trigger = reader.from_tree(Trigger, tree.load(bounded(form[field]), faults))
     except TaskFileError as error:
         faults += error.faults
     if faults:
-        form.errors["more"] = "; ".join(TaskFileError(faults, "YAML").errors[:5])
+        form.errors[field] = "; ".join(TaskFileError(faults, "YAML").errors[:5])
+    return trigger
 
 
 def source_choices() -> list[tuple[str, str]]:
@@ -204,15 +206,21 @@ def member_rows(form: Form) -> range:
     return range(max(map(int, filled), default=0) + 1 + SPARE_MEMBERS)
 
 
-def _members(form: Form) -> list[dict[str, Any]]:
-    members: list[dict[str, Any]] = []
+def _members(form: Form) -> list[Any]:
+    members: list[Any] = []
     for row in member_rows(form):
         kind = form[f"member.{row}.kind"] if form[f"member.{row}.kind"] in MEMBERS else "after"
-        if text := form.text(f"member.{row}"):
-            members.append({"watch": {kind: text}} if kind in SOURCES else {kind: text})
+        if form.text(f"member.{row}") and kind == "other":
+            members.append(taskfile.to_data(_from_yaml(form, f"member.{row}")))
+        elif text := form.text(f"member.{row}"):
+            members.append(_member(kind, text))
     if not members:
         form.required("member.0")
     return members
+
+
+def _member(kind: str, text: str) -> dict[str, Any]:
+    return {"watch": {kind: text}} if kind in SOURCES else {kind: text}
 
 
 def _member_fields(members: Sequence[Trigger]) -> dict[str, str]:
@@ -220,8 +228,10 @@ def _member_fields(members: Sequence[Trigger]) -> dict[str, str]:
     for row, member in enumerate(members):
         values = {name: getattr(member, name) for name in NAMED}
         values |= {"event": member.event.name, "file": member.watch.file.path, "folder": member.watch.folder.path}
-        kind = next((kind for kind, text in values.items() if text), "after")
-        fields |= {f"member.{row}.kind": kind, f"member.{row}": values[kind]}
+        kind, text = next((pair for pair in values.items() if pair[1]), ("", ""))
+        if not kind or taskfile.from_data(Trigger, _member(kind, text)) != member:
+            kind, text = "other", _as_yaml(taskfile.to_data(member))
+        fields |= {f"member.{row}.kind": kind, f"member.{row}": text}
     return fields
 
 

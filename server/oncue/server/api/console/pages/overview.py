@@ -17,6 +17,7 @@ from oncue.v1.run_service_pb2 import ListFailuresRequest, ListRunsRequest
 from oncue.v1.task_service_pb2 import ListTasksRequest
 
 SHOWN = 6
+FAILURE_GROUPS = 20
 FAILURES_GROUPED = 200
 
 
@@ -47,7 +48,7 @@ async def overview(visit: Visit) -> Response:
         approvals=await visit.call(list_runs, ListRunsRequest(awaiting_approval=True, page_size=SHOWN)),
         unreadable=unreadable,
         failures=failures,
-        failure_groups=_by_task(failures.runs)[:SHOWN],
+        failure_groups=_by_task(failures.runs)[:FAILURE_GROUPS],
         absent=[agent for agent in await every_agent(visit) if agent.status == "out of contact" and agent.running],
         coming=coming.tasks[:SHOWN],
         running=running.runs,
