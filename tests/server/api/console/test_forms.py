@@ -204,6 +204,14 @@ def test_a_busy_lane_of_the_timeline_keeps_its_older_failures_and_shows_what_is_
     module_cluster.client.abort([running.id])
 
 
+def test_a_preview_that_arrives_after_the_save_leaves_its_notice(admin, module_cluster):
+    module_cluster.apply("tasks: {noticed: {run: 'true'}}")
+    typed = {"kind": "schedule", "repeat": "d", "count": "1", "version": "1"}
+    admin.save("/tasks/noticed/trigger", **typed)
+    admin.send_form("/tasks/noticed/trigger", step="preview", **typed)
+    assert "Saved." in words(admin.get("/tasks/noticed"))
+
+
 def test_a_runs_page_gives_every_time_in_its_tasks_zone(admin, module_cluster):
     module_cluster.apply("tasks: {eastern: {run: 'true', timezone: Asia/Tokyo}}")
     text = words(admin.get(f"/runs/{module_cluster.run('eastern').id}"))

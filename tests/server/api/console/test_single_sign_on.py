@@ -132,7 +132,9 @@ def test_access_follows_the_provider_through_a_restart_and_a_new_key(cluster, pr
     cluster.client.rotate_key()
     cluster.server.restart()
     provider.set("flo", {"groups": ["everyone"]})
-    wait_until(lambda: client.whoami().roles == {"*": "viewer"})
+    # The admin looks, because a call of flo's own is ended if it is under way when the role goes.
+    wait_until(lambda: any(user.roles == {"*": "viewer"} for user in cluster.client.users() if "flo" in user.name))
+    assert client.whoami().roles == {"*": "viewer"}
     page = sign_in("flo", "everyone")
     provider.set("flo", None)
     assert "not valid" in wait_until(lambda: refusal(client))

@@ -114,8 +114,8 @@ class Visit:
         return operation(self.core, self._acting, message)
 
     def page(self, template: str, *, status: int = 0, **values: Any) -> Response:
-        # A page that refreshes itself must not use up the notice that another tab is about to show.
-        notice = {} if "oncue-refresh" in self.request.headers else self.cookies.notice(self.request)
+        # A refresh, or a form's late preview, must not use up the notice that another page is about to show.
+        notice = {} if self.posted or "oncue-refresh" in self.request.headers else self.cookies.notice(self.request)
         if self.session:
             values.setdefault("zone", self.core.store.timezone)
         html = rendering.render(template, visit=self, form=self.form, query=self.query, notice=notice, **values)

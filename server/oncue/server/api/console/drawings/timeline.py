@@ -114,8 +114,8 @@ def _past_runs(connection: Connection, task: str, since: int) -> tuple[list[hist
         return found, ()
     last = found[-1]
     troubled = (run for status in TROUBLE for run in history.newest_times(connection, task, FEW, last.id, status))
-    first = history.runs_from(connection, task, history.first_id_since(connection, since), 1) or [last]
-    return [*found, *heapq.nlargest(FEW, troubled)], (first[0].created_at, last.created_at)
+    first = history.runs_from(connection, task, history.first_id_since(connection, since), 1)
+    return [*found, *heapq.nlargest(FEW, troubled)], (first[0].created_at if first else since, last.created_at)
 
 
 async def _coming_firings(visit: Visit, name: str) -> list[int]:
