@@ -8,7 +8,7 @@ import pytest
 from oncue.server.engine.changes import Changes
 from oncue.server.errors import StartError
 from oncue.server.settings import Settings
-from oncue.server.store import backup
+from oncue.server.store import backup, tables
 from oncue.server.store.store import Store
 from tests.support.cluster import Cluster
 from tests.support.stores import commit, on_both, on_sqlite, rows, run_row, setting
@@ -30,12 +30,18 @@ def save(store, path):
 
 def fill(store):
     changes = Changes()
-    for table in backup.COPIED:
+    for table in set(backup.COPIED) - {tables.journal}:
         for n in range(1100 if table.name in ("runs", "output") else 3):
             values = {int: n, str: f"é'{n}", bytes: b"\0\xff" * n}
             row = tuple(values[column.type.python_type] for column in table.columns)
             changes.put(table.name, row[: len(table.primary_key)], *row[len(table.primary_key) :])
     commit(store, changes)
+
+
+@on_both
+def test_a_backup_holds_what_was_still_in_the_journal(store, tmp_path):
+    commit(store, Changes(new_runs=[run_row(1), run_row(2)]))
+    assert backup.restore(save(store, tmp_path / "backup"), Settings(tmp_path / "new")) == 2
 
 
 def everything(store):

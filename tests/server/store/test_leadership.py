@@ -3,13 +3,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
-from sqlalchemy import make_url, text
+from sqlalchemy import text
 
 from oncue.server.engine.changes import Changes
 from oncue.server.store.errors import LostLeadership, StoreError
 from tests.support.services.postgres import Postgres
 from tests.support.services.proxy import Proxy
-from tests.support.stores import commit, on_postgres, rows, run_row
+from tests.support.stores import commit, on_postgres, rows, run_row, through
 from tests.support.waiting import wait_until
 
 pytestmark = on_postgres
@@ -20,7 +20,7 @@ def runs(*ids):
 
 
 def run_ids(store):
-    return [row[0] for row in rows(store, "runs")]
+    return [row[0] for row in rows(store, "runs", may_write=False)]
 
 
 def commit_in_the_end(store, sequence, changes):
@@ -51,7 +51,7 @@ def link(postgres):
 
 @pytest.fixture
 def far_store(link, open_store, database):
-    store = open_store(database=make_url(database).set(port=link.port).render_as_string(hide_password=False))
+    store = open_store(database=through(link, database))
     assert store.lead()
     return store
 
@@ -165,7 +165,7 @@ def test_a_database_that_has_lost_commits_ends_the_term(store):
     """So it looks after a failover to a replica that was behind."""
     commit(store, runs(1))
     with store.engine.begin() as connection:
-        connection.exec_driver_sql("DELETE FROM runs; UPDATE commits SET sequence = sequence - 1")
+        connection.exec_driver_sql("DELETE FROM journal; UPDATE commits SET sequence = sequence - 1")
     with pytest.raises(LostLeadership, match="the database is at commit"):
         commit(store, runs(2))
     assert store.lead()

@@ -107,7 +107,7 @@ def test_after_an_engine_fault_the_server_goes_on_from_the_store(cluster):
     cluster.apply("tasks: {note: {run: 'true'}}")
     first = cluster.run("note")
     with closing(sqlite3.connect(cluster.server.folder / "oncue.db", isolation_level=None)) as store:
-        store.execute("CREATE TRIGGER fault BEFORE INSERT ON runs BEGIN SELECT raise(ABORT, 'planted fault'); END")
+        store.execute("CREATE TRIGGER fault BEFORE INSERT ON journal BEGIN SELECT raise(ABORT, 'planted fault'); END")
         with pytest.raises(UnavailableError):
             cluster.connect(retry_for=0).run("note")
         store.execute("DROP TRIGGER fault")

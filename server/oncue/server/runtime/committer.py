@@ -6,17 +6,20 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from queue import SimpleQueue
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import TypeVar
 
 from sqlalchemy import Connection
 
 from oncue.server.engine.changes import Changes
 from oncue.server.errors import Unavailable
-from oncue.server.store.errors import StoreError
+from oncue.server.store.errors import LostLeadership, StoreError
 from oncue.server.store.store import Store
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 Statement = Callable[[Connection], object]
 Announce = Callable[[float], None]
 Cut = Callable[[], tuple[Changes, list[Statement], Callable[[], Announce]] | None]
@@ -77,8 +80,10 @@ class Committer:
         self._refuse(STOPPING)
 
     async def close(self) -> None:
-        with contextlib.suppress(Unavailable, TimeoutError):
+        with contextlib.suppress(Unavailable, TimeoutError, StoreError, LostLeadership):
             await asyncio.wait_for(self.durable(True), CLOSE_TIMEOUT_SECONDS)
+            # So that other programs find all of it in the tables.
+            await asyncio.wait_for(asyncio.to_thread(self._store.catch_up), CLOSE_TIMEOUT_SECONDS)
         self.abandon()
         if self._thread:
             await asyncio.to_thread(self._thread.join, CLOSE_TIMEOUT_SECONDS)
@@ -118,9 +123,6 @@ class Committer:
         announce, self._announce = self._announce, None
         if announce is None or self._abandoned.is_set():
             return
-        if self.trouble:
-            log.warning("the store works again")
-            self.trouble = ""
         try:
             announce(seconds)
         except Exception as error:
@@ -150,24 +152,44 @@ class Committer:
             log.error("the store cannot be written, so new work is refused: %s", error)
             self._refuse(f"the store cannot be written: {error}")
 
+    def _resume(self) -> None:
+        if self.trouble and not self._abandoned.is_set():
+            log.warning("the store works again")
+            self.trouble = ""
+
     def _write(self) -> None:
-        """The writer's thread. It repeats a transaction that failed, since the engine has already moved past it."""
-        sequence = self._store.sequence
-        with contextlib.suppress(RuntimeError):  # the loop has closed
-            while transaction := self._transactions.get():
-                sequence += 1
-                pause = FIRST_RETRY_SECONDS
-                while not self._abandoned.is_set():
-                    began = time.perf_counter()
-                    try:
-                        self._store.commit(sequence, *transaction)
-                    except StoreError as error:
-                        self._loop.call_soon_threadsafe(self._stall, error)
-                        self._abandoned.wait(pause)
-                        pause = min(2 * pause, MAX_RETRY_SECONDS)
-                    except Exception as error:
-                        self._loop.call_soon_threadsafe(self._fail, error)
+        """The writer's thread. Between commits it empties the store's journal."""
+        sequence, pause = self._store.sequence, None
+        try:
+            while True:
+                with contextlib.suppress(Empty):
+                    if not (transaction := self._transactions.get(timeout=pause)):
                         return
-                    else:
-                        self._loop.call_soon_threadsafe(self._end, time.perf_counter() - began)
-                        break
+                    sequence += 1
+                    seconds = self._repeat(partial(self._commit, sequence, *transaction))
+                    self._loop.call_soon_threadsafe(self._end, seconds)
+                pause = self._repeat(self._store.tend_journal)
+        except Exception as error:
+            if not self._abandoned.is_set():  # or the loop may have closed
+                self._loop.call_soon_threadsafe(self._fail, error)
+
+    def _commit(self, sequence: int, changes: Changes, statements: list[Statement]) -> float:
+        began = time.perf_counter()
+        self._store.commit(sequence, changes, statements)
+        return time.perf_counter() - began
+
+    def _repeat(self, write: Callable[[], T]) -> T:
+        """A write that fails is made again until it works, since the engine has already moved past it."""
+        pause = FIRST_RETRY_SECONDS
+        while not self._abandoned.is_set():
+            try:
+                result = write()
+            except StoreError as error:
+                self._loop.call_soon_threadsafe(self._stall, error)
+                self._abandoned.wait(pause)
+                pause = min(2 * pause, MAX_RETRY_SECONDS)
+            else:
+                if pause > FIRST_RETRY_SECONDS:
+                    self._loop.call_soon_threadsafe(self._resume)
+                return result
+        raise Unavailable(STOPPING)

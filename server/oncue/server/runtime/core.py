@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from functools import partial
 from types import TracebackType
 from typing import Any, TypeVar
 
@@ -48,7 +49,7 @@ class Core:
         self.sessions = Sessions(access)
         self.feeds = Feeds()
         self.job_waits: dict[Run, list[Run]] = {}  # the runs that each job is waiting for, in calls that are open
-        self.keys = Keys(self.read)
+        self.keys = Keys(self._peek)  # those that the journal may still hold are in memory too
         self._loop = asyncio.get_running_loop()
         self._stopped: asyncio.Future[None] = self._loop.create_future()
         self._committer = Committer(store, self._cut, self._can_linger, self.fail)
@@ -133,7 +134,7 @@ class Core:
         try:
             await self.commit()
         except Unavailable:
-            if self._committer.abandoned or not await self.read(self.store.holds_term):
+            if self._committer.abandoned or not await self._peek(self.store.holds_term):
                 raise
 
     async def make_room(self) -> None:
@@ -142,10 +143,10 @@ class Core:
             await self._committer.recovered(RECOVERY_SECONDS)
 
     async def read(self, query: Callable[[Connection], T]) -> T:
-        try:
-            return await asyncio.to_thread(self.store.read, query)
-        except StoreError as error:
-            raise Unavailable(f"the store cannot be read: {error}", reason="store_failing") from None
+        return await _in_thread(partial(self.store.read, query, may_write=self.accepting))
+
+    async def _peek(self, query: Callable[[Connection], T]) -> T:
+        return await _in_thread(partial(self.store.peek, query))
 
     def refresh_jobs(self) -> None:
         """Drops what was prepared for agents, after a change of a secret, a grant or a definition."""
@@ -230,6 +231,13 @@ class Core:
             except Exception:
                 return  # the command has ended the term with it
             self._set_alarm()
+
+
+async def _in_thread(read: Callable[[], T]) -> T:
+    try:
+        return await asyncio.to_thread(read)
+    except StoreError as error:
+        raise Unavailable(f"the store cannot be read: {error}", reason="store_failing") from None
 
 
 class Command:

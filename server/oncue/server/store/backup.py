@@ -77,6 +77,7 @@ def restore(file: Path, settings: Settings, check: Statement | None = None) -> i
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=SCRATCH, dir=settings.data_dir)))
         shutil.copyfile(file, folder / FILE_NAME)
         source = stack.enter_context(closing(Store(Settings(folder))))
+        source.lead()  # which empties its journal
         if check:
             source.read(check)
         # A lease that a living agent does not hold is sent again. These may have been run since, so they must be lost.
@@ -95,6 +96,7 @@ def move(settings: Settings) -> int:
     with _reporting():
         with closing(Store(replace(settings, database=""))) as source, closing(Store(settings)) as target:
             _check_empty(target)
+            source.lead()
             _copy(source, target)
             count = _count_runs(target)
         # Or a server started without --database would run everything a second time.

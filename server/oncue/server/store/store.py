@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,14 +14,14 @@ from oncue.server.engine.changes import Changes
 from oncue.server.errors import StartError, file_error
 from oncue.server.schedules import ScheduleError, zone
 from oncue.server.settings import Settings
-from oncue.server.store import standbys, tables
+from oncue.server.store import journal, overlay, standbys, tables
 from oncue.server.store.databases import urls
 from oncue.server.store.databases.database import Database, Statement, Writes
 from oncue.server.store.databases.leadership import LeasedLeader, SoleLeader
 from oncue.server.store.databases.sqlite import Sqlite
-from oncue.server.store.errors import LostLeadership
+from oncue.server.store.errors import LostLeadership, StoreError
 from oncue.server.store.schema import migrate
-from oncue.server.store.writes import writes
+from oncue.server.store.writes import JOURNAL, writes
 from oncue.taskfile.zones import machine_zone
 
 T = TypeVar("T")
@@ -38,7 +39,9 @@ class Store:
         self.data_dir = settings.data_dir
         self.timezone = ""
         self.sequence = 0  # of the last commit
-        self._in_doubt = False
+        self._number = 0  # of the last transaction, as the database counts them; emptying the journal takes some too
+        self._in_doubt: Callable[[], None] | None = None  # what to do if the last transaction turns out to be stored
+        self._journal = journal.Journal()
         self._writing = threading.Lock()
         try:
             settings.data_dir.mkdir(0o700, parents=True, exist_ok=True)
@@ -56,14 +59,16 @@ class Store:
         """Begins a new term, unless another server leads. If one takes over, `on_lost` is called from a thread."""
         with self._writing, self.database.failures():
             try:
-                sequence = self._leader.claim(on_lost)
+                if (number := self._leader.claim(on_lost)) is None:
+                    return False
+                self.sequence, self._number, self._in_doubt = number, number, None
+                self._journal = self.peek(journal.Journal.load)
+                while self._journal.newest:
+                    self._empty_some()
             except Exception as error:
                 if self.database.is_outage(getattr(error, "orig", error)):
                     self.database.release_reserve(START_BYTES)  # a server must start before anyone can purge
                 raise
-            if sequence is None:
-                return False
-            self.sequence, self._in_doubt = sequence, False
         self._settle_timezone()
         return True
 
@@ -73,7 +78,7 @@ class Store:
 
     def _settle_timezone(self) -> None:
         query = select(tables.settings.c.value).where(tables.settings.c.name == "timezone")
-        stored = self.read(lambda connection: connection.scalar(query))
+        stored = self.peek(lambda connection: connection.scalar(query))
         self.timezone = self._chosen_zone or stored or machine_zone()
         if self.timezone != stored:
             changes = Changes()
@@ -94,40 +99,102 @@ class Store:
         After StoreError, repeat the call as it was: it takes effect once. Any other error but LostLeadership means
         that this batch can never be written, and that none of it was.
         """
-        self.write(sequence, writes(changes), statements)
+        body = None if statements else self._journal.encode(changes)
+        if body is None:
+            self._journal.note_runs(changes)
+            return self.write(sequence, writes(changes), statements)
+
+        def stored() -> None:
+            self.sequence = sequence
+            self._journal.add(journal.Entry(self._number, changes, len(body), time.monotonic()))
+
+        with self._writing, self.database.failures():
+            self._settle_doubt()
+            if sequence != self.sequence:
+                self._transact([(JOURNAL, [(self._number + 1, body)])], (), stored)
+        return None
 
     def write(self, sequence: int, rows: Writes, statements: Sequence[Statement]) -> None:
+        """A commit that goes straight into the tables."""
+        self.catch_up()
         with self._writing, self.database.failures():
-            if self._in_doubt:
-                self._leader.end_writers()
-                self._read_back(sequence)
-            if sequence == self.sequence:
-                return
-            self._in_doubt = True
-            try:
-                self.database.write((self._leader.term, self.sequence, sequence), rows, statements)
-            except Exception as error:
-                if self.database.is_transient(error):
-                    raise
-                self._read_back(sequence)  # it may be the fence that broke
-                if sequence != self.sequence:
-                    raise
-            self.sequence, self._in_doubt = sequence, False
+            self._settle_doubt()
+            if sequence != self.sequence:
+                self._transact(rows, statements, partial(setattr, self, "sequence", sequence))
 
-    def _read_back(self, attempted: int) -> None:
+    def catch_up(self) -> None:
+        """Brings all that has been committed so far into the tables."""
+        last = self._journal.newest
+        while last:
+            with self._writing, self.database.failures():
+                self._settle_doubt()
+                if not self._journal.holds(last):
+                    return
+                self._empty_some()
+
+    def tend_journal(self) -> float | None:
+        """Brings some commits into the tables if they are due. Gives the seconds until more are, if any are left."""
+        with self._writing, self.database.failures():
+            self._settle_doubt()
+            if (due_at := self._journal.due_at()) is not None and due_at <= time.monotonic():
+                self._empty_some()
+                due_at = self._journal.due_at()
+        return None if due_at is None else max(0.0, due_at - time.monotonic())
+
+    def _empty_some(self) -> None:
+        entries = self._journal.oldest()
+        self._transact(writes(journal.emptying(entries)), (), partial(self._journal.drop, len(entries)))
+
+    def _transact(self, rows: Writes, statements: Sequence[Statement], if_stored: Callable[[], None]) -> None:
+        self._in_doubt = if_stored
+        number = self._number + 1
+        try:
+            self.database.write((self._leader.term, self._number, number), rows, statements)
+        except Exception as error:
+            if self.database.is_transient(error):
+                raise
+            self._read_back()  # it may be the fence that broke
+            if number != self._number:
+                raise
+        else:
+            self._number, self._in_doubt = number, None
+            if_stored()
+
+    def _settle_doubt(self) -> None:
+        if self._in_doubt:
+            self._leader.end_writers()
+            self._read_back()
+
+    def _read_back(self) -> None:
+        """Finds out whether the transaction that is in doubt was stored."""
+        assert self._in_doubt
         query = select(tables.commits.c.term, tables.commits.c.sequence)
-        term, sequence = self.read(lambda connection: connection.execute(query).one())
+        term, number = self.peek(lambda connection: connection.execute(query).one())
         if term != self._leader.term:
             raise LostLeadership("another server has taken over")
-        if sequence not in (self.sequence, attempted):
-            raise LostLeadership(f"the database is at commit {sequence}, where this server left it at {self.sequence}")
-        if sequence != self.sequence:
+        if number not in (self._number, self._number + 1):
+            raise LostLeadership(f"the database is at commit {number}, where this server left it at {self._number}")
+        if number != self._number:
             # It can be seen, but may never have reached a synchronous replica. An empty commit after it waits for that.
-            self.database.write((term, sequence, sequence), (), ())
-        self.sequence, self._in_doubt = sequence, False
+            self.database.write((term, number, number), (), ())
+            self._number = number
+            self._in_doubt()
+        self._in_doubt = None
 
-    def read(self, query: Callable[[Connection], T]) -> T:
-        """Runs the queries of a function against one moment of the store."""
+    def read(self, query: Callable[[Connection], T], *, may_write: bool = True) -> T:
+        """Runs the queries of a function against one moment of the store, with all that has been committed so far."""
+        if may_write:
+            try:
+                self.catch_up()
+            except (StoreError, LostLeadership):
+                may_write = False  # the next commit reports it
+        with self.database.failures(), self.database.snapshots.connect() as connection:
+            if not may_write:
+                overlay.lay_over(connection)
+            return query(connection)
+
+    def peek(self, query: Callable[[Connection], T]) -> T:
+        """`read` without what is still in the journal."""
         with self.database.failures(), self.database.snapshots.connect() as connection:
             return query(connection)
 

@@ -192,6 +192,9 @@ sign_ins = _table("sign_ins", 1, id=str, token_id=str, expires_at=int)
 secrets = _table("secrets", 2, project=str, name=str, set_at=int, sealed=bytes)
 audit = _table("audit", 1, id=int, at=int, user=str, project=str, action=str, subject=str)
 
+# Commits that are not yet in the tables above: see `journal`. A migration of those must first empty it.
+journal = _table("journal", 1, number=int, body=bytes)
+
 # One row each, with id 1. They are apart so that renewing the lease never waits for a commit.
 leadership = _table("leadership", 1, id=int, term=int, lease_ends_at=int)
 commits = _table("commits", 1, id=int, term=int, sequence=int)

@@ -63,6 +63,7 @@ NEW_RUNS = Shape.of("insert", tables.runs)
 CHANGED_RUNS = Shape.of("update", tables.runs, tables.RUN_CHANGE_WIDTH)
 MOVED_RUNS = Shape.of("update", tables.runs, 1, "queue")
 RETRIED_RUNS = Shape.of("update", tables.runs, 1, "retried_by")
+JOURNAL = Shape.of("insert", tables.journal)
 PUTS = {name: Shape.of("upsert", table) for name, table in tables.metadata.tables.items()}
 DELETES = {name: Shape.of("delete", table, len(table.primary_key)) for name, table in tables.metadata.tables.items()}
 

@@ -30,7 +30,7 @@ CACHED_STATEMENTS = 128
 CHECKPOINT_BYTES = 4 << 20
 # A commit that lengthens the file syncs more slowly than one that writes over it, so a quiet server keeps it short.
 QUIET_BYTES, QUIET_SECONDS = 1 << 20, 0.25
-COMMIT_BYTES, ROW_BYTES = 32 << 10, 100
+COMMIT_BYTES, ROW_BYTES = 16 << 10, 100
 # A quota gives the second, and a log's index that cannot be made the third.
 NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE)
 FENCE_SQL = FENCE.format("?", "?", "?")

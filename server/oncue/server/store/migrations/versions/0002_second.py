@@ -80,6 +80,7 @@ def _add_tables() -> None:
     _table("shipped", 3, project=TEXT, digest=TEXT, position=INT, data=BYTES)
     _table("watch_items", 2, view_id=INT, digest=TEXT, name=TEXT, version=TEXT, owed=INT)
     _table("limit_starts", 3, name=TEXT, value=TEXT, at=INT, count=INT)
+    _table("journal", 1, number=INT, body=BYTES)
     _table("run_params", 2, run_id=INT, digest=INT)  # the server fills it in the background
     _index("run_params", "by_digest", ["digest", "run_id"])
 

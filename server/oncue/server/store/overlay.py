@@ -1,0 +1,69 @@
+"""Shows queries the tables as they will be once the journal is emptied, for when the store cannot be written.
+
+A common table expression hides a table of the same name, so no query has to know.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from sqlalchemy import Connection, event, select
+
+from oncue.server.engine.changes import Changes, Row, RunRow
+from oncue.server.store import journal, tables
+from oncue.server.store.history import IDS_AT_ONCE
+from oncue.server.store.text import storable
+from oncue.server.store.writes import PUTS
+
+# Written in hexadecimal, a value needs no quoting.
+LITERALS: dict[str, dict[type, str]] = {
+    "sqlite": {str: "CAST(x'{}' AS TEXT)", bytes: "x'{}'"},
+    "postgresql": {str: "convert_from(decode('{}', 'hex'), 'UTF8')", bytes: "decode('{}', 'hex')"},
+}
+
+
+def lay_over(connection: Connection) -> None:
+    changes = journal.emptying(journal.entries(connection))
+    rows = {"runs": _whole_runs(connection, changes), **changes.rows}
+    if views := [_view(connection.dialect.name, table, by_key) for table, by_key in rows.items() if by_key]:
+        prefix = f"WITH {', '.join(views)} "
+
+        def add_views(_connection: Any, _cursor: Any, statement: str, parameters: Any, *_: Any) -> tuple[str, Any]:
+            return prefix + statement if statement.startswith("SELECT") else statement, parameters
+
+        event.listen(connection, "before_cursor_execute", add_views, retval=True)
+
+
+def _whole_runs(connection: Connection, changes: Changes) -> dict[Row, Row | None]:
+    runs = {row[0]: RunRow._make(row) for row in changes.new_runs}
+    ids = list({*(row[0] for row in changes.changed_runs), *changes.moved_runs, *changes.retried_runs} - runs.keys())
+    for start in range(0, len(ids), IDS_AT_ONCE):
+        query = select(tables.runs).where(tables.runs.c.id.in_(ids[start : start + IDS_AT_ONCE]))
+        runs |= {row.id: RunRow._make(row) for row in connection.execute(query)}
+    for row in changes.changed_runs:
+        if run := runs.get(row[0]):
+            runs[run.id] = RunRow._make(row + run[len(row) :])
+    return {
+        (run.id,): run._replace(
+            queue=changes.moved_runs.get(run.id, run.queue), retried_by=changes.retried_runs.get(run.id, run.retried_by)
+        )
+        for run in runs.values()
+    }
+
+
+def _view(dialect: str, table: str, by_key: dict[Row, Row | None]) -> str:
+    def literal(value: int | str | bytes) -> str:
+        if isinstance(value, int):
+            return str(value)
+        data = value if isinstance(value, bytes) else storable(value).encode()
+        return LITERALS[dialect][type(value)].format(data.hex())
+
+    def values(rows: Iterable[Row]) -> str:
+        return "VALUES " + ",".join(f"({','.join(map(literal, row))})" for row in rows)
+
+    shape = PUTS[table]
+    source = f"main.{shape.table}" if dialect == "sqlite" else shape.table  # or SQLite would take it for a recursion
+    key = ", ".join(shape.names[: shape.key_width])
+    query = f"SELECT {', '.join(shape.names)} FROM {source} WHERE ({key}) NOT IN ({values(by_key)})"
+    if puts := [row for row in by_key.values() if row]:
+        query += f" UNION ALL SELECT * FROM ({values(puts)}) AS journaled"
+    return f"{shape.table} AS ({query})"
