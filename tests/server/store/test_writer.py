@@ -9,7 +9,7 @@ from sqlalchemy import insert, select
 from oncue.server.engine.changes import Changes
 from oncue.server.store import tables
 from oncue.server.store.errors import StoreError
-from tests.support.stores import commit, on_both, on_sqlite, row_of, rows, run_change, run_row, setting
+from tests.support.stores import commit, on_both, on_sqlite, row_of, rows, run_change, run_row
 from tests.support.waiting import wait_until
 
 AWKWARD = {
@@ -123,12 +123,13 @@ def test_a_batch_that_can_never_be_written_is_not_to_be_retried_and_stops_no_oth
 
 
 @on_both
-def test_the_sequence_goes_on_after_a_restart(store, open_store):
-    commit(store, setting("a"))
+def test_commits_go_on_after_a_restart(store, open_store):
+    commit(store, Changes(new_runs=[run_row(1)]))
     store.close()
     again = open_store()
     assert again.lead()
-    assert again.sequence == store.sequence
+    commit(again, Changes(new_runs=[run_row(2)]))
+    assert rows(again, "runs") == [run_row(1), run_row(2)]
 
 
 @on_both

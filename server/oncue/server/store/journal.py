@@ -17,7 +17,7 @@ from oncue.server.engine.changes import Changes, Row
 from oncue.server.store import tables
 from oncue.server.store.writes import CHANGED_RUNS, NEW_RUNS, PUTS, Shape
 
-# Standby servers read none of these, and their keys are short enough for PostgreSQL to index.
+# Standby servers read none of these.
 TABLES = frozenset(
     {"arrivals", "attempts", "audit", "call_keys", "chain_notes", "decisions", "joined_runs", "limit_starts", "output"}
     | {"settings", "task_states", "trigger_states"}
@@ -31,11 +31,17 @@ Body = tuple[list[Row], list[Row], dict[int, str], dict[int, int], dict[str, dic
 
 
 Int64 = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+IndexedText = Annotated[str, Meta(max_length=200)]  # three of these fit PostgreSQL's 2,704 bytes for an index entry
 
 
 def _rows_type(shape: Shape) -> Any:
-    row = GenericAlias(tuple, tuple(Int64 if kind is int else kind for kind in shape.kinds))
-    return GenericAlias(list, (row | None,))
+    table = tables.metadata.tables[shape.table.strip('"')]
+    indexed = {*table.primary_key, *(column for index in table.indexes for column in index.columns)}
+    kinds = (
+        Int64 if kind is int else IndexedText if column in indexed else kind
+        for column, kind in zip(table.columns, shape.kinds, strict=False)
+    )
+    return GenericAlias(list, (GenericAlias(tuple, tuple(kinds)) | None,))
 
 
 # msgspec works out a Struct's types once, and those of a plain list at each call.

@@ -3,6 +3,7 @@
 A common table expression hides a table of the same name, so no query has to know.
 """
 
+import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
@@ -24,13 +25,13 @@ LITERALS: dict[str, dict[type, str]] = {
 def lay_over(connection: Connection) -> None:
     changes = journal.emptying(journal.entries(connection))
     rows = {"runs": _whole_runs(connection, changes), **changes.rows}
-    if views := [_view(connection.dialect.name, table, by_key) for table, by_key in rows.items() if by_key]:
-        prefix = f"WITH {', '.join(views)} "
+    views = {table: _view(connection.dialect.name, table, by_key) for table, by_key in rows.items() if by_key}
 
-        def add_views(_connection: Any, _cursor: Any, statement: str, parameters: Any, *_: Any) -> tuple[str, Any]:
-            return prefix + statement if statement.startswith("SELECT") else statement, parameters
+    def add_views(_connection: Any, _cursor: Any, statement: str, parameters: Any, *_: Any) -> tuple[str, Any]:
+        needed = ", ".join(view for table, view in views.items() if table in statement)  # each may be megabytes long
+        return f"WITH {needed} {statement}" if needed and statement.startswith("SELECT") else statement, parameters
 
-        event.listen(connection, "before_cursor_execute", add_views, retval=True)
+    event.listen(connection, "before_cursor_execute", add_views, retval=True)
 
 
 def _whole_runs(connection: Connection, changes: Changes) -> dict[Row, Row | None]:
@@ -66,4 +67,6 @@ def _view(dialect: str, table: str, by_key: dict[Row, Row | None]) -> str:
     query = f"SELECT {', '.join(shape.names)} FROM {source} WHERE ({key}) NOT IN ({values(by_key)})"
     if puts := [row for row in by_key.values() if row]:
         query += f" UNION ALL SELECT * FROM ({values(puts)}) AS journaled"
-    return f"{shape.table} AS ({query})"
+    # Or a query that names the table twice would first copy all of it, to a disk that may be full.
+    inline = "NOT MATERIALIZED" if dialect != "sqlite" or sqlite3.sqlite_version_info >= (3, 35) else ""
+    return f"{shape.table} AS {inline} ({query})"

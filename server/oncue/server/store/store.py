@@ -39,8 +39,10 @@ class Store:
         self.data_dir = settings.data_dir
         self.timezone = ""
         self.sequence = 0  # of the last commit
-        self._number = 0  # of the last transaction, as the database counts them; emptying the journal takes some too
-        self._in_doubt: Callable[[], None] | None = None  # what to do if the last transaction turns out to be stored
+        self._number = 0  # of the last transaction that is known to be stored
+        # Those sent since, each with what to do if it is stored. A network may deliver one long after it was given up.
+        self._unconfirmed: dict[int, Callable[[], None]] = {}
+        self._in_doubt = False  # whether the database must be asked about them
         self._journal = journal.Journal()
         self._writing = threading.Lock()
         try:
@@ -58,10 +60,13 @@ class Store:
     def lead(self, on_lost: Callable[[], object] = lambda: None) -> bool:
         """Begins a new term, unless another server leads. If one takes over, `on_lost` is called from a thread."""
         with self._writing, self.database.failures():
+            # Nothing that an earlier term has left in memory, or in a thread, may be written in this one.
+            self._journal, self._unconfirmed, self._in_doubt = journal.Journal(), {}, False
+            self.sequence += 2
             try:
                 if (number := self._leader.claim(on_lost)) is None:
                     return False
-                self.sequence, self._number, self._in_doubt = number, number, None
+                self._number = number
                 self._journal = self.peek(journal.Journal.load)
                 while self._journal.newest:
                     self._empty_some()
@@ -104,23 +109,29 @@ class Store:
             self._journal.note_runs(changes)
             return self.write(sequence, writes(changes), statements)
 
-        def stored() -> None:
+        def stored(number: int) -> None:
             self.sequence = sequence
-            self._journal.add(journal.Entry(self._number, changes, len(body), time.monotonic()))
+            self._journal.add(journal.Entry(number, changes, len(body), time.monotonic()))
 
         with self._writing, self.database.failures():
-            self._settle_doubt()
-            if sequence != self.sequence:
-                self._transact([(JOURNAL, [(self._number + 1, body)])], (), stored)
+            if self._is_new(sequence):
+                number = self._number + 1
+                self._transact([(JOURNAL, [(number, body)])], (), partial(stored, number))
         return None
 
     def write(self, sequence: int, rows: Writes, statements: Sequence[Statement]) -> None:
         """A commit that goes straight into the tables."""
         self.catch_up()
         with self._writing, self.database.failures():
-            self._settle_doubt()
-            if sequence != self.sequence:
+            if self._is_new(sequence):
                 self._transact(rows, statements, partial(setattr, self, "sequence", sequence))
+
+    def _is_new(self, sequence: int) -> bool:
+        """Whether a commit is still to be stored."""
+        self._settle_doubt()
+        if sequence not in (self.sequence, self.sequence + 1):
+            raise LostLeadership("a new term has begun")
+        return sequence != self.sequence
 
     def catch_up(self) -> None:
         """Brings all that has been committed so far into the tables."""
@@ -146,19 +157,27 @@ class Store:
         self._transact(writes(journal.emptying(entries)), (), partial(self._journal.drop, len(entries)))
 
     def _transact(self, rows: Writes, statements: Sequence[Statement], if_stored: Callable[[], None]) -> None:
-        self._in_doubt = if_stored
-        number = self._number + 1
+        last = self._number
+        number = max(self._unconfirmed, default=last) + 1
+        self._unconfirmed[number], self._in_doubt = if_stored, True
         try:
-            self.database.write((self._leader.term, self._number, number), rows, statements)
+            self.database.write((self._leader.term, last, number), rows, statements)
         except Exception as error:
             if self.database.is_transient(error):
                 raise
             self._read_back()  # it may be the fence that broke
-            if number != self._number:
+            if self._number == last:
                 raise
+            if self._number != number:
+                raise StoreError("an earlier transaction has arrived late") from error
         else:
-            self._number, self._in_doubt = number, None
-            if_stored()
+            self._confirm(number)
+
+    def _confirm(self, number: int) -> None:
+        """The fence now keeps out the others, since they too were to follow the last one."""
+        if_stored = self._unconfirmed[number]
+        self._number, self._unconfirmed, self._in_doubt = number, {}, False
+        if_stored()
 
     def _settle_doubt(self) -> None:
         if self._in_doubt:
@@ -166,20 +185,18 @@ class Store:
             self._read_back()
 
     def _read_back(self) -> None:
-        """Finds out whether the transaction that is in doubt was stored."""
-        assert self._in_doubt
+        """Finds out whether one of the unconfirmed transactions was stored."""
         query = select(tables.commits.c.term, tables.commits.c.sequence)
         term, number = self.peek(lambda connection: connection.execute(query).one())
         if term != self._leader.term:
             raise LostLeadership("another server has taken over")
-        if number not in (self._number, self._number + 1):
-            raise LostLeadership(f"the database is at commit {number}, where this server left it at {self._number}")
-        if number != self._number:
+        if number in self._unconfirmed:
             # It can be seen, but may never have reached a synchronous replica. An empty commit after it waits for that.
             self.database.write((term, number, number), (), ())
-            self._number = number
-            self._in_doubt()
-        self._in_doubt = None
+            self._confirm(number)
+        elif number != self._number:
+            raise LostLeadership(f"the database is at commit {number}, where this server left it at {self._number}")
+        self._in_doubt = False
 
     def read(self, query: Callable[[Connection], T], *, may_write: bool = True) -> T:
         """Runs the queries of a function against one moment of the store, with all that has been committed so far."""
