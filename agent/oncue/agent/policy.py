@@ -4,11 +4,13 @@ import os
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import permutations
 from pathlib import Path
 
 from oncue.agent.errors import AgentError, JobError
-from oncue.agent.process.protocol import Account
+from oncue.agent.process.environment import inherited
+from oncue.agent.process.protocol import Account, Environment
 from oncue.agent.process.system import find_account
 
 _MAX_SCRIPT_READ = 1 << 20
@@ -32,6 +34,11 @@ class Policy:
     """Whether jobs are confined to containers, which means nothing if they can reach this machine in another way."""
     allow_mounts: tuple[Path, ...] = ()
     """With their links resolved."""
+
+    @cached_property
+    def environment(self) -> Environment:
+        """What every job inherits. Reading it anew for each task would cost more than the rest of a start."""
+        return inherited()
 
     def require_any_work(self, work: str) -> None:
         self.require_beyond_scripts(work)

@@ -15,7 +15,7 @@ from typing import Any, Protocol
 from oncue.agent import clock
 from oncue.agent.attempts import results
 from oncue.agent.attempts.folders import WorkFolder
-from oncue.agent.attempts.jobs import Prepared
+from oncue.agent.attempts.jobs import Prepared, to_dict
 from oncue.agent.attempts.output import Output
 from oncue.agent.errors import JobError
 from oncue.agent.outbox.delays import Delays
@@ -85,6 +85,8 @@ class Attempt:
     folder: WorkFolder | None = None
     result_file = ""
     """Set once the job has made it, so that it is removed with the attempt."""
+    has_result = False
+    """Whether it gave one. Its file is then plain and small, so removing it needs no thread."""
     has_loose_files = False
     """Whether it has attachments and no folder, which would cost more to make and remove than a short job takes."""
     ending: "tuple[Run.Status.ValueType, str] | None" = None
@@ -106,10 +108,10 @@ class Attempt:
         self.params: dict[str, str] = {}
         """Those that replace its job's."""
         if lease.HasField("inputs"):
-            # Asking protobuf for each field in turn, or `dict` for a map, would take twice as long.
+            # Asking protobuf for each field in turn would take twice as long.
             for descriptor, value in lease.inputs.ListFields():
                 if descriptor.number == Inputs.PARAMS_FIELD_NUMBER:
-                    self.params = {name: value[name] for name in value}
+                    self.params = to_dict(value)
                 else:
                     self.has_more_inputs = True
 
@@ -169,6 +171,8 @@ class Attempt:
                 os.unlink(path)
         if self.folder:
             pool.submit(self.folder.remove)
+        elif self.result_file and self.has_result:
+            WorkFolder.remove_path(self.result_file)
         elif self.result_file:
             pool.submit(partial(WorkFolder.remove_path, self.result_file))
 
@@ -320,7 +324,7 @@ class Attempt:
         outcome = None
         has_account = exit and (exit.peak_bytes or exit.output or exit.output_offset)
         if reason or result or has_account or self._output or exit_code is not None:
-            outcome = Outcome(exit_code=exit_code, result=result)
+            outcome, self.has_result = Outcome(exit_code=exit_code, result=result), bool(result)
             if reason:
                 outcome.no_retry = self.no_retry and not self.ending
                 outcome.reason = self.job.secrets.mask(reason)[:_MAX_REASON]

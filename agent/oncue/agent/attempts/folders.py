@@ -64,7 +64,8 @@ def open_left(path: str | Path, variable: str, account: Account | None) -> Binar
 def read_left(path: str | Path, variable: str, owner: int | None, limit: int) -> bytes:
     """One byte over `limit` shows that the file is too long."""
     with _open_owned(path, variable, owner) as file:
-        return file.read(limit + 1)
+        data = file.read(io.DEFAULT_BUFFER_SIZE)  # A read sets aside all the memory that it asks for.
+        return data if len(data) < io.DEFAULT_BUFFER_SIZE else data + file.read(limit + 1 - len(data))
 
 
 def _open_owned(path: str | Path, variable: str, owner: int | None) -> BinaryIO:

@@ -1,6 +1,7 @@
 """A job, checked and prepared once for all the runs that share it."""
 
 import os
+import sys
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, lru_cache
@@ -10,13 +11,14 @@ from oncue.agent.attempts.masking import Secrets
 from oncue.agent.errors import JobError
 from oncue.agent.policy import Policy
 from oncue.agent.process.commands import Finished, run_command
-from oncue.agent.process.environment import inherited
 from oncue.agent.process.protocol import GRACE, Account, Command, Environment
 from oncue.taskfile.zones import load_zone
 from oncue.v1.job_pb2 import Job
 from oncue.v1.values_pb2 import Words
 
 NO_SECRETS = Secrets(())
+_ONLY_ZERO = frozenset([0])
+_FILE_SYSTEM = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -29,7 +31,8 @@ class Prepared:
         self.action = job.WhichOneof("action")
         self.kind = "image" if job.HasField("image") else self.action or ""
         """Chooses its executor."""
-        self.params = dict(job.params.items())
+        self.params = to_dict(job.params)
+        self.env = to_dict(job.env)
         self.user = job.user
         self.cwd = cwd = job.cwd
         if cwd and cwd.replace(os.sep, "/").split("/")[0] == "~":
@@ -38,12 +41,12 @@ class Prepared:
             self.cwd = os.path.expanduser(cwd)
         self.is_incomplete = bool(job.ship or job.env_files)
         """Whether each attempt must first fetch or read something for it."""
-        self.needs_folder = bool(job.user) or self.kind not in ("run", "script", "call")
+        self.needs_folder = bool(self.user) or self.kind not in ("run", "script", "call")
         """Whether an attempt's files must be in one folder, to be handed to another user or mounted."""
-        self.ok_exit_codes = frozenset(job.ok_exit_codes or [0])
+        self.ok_exit_codes = frozenset(codes) if (codes := job.ok_exit_codes) else _ONLY_ZERO
         self.lease = job.lease_micros
         self.timeout = job.timeout_micros
-        self.secrets = Secrets(job.secrets) if job.secrets else NO_SECRETS
+        self.secrets = Secrets(secrets) if (secrets := job.secrets) else NO_SECRETS
         self.may_start = job.may_start
         self._timezone = job.timezone or "UTC"
 
@@ -52,11 +55,12 @@ class Prepared:
         self.policy.require_any_work("commands")
         return words.command(self.job.run, self.job.shell)
 
-    @cached_property
     def variables(self) -> dict[str, str]:
         """What the task adds to the environment."""
-        self.policy.check_variables([*self.job.env, *self.params])
-        return {**self.job.env, **self.params, "ONCUE_TASK": self.job.task}
+        variables = self.env | self.params
+        self.policy.check_variables(variables)
+        variables["ONCUE_TASK"] = self.job.task
+        return variables
 
     @cached_property
     def environment(self) -> Environment:
@@ -64,7 +68,7 @@ class Prepared:
         own = {"PWD": os.path.abspath(self.cwd)} if self.cwd else {}
         if account := self.policy.account(self.user):
             own |= {"HOME": account.home, "USER": account.name, "LOGNAME": account.name}
-        return inherited() | encode(own | self.variables)
+        return self.policy.environment | encode(own | self.variables())
 
     def due_text(self, micros: int) -> str:
         """In the task's zone, so that the date in it is the business date."""
@@ -112,5 +116,10 @@ def _time_text(micros: int, timezone: str) -> str:
     return (_EPOCH + timedelta(0, 0, micros)).astimezone(zone).isoformat().replace("+00:00", "Z")
 
 
+def to_dict(field: Mapping[str, str]) -> dict[str, str]:
+    """For a protobuf map, which `dict` takes twice as long to read."""
+    return {name: field[name] for name in field} if field else {}
+
+
 def encode(variables: Mapping[str, str]) -> Environment:
-    return {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
+    return {name.encode(*_FILE_SYSTEM): value.encode(*_FILE_SYSTEM) for name, value in variables.items()}

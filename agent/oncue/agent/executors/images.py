@@ -42,7 +42,7 @@ def prepare(attempt: Attempt) -> Work:
     def inside(text: str) -> str:
         return FILES + text.removeprefix(str(folder)) if text.startswith(f"{folder}/") else text
 
-    variables = {name: inside(value) for name, value in (job.variables | attempt.variables()).items()}
+    variables = {name: inside(value) for name, value in (job.variables() | attempt.variables()).items()}
     if job.job.may_start and (authority := attempt.access().get("ONCUE_CA_FILE")):
         variables["ONCUE_CA_FILE"] = inside(str(shutil.copyfile(authority, folder / "ca.pem")))
     for name, value in variables.items():

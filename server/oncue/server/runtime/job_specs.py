@@ -71,13 +71,13 @@ def _task_job(state: State, access: Access, run: Run) -> bytes:
     message = task.definition.message()
     datasets = [message.update.dataset] if message.HasField("update") else None
     job = _job(state, access, task.definition, message, run.queue, datasets)
-    job.retries = task.definition.retries
-    job.MergeFrom(_action(message))
-    job.may_start = bool(task.definition.may_start)
-    job.ship = task.definition.ship
-    job.ok_exit_codes.extend(message.ok_exit_codes)
+    _add_action(job, message)
+    definition = task.definition
+    job.retries, job.may_start, job.ship = definition.retries, bool(definition.may_start), definition.ship
     if message.HasField("timeout"):
         job.timeout_micros = message.timeout.ToMicroseconds()
+    if codes := message.ok_exit_codes:
+        job.ok_exit_codes.extend(codes)
     data = job.SerializeToString()
     if in_own_queue and len(data) <= MAX_CACHED_BYTES:
         task.job = data
@@ -94,12 +94,17 @@ def _one_off_action(job: str, edited_script: str) -> bytes:
     message = one_offs.message_of(job)
     if edited_script:
         message.script = edited_script
-    return _action(message).SerializeToString()
+    _add_action(action := job_pb2.Job(), message)
+    return action.SerializeToString()
 
 
-def _action(message: task_pb2.Task) -> job_pb2.Job:
-    names = (message.WhichOneof("action"), "args", "shell", "image")
-    return job_pb2.Job(**{field.name: value for field, value in message.ListFields() if field.name in names})
+def _add_action(job: job_pb2.Job, message: task_pb2.Task) -> None:
+    action = message.WhichOneof("action")
+    if action in ("script", "call"):
+        setattr(job, action, getattr(message, action))
+    for name in ("run", "update", "args", "shell", "image"):
+        if message.HasField(name):
+            getattr(job, name).CopyFrom(getattr(message, name))
 
 
 def credential(access: Access, run: Run) -> str:
@@ -194,18 +199,19 @@ def _job(
         cwd=message.cwd,
         timezone=definition.timezone,
     )
-    if definition.params:
-        job.params.update(definition.params)
-    texts = _Texts(access, definition.project)
-    for name, text in message.env.items():
-        if text.file:
+    for name, value in definition.params.items():
+        job.params[name] = value
+    texts, env = _Texts(access, definition.project), message.env
+    for name in env:
+        if (text := env[name]).file:
             job.env_files[name] = text.file
         else:
             job.env[name] = texts.reveal(text)
     if datasets is not None:
         _fill_datasets(state, texts, job, definition.project, datasets)
         _fill_grants(access, job, definition)
-    job.secrets.extend(texts.secrets.values())
+    if texts.secrets:
+        job.secrets.extend(texts.secrets.values())
     return job
 
 

@@ -70,8 +70,9 @@ class PythonExecutor(SupervisedExecutor):
             self._pools[key] = Pool(Supervisor.current(), self._modules, shared=shared, on_grow=self._make_room)
         pool = self._pools[key]
         pool.stays = self._one_worker
-        pool.needles += needles.difference(pool.needles)
-        return pool, marshal.dumps((call, job.params, job.variables, dict(job.job.env), job.job.may_start))
+        if needles:
+            pool.needles += needles.difference(pool.needles)
+        return pool, marshal.dumps((call, job.params, job.variables(), job.env, job.may_start))
 
     def _make_room(self) -> None:
         """Idle workers of other pools give way, so that there are not many more workers than slots."""
