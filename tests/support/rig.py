@@ -145,7 +145,8 @@ class Rig:
             state.changes.delete("definitions", (row.kind, row.name))
         for row in plan.writes:
             state.changes.put("definitions", (row.kind, row.name), *row.row())
-        apply.install(state, plan.revision)
+        new = [task for task in plan.revision.tasks if task.name not in state.tasks]
+        apply.install(state, plan.revision, {task.name: apply.with_triggers(state, task) for task in new})
         self.tick()
 
     def connect(self, name, life="1", queues=None, **more):

@@ -1,7 +1,7 @@
 import pytest
 
+from oncue.server.engine import apply
 from oncue.server.engine.chains import backfills
-from oncue.server.engine.persistence import saving
 from oncue.server.engine.runs import lifecycle
 from oncue.server.engine.statuses import ABORTED, FAILED, LOST
 from oncue.server.engine.triggers import index, scheduled
@@ -191,7 +191,7 @@ def test_the_time_after_the_last_allowed_run_is_never_made_up(missed, revival):
 
 @pytest.mark.parametrize(("commits", "catch_up"), [(0, 2), (2, 5)])
 def test_the_states_of_a_huge_apply_follow_in_later_commits_or_begin_at_the_next_start(monkeypatch, commits, catch_up):
-    monkeypatch.setattr(saving, "NEW_TASKS_AT_ONCE", 2)
+    monkeypatch.setattr(apply, "NEW_TASKS_AT_ONCE", 2)
     task = "{run: x, triggers: [{schedule: {every: 1h, missed: latest}}]}"
     rig = Rig("tasks: {" + ", ".join(f"t{number}: {task}" for number in range(5)) + "}", slots=0)
     for _ in range(commits):
@@ -200,3 +200,15 @@ def test_the_states_of_a_huge_apply_follow_in_later_commits_or_begin_at_the_next
     assert len(rig.runs()) == catch_up
     rig.restart(after=60 * MINUTE)
     assert len(rig.tables["task_states"]) == 5 and len(rig.runs()) == 5
+
+
+def test_the_schedules_of_a_huge_apply_count_from_it_though_they_are_armed_later(monkeypatch):
+    monkeypatch.setattr(apply, "NEW_TASKS_AT_ONCE", 2)
+    task = "{run: x, triggers: [{schedule: {every: 1m}}]}"
+    rig = Rig("tasks: {" + ", ".join(f"t{number}: {task}" for number in range(5)) + "}", "00:00:58", slots=0)
+    assert not all(task.triggers[0].next_at for task in rig.state.tasks.values())
+    rig.state.now += 5 * SECOND
+    while rig.state.unsaved:
+        rig.commit()
+    rig.tick()
+    assert [rig.dues(name) for name in rig.state.tasks] == [["00:01:00"]] * 5

@@ -1,6 +1,7 @@
 """Installs new definitions, keeping the state that they leave valid."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from types import MappingProxyType
 
 from oncue.server.definitions.model import QueueDef, Revision, TaskDef, TriggerDef
 from oncue.server.definitions.switches import carried, predecessors
@@ -17,6 +18,7 @@ from oncue.server.engine.watches import assignment, edits
 from oncue.server.errors import WrongState
 
 BY = "a change of its definition"
+NEW_TASKS_AT_ONCE = 5000
 
 
 def check_removal(state: State, revision: Revision) -> None:
@@ -47,7 +49,8 @@ def _staying(queue: Queue, revision: Revision) -> Iterator[tuple[Run, str]]:
             yield run, task.project
 
 
-def install(state: State, revision: Revision) -> None:
+def install(state: State, revision: Revision, made: Mapping[str, Task] = MappingProxyType({})) -> None:
+    """`made` has any new tasks that `with_triggers` built a moment ago. If they are many, `take_up` arms them."""
     state.catalog = revision.catalog
     limits.install(state)
     for name in revision.deleted_tasks:
@@ -57,7 +60,7 @@ def install(state: State, revision: Revision) -> None:
     for definition in revision.tasks:
         task = state.tasks.get(definition.name)
         if task is None:
-            _add_task(state, definition)
+            _add_task(state, definition, made.get(definition.name), arm=len(made) <= NEW_TASKS_AT_ONCE)
         else:
             _change_task(state, task, definition)
     for name in revision.deleted_queues:
@@ -71,8 +74,30 @@ def install(state: State, revision: Revision) -> None:
     assignment.hand_out(state)
 
 
+def take_up(state: State) -> None:
+    """Arms some new tasks, and marks their state for the next commit.
+
+    All of a huge apply at once would hold up other work. A schedule counts from the apply, so it misses nothing
+    meanwhile, and a task with no stored state begins at the next start.
+    """
+    for task in filter(state.has_task, state.unsaved[-NEW_TASKS_AT_ONCE:]):
+        task.mark_dirty()
+        for trigger in task.every_trigger():
+            trigger.mark_dirty()
+            if trigger.definition.timetable and not trigger.timer:
+                scheduled.arm(state, trigger)
+    del state.unsaved[-NEW_TASKS_AT_ONCE:]
+
+
 def new_task(state: State, definition: TaskDef) -> Task:
     return Task(definition, requirements.of_task(definition), state.dirty, definition.enabled, state.now)
+
+
+def with_triggers(state: State, definition: TaskDef) -> Task:
+    """A new task, which nothing knows of yet."""
+    task = new_task(state, definition)
+    task.triggers = tuple(new_trigger(state, task, trigger) for trigger in definition.triggers)
+    return task
 
 
 def new_trigger(state: State, task: Task, definition: TriggerDef, parent: Trigger | None = None) -> Trigger:
@@ -112,11 +137,12 @@ def _change_queue_gates(state: State, queue: Queue) -> None:
             run.gates[0].acquire(run.id)
 
 
-def _add_task(state: State, definition: TaskDef) -> None:
-    task = state.tasks[definition.name] = new_task(state, definition)
-    task.triggers = tuple(new_trigger(state, task, trigger) for trigger in definition.triggers)
+def _add_task(state: State, definition: TaskDef, task: Task | None, *, arm: bool) -> None:
+    if task is None or task.since > state.now:  # the clock has gone back since it was built
+        task = with_triggers(state, definition)
+    state.tasks[definition.name] = task
     state.unsaved.append(task)
-    index.wire(state, task)
+    index.wire(state, task, with_schedules=arm)
 
 
 def _change_task(state: State, task: Task, definition: TaskDef) -> None:

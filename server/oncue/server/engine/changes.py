@@ -71,5 +71,10 @@ class Changes:
     def delete(self, table: str, key: Row) -> None:
         self.rows[table][key] = None
 
+    def take_rows(self, later: "Changes") -> None:
+        while later.rows:
+            table, by_key = later.rows.popitem()
+            self.rows[table] |= by_key
+
     def __bool__(self) -> bool:
         return bool(self.new_runs or self.changed_runs or self.rows)

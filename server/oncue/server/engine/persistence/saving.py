@@ -7,12 +7,11 @@ from operator import attrgetter
 
 from msgspec.structs import astuple
 
+from oncue.server.engine import apply
 from oncue.server.engine.changes import RUN_CHANGE_COLUMNS, Changes, Row, RunRow
 from oncue.server.engine.details import to_json
 from oncue.server.engine.lookups import Lookup
 from oncue.server.engine.state import Agent, Outbound, Run, State, Trigger
-
-NEW_TASKS_AT_ONCE = 5000
 
 # Where a run keeps the columns that are not attributes of the same name.
 _RUN_ATTRIBUTES = {
@@ -61,7 +60,7 @@ def cut(state: State) -> Batch:
         state.firings["run"] += len(new_runs)
         changes.put("settings", ("next_id:runs",), str(state.next_run_id))
     if state.unsaved:
-        _touch_new_tasks(state)
+        apply.take_up(state)
     for task in filter(state.has_task, state.dirty.tasks):
         changes.put(
             "task_states",
@@ -92,12 +91,3 @@ def cut(state: State) -> Batch:
     state.dirty_runs, state.started, state.finished = [], [], []
     state.dirty.tasks, state.dirty.triggers, state.completed_in_place = {}, {}, 0
     return batch
-
-
-def _touch_new_tasks(state: State) -> None:
-    """All of a huge apply at once would hold up firings. A task with no stored state begins at the next start."""
-    for task in filter(state.has_task, state.unsaved[-NEW_TASKS_AT_ONCE:]):
-        task.mark_dirty()
-        for trigger in task.every_trigger():
-            trigger.mark_dirty()
-    del state.unsaved[-NEW_TASKS_AT_ONCE:]

@@ -15,7 +15,7 @@ from oncue.server.errors import WrongState
 Member = TypeVar("Member")
 
 
-def wire(state: State, task: Task) -> None:
+def wire(state: State, task: Task, *, with_schedules: bool = True) -> None:
     for name in task.definition.needs:
         state.needed[name] += 1
     for trigger in task.every_trigger():
@@ -27,7 +27,8 @@ def wire(state: State, task: Task) -> None:
             arrivals.count_members(trigger)
         elif definition.event:
             state.listeners.setdefault(definition.event, {})[trigger] = None
-        _power(state, trigger)
+        if with_schedules or not definition.timetable:
+            _power(state, trigger)
     lateness.review(state, task)
 
 

@@ -3,27 +3,25 @@
 import asyncio
 import functools
 from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import nullcontext
 from dataclasses import replace
 
 from oncue.server import definitions
 from oncue.server.access import ADMIN, EDITOR, VIEWER, Caller
 from oncue.server.api.operations import inputs, lookups
 from oncue.server.api.operations.registry import operation
-from oncue.server.api.operations.tasks import last_applied, revisions, shipping
+from oncue.server.api.operations.tasks import installing, last_applied, revisions, shipping
 from oncue.server.definitions import Author, Catalog, Options, Plan, Stored
 from oncue.server.definitions.model import KINDS, Kind
 from oncue.server.definitions.planning.planner import Planning
 from oncue.server.definitions.validation.names import quote, suggestion
-from oncue.server.engine import apply as installing
 from oncue.server.engine import renaming
+from oncue.server.engine.apply import check_removal
 from oncue.server.engine.state import State
 from oncue.server.errors import Invalid, NotFound, OverLimit, WrongState
 from oncue.server.names import bare_name
 from oncue.server.notify import notifier
 from oncue.server.runtime.chores import renames
 from oncue.server.runtime.core import Core
-from oncue.server.runtime.process import memory
 from oncue.taskfile.repository.manifests import MAX_APPLY_BYTES
 from oncue.v1 import definition_service_pb2 as pb
 from oncue.v1.definitions_pb2 import Definitions
@@ -33,7 +31,6 @@ CHANGES_PER_PART = 1000
 BYTES_PER_PART = 1 << 20
 PROBLEMS_PER_PART = 200
 CHANGES_AUDITED = 20
-MANY_TASKS = 5000
 
 
 @operation("Apply")
@@ -106,7 +103,7 @@ async def apply_definitions(
             apps_only=request.apps_only,
             task_versions=request.task_versions,
             secret=core.access.secret,
-            held_secrets=_held_secrets(core),
+            held_secrets=installing.held_secrets(core),
             users=core.access.users if may_edit else None,
             compares_secrets=may_edit,
             differences=request.dry_run,
@@ -121,14 +118,15 @@ async def apply_definitions(
             return plan
         await notifier.check_addresses(core, plan)
         content = await shipping.check(core, plan, request.definitions)
+        prepared = None
         if not request.dry_run and not plan.failed:
             await shipping.store(core, plan.project, content)
+            prepared = await installing.prepare(core, plan, caller.user, label)
         with core.command() as state:
-            installing.check_removal(state, plan.revision)
+            check_removal(state, plan.revision)
             renaming.check(state, plan.renames)
-            if not request.dry_run and not plan.failed:
-                revisions.record(core, plan, caller.user, label)
-                _install(core, plan)
+            if prepared:
+                installing.install(core, prepared)
                 if fingerprint:
                     last_applied.record(core, request.owner, fingerprint)
                 if summary := _summarize(plan):
@@ -158,13 +156,15 @@ async def delete(core: Core, caller: Caller, request: pb.DeleteRequest) -> pb.De
         rows = _find_all(core, caller, kind, request.names)
         for row in rows:
             caller.require(EDITOR, row.project)
-        options = Options(state.now, _author(caller), secret=core.access.secret, held_secrets=_held_secrets(core))
+        options = Options(
+            state.now, _author(caller), secret=core.access.secret, held_secrets=installing.held_secrets(core)
+        )
         plan = await _finish_planning(definitions.plan_deletion(state.catalog, rows, options))
         plan.raise_errors(WrongState)
+        prepared = await installing.prepare(core, plan, caller.user, "")
         with core.command() as state:
-            installing.check_removal(state, plan.revision)
-            revisions.record(core, plan, caller.user, "")
-            _install(core, plan)
+            check_removal(state, plan.revision)
+            installing.install(core, prepared)
             for row in rows:
                 core.audit(caller, row.project, "delete", f"{kind} {bare_name(row.name)}")
     await core.commit()
@@ -253,11 +253,6 @@ def _require_role(caller: Caller, request: pb.ApplyRequest) -> None:
     caller.require(VIEWER if request.dry_run else EDITOR, request.definitions.project or "default")
 
 
-def _held_secrets(core: Core) -> set[tuple[str, str]]:
-    """A deleted task's last notifications are still sent."""
-    return {(outbox.project, outbox.secret) for outbox in core.state.outboxes.values() if outbox.waiting}
-
-
 async def _finish_planning(planning: Planning) -> Plan:
     while True:
         try:
@@ -266,27 +261,6 @@ async def _finish_planning(planning: Planning) -> Plan:
             plan: Plan = stop.value
             return plan
         await asyncio.sleep(0)
-
-
-def _install(core: Core, plan: Plan) -> None:
-    if not plan.writes and not plan.deletes:
-        return
-    state, changes = core.state, core.changes
-    renames.begin(core, plan.renames)
-    for row in plan.deletes:
-        changes.delete("definitions", (row.kind, row.name))
-    for row in plan.writes:
-        changes.put("definitions", (row.kind, row.name), *row.row())
-    for name, value in plan.secrets.items():
-        core.access.put_secret(changes, plan.project, name, value, state.now)
-    # A run may have ended while the plan was made, and its notification needs the old address.
-    for project, name in set(plan.spent_secrets) - _held_secrets(core) if plan.spent_secrets else ():
-        core.access.delete_secret(changes, project, name)
-    with memory.long_lived() if len(plan.revision.tasks) > MANY_TASKS else nullcontext():
-        installing.install(state, plan.revision)
-    # Installing renews the jobs of the revision's tasks. Other jobs hold only secrets and their queue's settings.
-    if plan.secrets or plan.revision.queues:
-        core.refresh_jobs()
 
 
 def _summarize(plan: Plan) -> str:

@@ -8,8 +8,9 @@ from oncue.server.access import VIEWER, Caller
 from oncue.server.api.operations import lookups
 from oncue.server.api.operations.registry import operation
 from oncue.server.api.operations.tasks import shipping
-from oncue.server.definitions import Plan, Stored
+from oncue.server.definitions import Stored
 from oncue.server.definitions.differences import differences
+from oncue.server.engine.changes import Changes
 from oncue.server.errors import NotFound
 from oncue.server.names import bare_name, full_name, project_of
 from oncue.server.runtime.core import Core
@@ -22,21 +23,14 @@ from oncue.v1.task_pb2 import Task
 PAGE_SIZE = 15  # each may have 200 KB of differences
 
 
-def record(core: Core, plan: Plan, user: str, label: str) -> None:
-    """Call it before the plan is installed."""
-    stored, now = core.state.catalog.stored["task"], core.state.now
+def record(changes: Changes, old: Stored | None, new: Stored, at: int, user: str, label: str, *, renamed: bool) -> None:
+    if not (old and old.version == new.version):
+        action = "renamed" if renamed else _action(old, new)
+        changes.put("revisions", (new.name, new.version), at, new.project, action, user, label, new.body)
 
-    def put(row: Stored, number: int, action: str, body: bytes) -> None:
-        core.changes.put("revisions", (row.name, number), now, row.project, action, user, label, body)
 
-    for row in plan.deletes:
-        if row.kind == "task":
-            put(row, row.version + 1, "deleted", b"")
-    renamed = {each.new for each in plan.renames}
-    for row in plan.writes:
-        old = stored.get(row.name)
-        if row.kind == "task" and not (old and old.version == row.version):
-            put(row, row.version, "renamed" if row.name in renamed else _action(old, row), row.body)
+def record_deletion(changes: Changes, old: Stored, at: int, user: str, label: str) -> None:
+    changes.put("revisions", (old.name, old.version + 1), at, old.project, "deleted", user, label, b"")
 
 
 def _action(old: Stored | None, new: Stored) -> str:
