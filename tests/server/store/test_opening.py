@@ -59,7 +59,7 @@ def test_a_store_is_made_and_opened_without_alembic_or_the_postgresql_driver(dat
     program = (
         "import pathlib, sys; from oncue.server.settings import Settings; from oncue.server.store.store import Store;"
         "[Store(Settings(pathlib.Path(sys.argv[1]))).close() for _ in range(2)];"
-        "print({'alembic', 'psycopg'} & set(sys.modules))"
+        "print({'alembic', 'psycopg', 'sqlalchemy.dialects.postgresql'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True) == "set()\n"
 

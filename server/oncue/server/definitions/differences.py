@@ -7,7 +7,7 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from oncue.taskfile import to_data
+from oncue import taskfile
 from oncue.v1.definition_service_pb2 import Difference
 
 MAX_DIFFERENCES = 100
@@ -16,7 +16,8 @@ _ABSENT = object()
 
 
 def differences(old: Message, new: Message) -> list[Difference]:
-    return limited(_compare("", to_data(old), to_data(new)))
+    # `to_data` is looked up only now, because it brings YAML with it.
+    return limited(_compare("", taskfile.to_data(old), taskfile.to_data(new)))
 
 
 def limited(found: Iterator[Difference]) -> list[Difference]:

@@ -168,6 +168,7 @@ class Committer:
                     sequence += 1
                     seconds = self._repeat(partial(self._commit, sequence, *transaction))
                     self._loop.call_soon_threadsafe(self._end, seconds)
+                    del transaction  # or a large one would stay in memory until the next
                 pause = self._repeat(self._store.tend_journal)
         except Exception as error:
             if not self._abandoned.is_set():  # or the loop may have closed

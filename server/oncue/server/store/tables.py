@@ -5,7 +5,21 @@ No column is nullable, because the SQLite driver binds None several times slower
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, Table, Text, and_, text
+from sqlalchemy import (
+    BigInteger,
+    ClauseElement,
+    Column,
+    Connection,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    and_,
+    event,
+    text,
+)
 from sqlalchemy.types import TypeEngine
 
 from oncue.server.engine.changes import RUN_CHANGE_COLUMNS, RunRow
@@ -53,6 +67,15 @@ def _table(title: str, key_width: int, /, **columns: type) -> Table:
     )
 
 
+def _index(name: str, table: Table, columns: list[str], where: ClauseElement | None) -> None:
+    """`postgresql_where=` would load that dialect, which takes 2 MB, into servers that never use it."""
+    index = Index(name, *(table.c[column] for column in columns))
+
+    @event.listens_for(index, "before_create")
+    def limit(_index: Index, connection: Connection, **_: Any) -> None:
+        index.dialect_options[connection.dialect.name]["where"] = where
+
+
 # Single values: the server's zone, the next ids, the key's check value, the certificate authority.
 settings = _table("settings", 1, name=str, value=str)
 
@@ -76,7 +99,7 @@ revisions = _table(
     "revisions", 2, task=str, number=int, at=int, project=str, action=str, user=str, label=str, body=bytes
 )
 DELETION = text("action = 'deleted'")
-Index("revisions_deleted", revisions.c.project, sqlite_where=DELETION, postgresql_where=DELETION)
+_index("revisions_deleted", revisions, ["project"], DELETION)
 # The files that tasks ship, and the lists of them, in pieces, by the SHA-256 of the whole.
 shipped = _table("shipped", 3, project=str, digest=str, position=int, data=bytes)
 
@@ -125,7 +148,7 @@ for _name, _where, _columns in [
     ("open_failures", OPEN_FAILURE, ["project"]),
     ("failed_in_backfills", and_(OPEN_FAILURE, IN_BACKFILL), []),
 ]:
-    Index(f"runs_{_name}", *(runs.c[name] for name in [*_columns, "id"]), sqlite_where=_where, postgresql_where=_where)
+    _index(f"runs_{_name}", runs, [*_columns, "id"], _where)
 
 # A run that an `all` made belongs to every chain that it joined. These are the ones besides its `chain_id`.
 joined_runs = _table("joined_runs", 2, run_id=int, chain_id=int)
@@ -134,7 +157,7 @@ Index("joined_runs_by_chain", joined_runs.c.chain_id, joined_runs.c.run_id)
 # Followers that a chain did not start. `run_id` is the run that each follows; `refused` fails the chain.
 chain_notes = _table("chain_notes", 3, chain_id=int, task=str, trigger=str, run_id=int, refused=int, reason=str)
 REFUSED = text("refused = 1")
-Index("chain_notes_refused", chain_notes.c.chain_id, sqlite_where=REFUSED, postgresql_where=REFUSED)
+_index("chain_notes_refused", chain_notes, ["chain_id"], REFUSED)
 
 # Outcomes that an `all` has not used up; `body` is a JSON object. Those that are not `live` are read only by a retry.
 arrivals = _table("arrivals", 4, round=int, task=str, trigger=str, member=str, live=int, newest_run=int, body=str)

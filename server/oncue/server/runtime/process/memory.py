@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 LONG_COLLECTION_SECONDS = 0.03
-TRIM_INTERVAL_SECONDS = 10
+TRIM_AFTER_SECONDS = 10
+QUIET_LOAD = 0.02  # of one core
 
 
 def tune_gc() -> None:
@@ -55,5 +56,17 @@ async def trim_for_ever() -> None:
         await asyncio.Future()
     trim = ctypes.CDLL(None).malloc_trim
     while True:
-        await asyncio.sleep(TRIM_INTERVAL_SECONDS)
+        await _work_to_end()
         await asyncio.to_thread(trim, 0)
+
+
+async def _work_to_end() -> None:
+    """Waits for a quiet second after a busy one, but no longer than TRIM_AFTER_SECONDS."""
+    was_busy = False
+    for _ in range(TRIM_AFTER_SECONDS):
+        used = time.process_time()
+        await asyncio.sleep(1)
+        is_busy = time.process_time() - used > QUIET_LOAD
+        if was_busy and not is_busy:
+            return
+        was_busy = is_busy
