@@ -26,7 +26,7 @@ def load_state(connection: Connection, timezone: str, keys: Keys) -> State:
     now = time.time_ns() // 1000
     keys.load(connection, now)
     query = select(tables.runs).where(tables.UNFINISHED).order_by(tables.runs.c.id)
-    unfinished = connection.execute(query.execution_options(yield_per=10_000))
+    unfinished = connection.execute(query.execution_options(yield_per=1000))
     state = restore.restore(catalog, now, rows, map(tuple, unfinished))
     restore.read_back(state, StoredHistory(connection))
     return state

@@ -101,8 +101,7 @@ def link(state: State, agent: Agent) -> None:
     for queue in served:
         if queue not in before:
             queue.agents.append(agent)
-            for lane in queue.path_lanes:
-                trigger_paths.ask(state, agent, lane.path)
+            trigger_paths.ask(state, agent, (lane.path for lane in queue.path_lanes))
             ready_queue.agents_changed(state, queue)
     _count_slots(state, agent)
 

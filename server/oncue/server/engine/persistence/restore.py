@@ -135,11 +135,10 @@ def _restore_run(state: State, row: RunRow) -> None:
         task = wholes.twin_of(state, task)
     elif row.trigger not in ASKED_FOR and task.latest_due < row.due_at <= row.created_at:
         task.latest_due = row.due_at
-    # The driver makes new strings for each row, and there may be a million rows.
+    # The driver makes new strings and numbers for each row, and there may be a million rows.
+    due_at = {row.created_at: row.created_at, row.not_before: row.not_before}.get(row.due_at, row.due_at)
     texts = intern(row.title), intern(row.run_as)
-    run = Run(
-        row.id, task, state.queues[row.queue], *texts, row.priority, intern(row.trigger), row.due_at, row.created_at
-    )
+    run = Run(row.id, task, state.queues[row.queue], *texts, row.priority, intern(row.trigger), due_at, row.created_at)
     run.status, run.not_before, run.details, run.details_json = row.status, row.not_before, details, text
     run.attempt, run.agent_id, run.agent, run.token = row.attempt, row.agent_id, row.agent, row.token
     run.started_at, run.exit_code, run.reason, run.result = row.started_at, row.exit_code, row.reason, row.result

@@ -1,5 +1,7 @@
 """Trigger paths: which agents watch which files, and which lanes that opens."""
 
+from collections.abc import Iterable
+
 from oncue.server.engine import timers
 from oncue.server.engine.queues import ready_queue
 from oncue.server.engine.state import Agent, Lane, State
@@ -12,7 +14,7 @@ ANSWER_WITHIN = SECOND
 def add_lane(state: State, lane: Lane) -> None:
     state.path_lanes.setdefault(lane.path, {})[lane] = lane.queue.path_lanes[lane] = None
     for agent in lane.queue.agents:
-        ask(state, agent, lane.path)
+        ask(state, agent, [lane.path])
 
 
 def drop_lane(state: State, lane: Lane) -> None:
@@ -28,11 +30,11 @@ def drop_lane(state: State, lane: Lane) -> None:
     ready_queue.resume(state, lane.queue)
 
 
-def ask(state: State, agent: Agent, path: str) -> None:
-    if path not in agent.paths:
-        agent.paths[path] = None
-        state.outbound_to(agent).paths[path] = True
-        timers.set_alarm(state, state.now + ANSWER_WITHIN, _give_up, (agent, path))
+def ask(state: State, agent: Agent, paths: Iterable[str]) -> None:
+    if new := [path for path in paths if path not in agent.paths]:
+        agent.paths |= dict.fromkeys(new)
+        state.outbound_to(agent).paths |= dict.fromkeys(new, True)
+        timers.set_alarm(state, state.now + ANSWER_WITHIN, _give_up, (agent, new))
 
 
 def seen(state: State, agent: Agent, path: str, exists: bool) -> None:
@@ -42,7 +44,8 @@ def seen(state: State, agent: Agent, path: str, exists: bool) -> None:
             ready_queue.reattach(state, lane)
 
 
-def _give_up(state: State, question: tuple[Agent, str], at: int) -> None:
-    agent, path = question
-    if agent.paths.get(path) is None:
-        seen(state, agent, path, False)
+def _give_up(state: State, question: tuple[Agent, list[str]], at: int) -> None:
+    agent, paths = question
+    for path in paths:
+        if agent.paths.get(path) is None:
+            seen(state, agent, path, False)
