@@ -183,3 +183,12 @@ def test_a_run_is_moved_to_another_queue_even_in_the_commit_that_makes_it(store)
     commit(store, Changes(new_runs=[run_row(1, queue="a")]))
     commit(store, Changes(new_runs=[run_row(2, queue="a"), run_row(3, queue="a")], moved_runs={1: "b", 2: "c"}))
     assert rows(store, "runs") == [run_row(1, queue="b"), run_row(2, queue="c"), run_row(3, queue="a")]
+
+
+@on_both
+def test_commits_go_on_after_a_rest(store):
+    store.rest()
+    commit(store, Changes(new_runs=[run_row(1)]))
+    store.rest()
+    commit(store, Changes(new_runs=[run_row(2)]))
+    assert rows(store, "runs") == [run_row(1), run_row(2)]

@@ -30,6 +30,7 @@ CLOSE_TIMEOUT_SECONDS = 5.0
 # Changes that nobody waits for, such as the end of a lone run, wait this long to share the next caller's commit.
 # A commit of their own would make that caller wait for two.
 LINGER_SECONDS = 0.002
+REST_AFTER_SECONDS = 0.5
 STOPPING = "this server has stopped leading"
 
 
@@ -163,7 +164,7 @@ class Committer:
         try:
             while True:
                 with contextlib.suppress(Empty):
-                    if not (transaction := self._transactions.get(timeout=pause)):
+                    if not (transaction := self._next_transaction(pause)):
                         return
                     sequence += 1
                     seconds = self._repeat(partial(self._commit, sequence, *transaction))
@@ -173,6 +174,14 @@ class Committer:
         except Exception as error:
             if not self._abandoned.is_set():  # or the loop may have closed
                 self._loop.call_soon_threadsafe(self._fail, error)
+
+    def _next_transaction(self, pause: float | None) -> tuple[Changes, list[Statement]] | None:
+        """Raises Empty once the pause is over. Without one the journal is empty, and the store may soon rest."""
+        if pause is None:
+            with contextlib.suppress(Empty):
+                return self._transactions.get(timeout=REST_AFTER_SECONDS)
+            self._repeat(self._store.rest)
+        return self._transactions.get(timeout=pause)
 
     def _commit(self, sequence: int, changes: Changes, statements: list[Statement]) -> float:
         began = time.perf_counter()

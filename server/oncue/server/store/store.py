@@ -152,6 +152,11 @@ class Store:
                 due_at = self._journal.due_at()
         return None if due_at is None else max(0.0, due_at - time.monotonic())
 
+    def rest(self) -> None:
+        """Gives back the memory that a spell of writing has taken."""
+        with self._writing, self.database.failures():
+            self.database.drop_cache()
+
     def _empty_some(self) -> None:
         entries = self._journal.oldest()
         self._transact(writes(journal.emptying(entries)), (), partial(self._journal.drop, len(entries)))

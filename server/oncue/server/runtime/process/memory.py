@@ -7,10 +7,12 @@ import platform
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 
 LONG_COLLECTION_SECONDS = 0.03
-TRIM_AFTER_SECONDS = 10
-QUIET_LOAD = 0.02  # of one core
+# Memory is returned at this interval, and as soon as work has ended: after some seconds at under this share of a core.
+TRIM_INTERVAL_SECONDS = 10
+QUIET_SECONDS, QUIET_LOAD = 2, 0.02
 
 
 def tune_gc() -> None:
@@ -55,18 +57,10 @@ async def trim_for_ever() -> None:
     if platform.libc_ver()[0] != "glibc":
         await asyncio.Future()
     trim = ctypes.CDLL(None).malloc_trim
-    while True:
-        await _work_to_end()
-        await asyncio.to_thread(trim, 0)
-
-
-async def _work_to_end() -> None:
-    """Waits for a quiet second after a busy one, but no longer than TRIM_AFTER_SECONDS."""
-    was_busy = False
-    for _ in range(TRIM_AFTER_SECONDS):
+    quiet_for = 0
+    for second in count(1):
         used = time.process_time()
         await asyncio.sleep(1)
-        is_busy = time.process_time() - used > QUIET_LOAD
-        if was_busy and not is_busy:
-            return
-        was_busy = is_busy
+        quiet_for = quiet_for + 1 if time.process_time() - used < QUIET_LOAD else 0
+        if quiet_for == QUIET_SECONDS or second % TRIM_INTERVAL_SECONDS == 0:
+            await asyncio.to_thread(trim, 0)

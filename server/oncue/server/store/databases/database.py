@@ -75,6 +75,9 @@ class Database(ABC):
         """Frees that much, or all, of the disk space that was set aside. Says whether this store has such a thing."""
         return False
 
+    def drop_cache(self) -> None:  # noqa: B027
+        """Frees what the writer keeps in this process's memory for speed."""
+
     def interrupt(self) -> None:  # noqa: B027
         """Ends every wait for the database that is under way."""
 

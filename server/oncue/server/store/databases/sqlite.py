@@ -100,6 +100,10 @@ class Sqlite(Database):
                 self._writer.connection.rollback()
         super().drop_writer()
 
+    def drop_cache(self) -> None:
+        if self._writer is not None:
+            self._cursor.execute("PRAGMA shrink_memory")
+
     def close(self) -> None:
         self._closing = True
         self._checkpoint_due.set()
