@@ -23,6 +23,7 @@ from oncue.v1 import chain_service_pb2 as pb
 PAGE_BYTES = 3 << 20
 MAX_EXAMINED = 2000  # chains, for one page
 FEW_RUNS = 10  # a page of larger chains would hold up firings if it were made in one go
+MIN_PAUSE_SECONDS = 0.1
 MAX_PAUSE_SECONDS = 1.0  # an `all` stops waiting with no commit to show it
 RUNNING, FAILED, WAITING, COMPLETED = (
     pb.Chain.STATUS_RUNNING,
@@ -74,9 +75,16 @@ async def watch_chain(core: Core, caller: Caller, request: pb.GetChainRequest) -
                 yield (last := message)
             if message.status in (COMPLETED, FAILED):
                 return
-            await asyncio.sleep(4 * (time.monotonic() - began))  # a large chain must not take the server's time
+            # Reading a chain must not take the server's time, however large it is, nor delay the news of its end.
+            pause = max(MIN_PAUSE_SECONDS, 4 * (time.monotonic() - began))
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(changed.wait(), MAX_PAUSE_SECONDS)
+                async with asyncio.timeout(pause + MAX_PAUSE_SECONDS) as limit:
+                    resume_at = asyncio.get_running_loop().time() + pause
+                    await changed.wait()
+                    limit.reschedule(resume_at)
+                    while lineage.is_unfinished(core.state, chain):
+                        changed.clear()
+                        await changed.wait()
 
 
 @operation("ListChains")
