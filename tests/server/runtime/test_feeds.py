@@ -7,7 +7,7 @@ from tests.support.rig import Rig
 
 def test_a_flood_is_described_in_part_and_the_rest_is_counted():
     rig = Rig("tasks: {note: {run: echo}}", slots=0)
-    rig.run("note")
+    rig.request("note")
     batch = SimpleNamespace(runs=list(rig.state.runs.values()) * (feeds.MAX_IN_A_COMMIT + 5))
     all_feeds = feeds.Feeds()
 

@@ -5,6 +5,7 @@ made, started and ended. So the busy kinds of change are committed as one row he
 later, many commits at a time, with only the last version of each row.
 """
 
+import zlib
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from types import GenericAlias
@@ -22,14 +23,12 @@ TABLES = frozenset(
     {"arrivals", "attempts", "audit", "call_keys", "chain_notes", "decisions", "joined_runs", "limit_starts", "output"}
     | {"settings", "task_states", "trigger_states"}
 )
-MAX_ENTRY_BYTES = 2 << 20  # more gains nothing from being written twice
+MAX_ENTRY_BYTES, MAX_OUTPUT_BYTES = 2 << 20, 128 << 10  # more gains nothing from being written twice
 MAX_SECONDS, MAX_BYTES = 1.0, 16 << 20  # these bound what a reader has to wait for
 # Commits wait while entries go into the tables, so only this many go at once.
 ENTRIES_AT_ONCE, BYTES_AT_ONCE = 64, 4 << 20
 
 Body = tuple[list[Row], list[Row], dict[int, str], dict[int, int], dict[str, dict[Row, Row | None]]]
-
-
 Int64 = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 IndexedText = Annotated[str, Meta(max_length=200)]  # three of these fit PostgreSQL's 2,704 bytes for an index entry
 
@@ -58,8 +57,14 @@ class Entry(NamedTuple):
     added_at: float
 
 
+def compress(body: bytes) -> bytes:
+    """The rows of one commit are much alike, so this leaves about a tenth to write."""
+    return zlib.compress(body, 1)
+
+
 def entries(connection: Connection) -> Iterator[Entry]:
-    for number, body in connection.execute(select(tables.journal).order_by(tables.journal.c.number)):
+    for number, stored in connection.execute(select(tables.journal).order_by(tables.journal.c.number)):
+        body = zlib.decompress(stored)
         new, changed, moved, retried, rows = msgpack.decode(body, type=Body)
         yield Entry(number, Changes(new, changed, moved, retried, defaultdict(dict, rows)), len(body), 0.0)
 
@@ -92,6 +97,8 @@ class Journal:
         if ids and (len(ids) < len(new_runs) or min(ids) <= self._last_run_id):
             return None
         others = {table: list(by_key.values()) for table, by_key in rows.items()}
+        if sum(len(row[-1]) for row in others.get("output", ()) if row) > MAX_OUTPUT_BYTES:
+            return None
         try:
             convert({"new": new_runs, "changed": changes.changed_runs, **others}, Checked)
             body = msgpack.encode((new_runs, changes.changed_runs, changes.moved_runs, changes.retried_runs, rows))

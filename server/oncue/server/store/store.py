@@ -21,6 +21,7 @@ from oncue.server.store.databases.leadership import LeasedLeader, SoleLeader
 from oncue.server.store.databases.sqlite import Sqlite
 from oncue.server.store.errors import LostLeadership, StoreError
 from oncue.server.store.schema import migrate
+from oncue.server.store.transactions import Transactions
 from oncue.server.store.writes import JOURNAL, writes
 from oncue.taskfile.zones import machine_zone
 
@@ -39,10 +40,6 @@ class Store:
         self.data_dir = settings.data_dir
         self.timezone = ""
         self.sequence = 0  # of the last commit
-        self._number = 0  # of the last transaction that is known to be stored
-        # Those sent since, each with what to do if it is stored. A network may deliver one long after it was given up.
-        self._unconfirmed: dict[int, Callable[[], None]] = {}
-        self._in_doubt = False  # whether the database must be asked about them
         self._journal = journal.Journal()
         self._writing = threading.Lock()
         try:
@@ -51,6 +48,7 @@ class Store:
         except OSError as error:
             raise file_error(f"cannot use {error.filename or settings.data_dir}", error) from None
         self.engine = self.database.engine
+        self._transactions = Transactions(self.database, self._leader)
         with ExitStack() as undo, self.database.starting():
             undo.callback(self.database.close)
             migrate(self.database)
@@ -61,12 +59,12 @@ class Store:
         """Begins a new term, unless another server leads. If one takes over, `on_lost` is called from a thread."""
         with self._writing, self.database.failures():
             # Nothing that an earlier term has left in memory, or in a thread, may be written in this one.
-            self._journal, self._unconfirmed, self._in_doubt = journal.Journal(), {}, False
+            self._journal, self._transactions = journal.Journal(), Transactions(self.database, self._leader)
             self.sequence += 2
             try:
                 if (number := self._leader.claim(on_lost)) is None:
                     return False
-                self._number = number
+                self._transactions.last = number
                 self._journal = self.peek(journal.Journal.load)
                 while self._journal.newest:
                     self._empty_some()
@@ -115,8 +113,8 @@ class Store:
 
         with self._writing, self.database.failures():
             if self._is_new(sequence):
-                number = self._number + 1
-                self._transact([(JOURNAL, [(number, body)])], (), partial(stored, number))
+                number = self._transactions.last + 1
+                self._transactions.write([(JOURNAL, [(number, journal.compress(body))])], (), partial(stored, number))
         return None
 
     def write(self, sequence: int, rows: Writes, statements: Sequence[Statement]) -> None:
@@ -124,11 +122,11 @@ class Store:
         self.catch_up()
         with self._writing, self.database.failures():
             if self._is_new(sequence):
-                self._transact(rows, statements, partial(setattr, self, "sequence", sequence))
+                self._transactions.write(rows, statements, partial(setattr, self, "sequence", sequence))
 
     def _is_new(self, sequence: int) -> bool:
         """Whether a commit is still to be stored."""
-        self._settle_doubt()
+        self._transactions.settle_doubt()
         if sequence not in (self.sequence, self.sequence + 1):
             raise LostLeadership("a new term has begun")
         return sequence != self.sequence
@@ -138,7 +136,7 @@ class Store:
         last = self._journal.newest
         while last:
             with self._writing, self.database.failures():
-                self._settle_doubt()
+                self._transactions.settle_doubt()
                 if not self._journal.holds(last):
                     return
                 self._empty_some()
@@ -146,7 +144,7 @@ class Store:
     def tend_journal(self) -> float | None:
         """Brings some commits into the tables if they are due. Gives the seconds until more are, if any are left."""
         with self._writing, self.database.failures():
-            self._settle_doubt()
+            self._transactions.settle_doubt()
             if (due_at := self._journal.due_at()) is not None and due_at <= time.monotonic():
                 self._empty_some()
                 due_at = self._journal.due_at()
@@ -159,49 +157,7 @@ class Store:
 
     def _empty_some(self) -> None:
         entries = self._journal.oldest()
-        self._transact(writes(journal.emptying(entries)), (), partial(self._journal.drop, len(entries)))
-
-    def _transact(self, rows: Writes, statements: Sequence[Statement], if_stored: Callable[[], None]) -> None:
-        last = self._number
-        number = max(self._unconfirmed, default=last) + 1
-        self._unconfirmed[number], self._in_doubt = if_stored, True
-        try:
-            self.database.write((self._leader.term, last, number), rows, statements)
-        except Exception as error:
-            if self.database.is_transient(error):
-                raise
-            self._read_back()  # it may be the fence that broke
-            if self._number == last:
-                raise
-            if self._number != number:
-                raise StoreError("an earlier transaction has arrived late") from error
-        else:
-            self._confirm(number)
-
-    def _confirm(self, number: int) -> None:
-        """The fence now keeps out the others, since they too were to follow the last one."""
-        if_stored = self._unconfirmed[number]
-        self._number, self._unconfirmed, self._in_doubt = number, {}, False
-        if_stored()
-
-    def _settle_doubt(self) -> None:
-        if self._in_doubt:
-            self._leader.end_writers()
-            self._read_back()
-
-    def _read_back(self) -> None:
-        """Finds out whether one of the unconfirmed transactions was stored."""
-        query = select(tables.commits.c.term, tables.commits.c.sequence)
-        term, number = self.peek(lambda connection: connection.execute(query).one())
-        if term != self._leader.term:
-            raise LostLeadership("another server has taken over")
-        if number in self._unconfirmed:
-            # It can be seen, but may never have reached a synchronous replica. An empty commit after it waits for that.
-            self.database.write((term, number, number), (), ())
-            self._confirm(number)
-        elif number != self._number:
-            raise LostLeadership(f"the database is at commit {number}, where this server left it at {self._number}")
-        self._in_doubt = False
+        self._transactions.write(writes(journal.emptying(entries)), (), partial(self._journal.drop, len(entries)))
 
     def read(self, query: Callable[[Connection], T], *, may_write: bool = True) -> T:
         """Runs the queries of a function against one moment of the store, with all that has been committed so far."""
