@@ -17,7 +17,7 @@ from msgspec import Struct
 from oncue.server.definitions.model import Catalog, LimitDef, QueueDef, Selector, TaskDef, TriggerDef, WatchDef
 from oncue.server.engine.changes import Changes
 from oncue.server.engine.details import SMALL_RUN_BYTES, Details, to_json
-from oncue.server.engine.gate import NO_RANK, Gate, Line
+from oncue.server.engine.gate import NO_RANK, Gate, Line, WaitList
 from oncue.server.engine.lookups import Lookup
 from oncue.server.engine.memory import Ledger, Outcome, Saved, ScheduleMemory, Seen, TaskMemory
 from oncue.server.engine.outboxes import Outbox
@@ -39,6 +39,7 @@ ID_MASK: Final = (1 << ID_BITS) - 1
 NO_TASK_MEMORY: Final = TaskMemory()
 NO_SCHEDULE_MEMORY: Final = ScheduleMemory()
 NOTHING_SEEN: Final = Seen()
+NO_CHILDREN: Final = WaitList()
 
 Alarm: TypeAlias = Callable[["State", Any, int], None]
 # The moment, a priority, a serial number, the alarm (None once cancelled) and its subject. Lists compare quickly.
@@ -60,6 +61,8 @@ class Requirements(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Run:
+    """A million may be waiting, so what few of them have is kept in `details`, or in a table of the `State`."""
+
     # Columns that only a finished run can have, in the store.
     retried_by: ClassVar[int] = 0
     dismissed_by: ClassVar[str] = ""
@@ -102,8 +105,6 @@ class Run:
     saved: bool = False
     dirty: bool = False
     start_timer: Timer | None = None
-    deadline_timer: Timer | None = None
-    size: int = 0  # what it adds to `run_bytes`
 
     @property
     def chain(self) -> int:
@@ -316,7 +317,7 @@ class Queue(Gate):
     held: int = 0
     wholes: int = 0  # running runs with parts, which take no slot
     lanes: dict[tuple[Requirements, str, tuple[Gate, ...]], "Lane"] = field(default_factory=dict)
-    path_lanes: dict["Lane", None] = field(default_factory=dict)  # those with a trigger path
+    path_lanes: dict["Lane", int] = field(default_factory=dict)  # each with its place in `State.path_lanes`
     pools: dict[tuple[Requirements, frozenset["Agent"] | None], "Pool"] = field(default_factory=dict)
     paused_until: int = 0
     open_timer: Timer | None = None
@@ -408,6 +409,7 @@ class Lane(Line):
     pool: Pool | None = None
     limited: bool = False  # some of its gates are those of limits
     ranks: list[int] = field(default_factory=list)  # a heap
+    children: WaitList = field(default_factory=lambda: NO_CHILDREN, init=False)
 
     def first(self) -> Run | None:
         """Drops the ranks of runs that have left the lane, or changed their priority, as they come to the top."""
@@ -497,6 +499,7 @@ class State:
     random: Random = field(default_factory=Random)
     served: int = 0  # the serving clock: it runs only while this server can answer agents
     run_bytes: int = 0  # over all tasks
+    large_runs: dict[Run, int] = field(default_factory=dict)  # what each adds to that
     next_run_id: int = 1
     first_run_id: int = 1  # runs with lower ids were made before this term
     restored_at: int = 0  # when the store was last filled from a backup
@@ -532,9 +535,10 @@ class State:
     timers: list[Timer] = field(default_factory=list)  # a heap
     timers_set: int = 0
     timers_cancelled: int = 0  # of those in the heap
+    deadlines: dict[Run, Timer] = field(default_factory=dict)  # for `start_within`
     followers: dict[str, dict[Trigger, None]] = field(default_factory=dict)
     listeners: dict[str, dict[Trigger, None]] = field(default_factory=dict)
-    path_lanes: dict[str, dict[Lane, None]] = field(default_factory=dict)
+    path_lanes: dict[str, list[Lane]] = field(default_factory=dict)  # by trigger path
     gates: "WeakValueDictionary[Hashable, Gate]" = field(default_factory=WeakValueDictionary)  # by kind and key
     claimed_gates: dict[Gate, None] = field(default_factory=dict)  # limits whose free room is kept for a run
     entrance: Gate = field(default_factory=Gate)  # always open: where pools wait for the next pass of dispatch
@@ -600,8 +604,10 @@ class State:
     def weigh(self, run: Run) -> None:
         """Brings the byte counts up to date with a run that is new, changed or finished."""
         large = len(run.details_json) + len(run.job) > SMALL_RUN_BYTES and not run.finished_at
-        growth = (getsizeof(run.details_json) + getsizeof(run.job) if large else 0) - run.size
-        run.size += growth
+        growth = -self.large_runs.pop(run, 0)
+        if large:
+            size = self.large_runs[run] = getsizeof(run.details_json) + getsizeof(run.job)
+            growth += size
         run.task.run_bytes += growth
         self.run_bytes += growth
 

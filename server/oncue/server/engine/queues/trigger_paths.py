@@ -12,7 +12,9 @@ ANSWER_WITHIN = SECOND
 
 
 def add_lane(state: State, lane: Lane) -> None:
-    state.path_lanes.setdefault(lane.path, {})[lane] = lane.queue.path_lanes[lane] = None
+    others = state.path_lanes.setdefault(lane.path, [])
+    lane.queue.path_lanes[lane] = len(others)
+    others.append(lane)
     for agent in lane.queue.agents:
         ask(state, agent, [lane.path])
 
@@ -20,7 +22,9 @@ def add_lane(state: State, lane: Lane) -> None:
 def drop_lane(state: State, lane: Lane) -> None:
     path = lane.path
     others = state.path_lanes[path]
-    del others[lane], lane.queue.path_lanes[lane]
+    place, last = lane.queue.path_lanes.pop(lane), others.pop()
+    if last is not lane:
+        others[place], last.queue.path_lanes[last] = last, place
     if not others:
         del state.path_lanes[path]
     for agent in lane.queue.agents:

@@ -136,10 +136,13 @@ def follow_task(state: State, task: Task, some: Iterable[Run]) -> None:
 
 
 def set_deadline(state: State, run: Run) -> None:
-    timers.cancel(state, run.deadline_timer)
-    within = 0 if run.attempt else run.task.definition.start_within
-    at = max(run.created_at, run.not_before) + within
-    run.deadline_timer = timers.set_alarm(state, at, _too_late, run) if within else None
+    _drop_deadline(state, run)
+    if not run.attempt and (within := run.task.definition.start_within):
+        state.deadlines[run] = timers.set_alarm(state, max(run.created_at, run.not_before) + within, _too_late, run)
+
+
+def _drop_deadline(state: State, run: Run) -> None:
+    timers.cancel(state, state.deadlines.pop(run, None))
 
 
 def hold(state: State, run: Run) -> None:
@@ -173,8 +176,8 @@ def start(state: State, run: Run, agent: Agent, token: int) -> None:
         run.cpu_micros = run.peak_memory = 0
     else:
         run.task.begun += 1
-        if run.deadline_timer:
-            timers.cancel(state, run.deadline_timer)
+        if state.deadlines:
+            _drop_deadline(state, run)
     run.status = RUNNING
     run.attempt += 1
     run.agent_id = agent.id
@@ -284,7 +287,7 @@ def _enter_chain(state: State, run: Run) -> None:
 
 def _start_in_place(state: State, run: Run) -> None:
     _dequeue(state, run)
-    timers.cancel(state, run.deadline_timer)
+    _drop_deadline(state, run)
     if not run.attempt:
         run.task.begun += 1
     state.completed_in_place += 1
@@ -326,13 +329,13 @@ def _finish(state: State, run: Run, status: Status, at: int) -> None:
     del state.runs[run.id], task.runs[run.id], run.queue.runs[run.id]
     if task.runs_by_value is not None:
         overlap.remove(run)
-    if run.size:
+    if run in state.large_runs:
         state.weigh(run)
     state.touch(run)
     state.finished.append(run)
     state.ended.append(run)
-    if run.deadline_timer:
-        timers.cancel(state, run.deadline_timer)
+    if state.deadlines:
+        _drop_deadline(state, run)
     if not run.attempt:
         return
     task.begun -= 1
