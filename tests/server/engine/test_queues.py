@@ -5,7 +5,7 @@ from oncue.server.engine import loop
 from oncue.server.engine.changes import RunRow
 from oncue.server.engine.dispatch import agents, dispatcher
 from oncue.server.engine.queues import pausing
-from oncue.server.engine.runs import commands, firing, leases
+from oncue.server.engine.runs import commands, firing, leases, lifecycle
 from oncue.server.engine.statuses import COMPLETED, DISABLED, FAILED, LOST, OPEN, PAUSED, READY
 from oncue.server.errors import Stale, WrongState
 from oncue.server.store import tables
@@ -219,6 +219,18 @@ def test_the_work_of_starting_a_run_does_not_grow_with_the_trigger_paths_that_wa
     rig.commit()
     assert [rig.finish("job").details["trigger_path"] for _ in wanted] == wanted
     assert len(looks) == len(wanted)
+
+
+def test_a_trigger_path_starts_the_tasks_that_still_wait_for_it_and_leaves_nothing_behind():
+    task = "{run: x, trigger_path: /in/flag, start_within: 1h}"
+    rig = Rig("tasks: {" + ", ".join(f"{name}: {task}" for name in "abcde") + "}")
+    state, runs = rig.state, {name: rig.request(name) for name in "abcde"}
+    for name in "aec":
+        lifecycle.cancel(state, runs[name], "no longer wanted")
+    rig.files.add("/in/flag")
+    rig.commit()
+    assert [name for name, run in runs.items() if run.attempt] == ["b", "d"]
+    assert not (state.path_lanes or state.queues["default"].path_lanes or state.deadlines)
 
 
 def test_runs_that_come_and_go_in_a_queue_that_starts_none_leave_nothing_behind():
