@@ -235,6 +235,17 @@ def test_a_command_starts_a_task_with_a_token_that_is_masked_and_ends_with_its_a
         cluster.connect((cluster.work / "token").read_text()).run("allowed")
 
 
+def test_a_run_that_a_job_started_is_shown_below_that_job(jobs, cluster):
+    root = jobs.descend.enqueue(2)
+    root.get(timeout=60)
+    first, second, third = cluster.client.wait_chain(root.id).runs
+    assert [(run.parent_id, run.upstream_ids) for run in (second, third)] == [(first.id, []), (second.id, [])]
+    lines = cluster.cli("chain", root.id, check=True).stdout.splitlines()
+    indents = [line.index("descend #") for line in lines if "descend #" in line]
+    assert len(indents) == 3 and indents == sorted(set(indents))
+    assert f"made by the job of run {first.id} at" in " ".join(cluster.cli("why", second.id).stdout.split())
+
+
 def test_a_job_can_wait_for_a_run_with_parts_on_a_full_agent(jobs):
     assert [run.get(timeout=120) for run in jobs.sum_of_squares.enqueue_many([{}] * SLOTS)] == [14] * SLOTS
 

@@ -244,7 +244,7 @@ class Run(_message.Message):
     run_as: _builtins.str
     """The oncue user recorded as doing the work."""
     parent_id: _builtins.int
-    """The run whose end made it, or that it retries."""
+    """The run whose end made it, whose job started it, or that it retries."""
     version: _builtins.int
     """Rises with each edit; see EditRunsRequest."""
     value: _builtins.str

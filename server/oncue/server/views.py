@@ -95,7 +95,7 @@ def _add_details(message: run_pb2.Run, details: Details) -> None:
     message.title = details.get("title") or message.title
     message.params.update(details.get("params", {}))
     message.trigger_path = details.get("trigger_path", "")
-    message.parent_id = details.get("parent", 0)
+    message.parent_id = details.get("parent") or details.get("job", 0)
     message.upstream_ids.extend(lineage.upstream_of(message.trigger, details))
     if "part" in details:
         message.item = next(iter(details["params"].values()))  # the value of `overlap_by` may follow it

@@ -48,6 +48,7 @@ class Lineage(TypedDict, total=False):
     """Where the run came from, and what may follow from it."""
 
     parent: int  # the run whose end made it, or that it retries
+    job: int  # the run whose job started it
     upstream: list[int]  # the runs whose end started it, unless that is just its parent
     first: str  # the task that began its chain
     starters: list[str]  # the users who began its chains

@@ -51,6 +51,8 @@ def origin(run: run_pb2.Run, timezone: str) -> str:
         cause = f"as a part of run {run.part_of}"
     elif run.trigger == "retry" and run.parent_id not in (0, *run.upstream_ids):
         cause = f"as a retry of run {run.parent_id}"
+    elif run.parent_id and not run.upstream_ids:
+        cause = f"by the job of run {run.parent_id}"
     else:
         cause = ORIGINS.get(run.trigger, f'by the trigger "{run.trigger}"')
         # An `all` may fire long after that run ended, so the time that follows is not said to be its end.

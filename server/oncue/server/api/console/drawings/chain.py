@@ -48,7 +48,7 @@ class Steps:
     def follows_failure(self, run: Run, start: Run) -> bool:
         """Whether it was a failed try of `start` that started it, even if a later one has completed."""
         tries = (run_id for run_id in self._before[run.id] if self.latest.get(run_id) is start)
-        return all(run_id in self._failed for run_id in tries)
+        return bool(run.upstream_ids) and all(run_id in self._failed for run_id in tries)  # else its job started it
 
     def longest_path(self, now: int) -> list[int]:
         """The runs that decided when the chain ended: the last to end, the last that it waited for, and so on."""

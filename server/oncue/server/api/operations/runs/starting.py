@@ -142,7 +142,9 @@ def _want(core: Core, caller: Caller, job: Run | None, request: pb.RunTaskReques
 def _make(state: State, job: Run | None, wanted: _Wanted, details: Details) -> Run | str:
     task, due_at, not_before, priority, hold = wanted
     if job:
-        details = details | lineage.passed_on(job.whole or job)
+        whole = job.whole or job  # a chain does not show parts
+        details = details | lineage.passed_on(whole)
+        details["job"] = whole.id
     chain = job.chain if job else 0
     made = firing.request(state, task, "manual", due_at or state.now, details, chain=chain, params_checked=True)
     if isinstance(made, str):
