@@ -22,7 +22,7 @@ from oncue.server.api.rpc.server import RpcServer
 from oncue.server.errors import Outage, StartError, Unavailable
 from oncue.server.notify import notifier
 from oncue.server.runtime import access_checks, conditions, lookups
-from oncue.server.runtime.chores import param_index, pruner, renames
+from oncue.server.runtime.chores import pruner, renames, search_index
 from oncue.server.runtime.core import Core
 from oncue.server.runtime.node import Node
 from oncue.server.runtime.process import memory, open_files
@@ -224,7 +224,7 @@ class Server(Node):
                 notifier.notify_for_ever(core, self.settings.console_url or self.http_url),
                 access_checks.check_for_ever(core),
                 access_checks.recheck_for_ever(core),
-                param_index.index_for_ever(core),
+                search_index.index_for_ever(core),
             )
             work = (core.run(), *chores, until_deposed(), self._offer(core))
             await _race(*map(asyncio.create_task, work))

@@ -4,7 +4,7 @@ from itertools import groupby
 
 import sqlalchemy
 
-from oncue.server.store import search
+from oncue.server.store import failed_chains, search
 from oncue.server.store.store import FILE_NAME
 from oncue.server.store.tables import runs
 
@@ -58,17 +58,20 @@ def copy_runs(cluster, first, last, total, *, as_history=False, own=None):
         if as_history:
             moving = ", ".join(f"{name} = {values[name].replace('(n -', '(t.id -')}" for name in TIMES)
             execute(f"UPDATE runs AS t SET {moving} WHERE t.id <= {last}")
+        execute(*indexes.values())
         if sqlalchemy.inspect(connection).has_table("run_params"):  # The server would have indexed them as they came.
             execute("DELETE FROM run_params", f"DELETE FROM settings WHERE name = '{search.INDEXED_UNTIL}'")
             with engine.connect() as reading:
                 keys, _ = search.params_to_index(reading, 1, last)
+                suspects = failed_chains.suspects(reading, range(1, total + 1))
+            failed_chains.add_suspects(suspects, connection)
             for run_id, digest in keys:
                 step = last - first + 1 if run_id >= first else total
                 copies = f"WITH RECURSIVE ids(n) AS (SELECT {run_id} UNION ALL SELECT n + {step} FROM ids WHERE n <= "
                 execute(f"{copies} {total - step}) INSERT INTO run_params SELECT n, {digest} FROM ids")
             execute(f"INSERT INTO settings VALUES ('{search.INDEXED_UNTIL}', '{total + 1}')")
         # PostgreSQL would have vacuumed a table that grew slowly.
-        execute(*indexes.values(), "VACUUM ANALYZE" if url else "PRAGMA journal_mode = WAL")
+        execute("VACUUM ANALYZE" if url else "PRAGMA journal_mode = WAL")
         if (stored := execute("SELECT count(*) FROM runs").scalar()) != total:
             raise RuntimeError(f"the store holds {stored} runs, not {total}")
     engine.dispose()

@@ -41,12 +41,12 @@ CHAIN_FILTERS = [
     {},
     {"task": "rare"},
     {"task": f"t{TASKS - 1}"},
-    {"task": "t10", "status": "failed"},
+    *({"task": task, "status": "failed"} for task in ("t0", "t10", f"t{TASKS - 1}")),
     *({"status": status} for status in ("running", "failed", "waiting", "completed")),
     {"since": datetime.now(UTC) - timedelta(hours=1)},
 ]
 PAGES = ["/", "/runs", "/runs?status=failed", "/runs/2", "/tasks", "/tasks/t10", "/queues/default", "/metrics"]
-PAGES += ["/chains", f"/chains/{FIRST_STEP + 2}", f"/tasks/t{FIRST_STEP}", "/failures"]
+PAGES += ["/chains", f"/chains/{FIRST_STEP + 2}", f"/tasks/t{FIRST_STEP}", "/failures", "/failures?task=t10"]
 
 
 def _fill(cluster, count):

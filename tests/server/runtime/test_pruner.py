@@ -8,7 +8,7 @@ from oncue.server.access.crypto.tls import Transport
 from oncue.server.definitions.model import TaskDef
 from oncue.server.engine.changes import Changes
 from oncue.server.engine.statuses import COMPLETED, FAILED, HELD
-from oncue.server.runtime.chores import old_revisions, param_index, pruner
+from oncue.server.runtime.chores import old_revisions, pruner, search_index
 from oncue.server.runtime.chores.pruner import Filters
 from oncue.server.runtime.core import Core
 from oncue.server.settings import Settings
@@ -151,16 +151,18 @@ async def test_a_revision_is_kept_for_a_time_after_it_was_replaced_and_a_file_wh
 
 @on_both
 async def test_parameters_are_found_before_and_after_they_are_indexed_and_go_with_their_runs(core, monkeypatch):
-    monkeypatch.setattr(param_index, "RUNS_AT_ONCE", 4)
+    monkeypatch.setattr(search_index, "RUNS_AT_ONCE", 4)
     details = [f'{{"params":{{"N":"{number % 3}"}}}}' for number in range(1, 11)]
-    await add(core, [run_row(number, finished_at=1, details=text) for number, text in enumerate(details, 1)])
+    await add(
+        core, [run_row(number, status=COMPLETED, finished_at=1, details=text) for number, text in enumerate(details, 1)]
+    )
 
     def found():
         narrowing = history.Narrowing(params={"N": "1"})
         return [row.id for row in core.store.read(partial(history.newest_runs, narrowing=narrowing, limit=9))]
 
     assert found() == [10, 7, 4, 1]
-    assert await param_index.catch_up(core) == 9
+    assert await search_index.catch_up(core) == 9
     assert found() == [10, 7, 4, 1] and len(rows(core.store, "run_params")) == 8
     await pruner.purge(core, Filters())
     assert rows(core.store, "run_params") == []

@@ -11,7 +11,7 @@ from sqlalchemy import func, select
 
 from oncue.server.engine.changes import Changes
 from oncue.server.engine.statuses import COMPLETED, FAILED
-from oncue.server.store import chains, failures, history, journal, search, tables
+from oncue.server.store import chains, failed_chains, failures, history, journal, search, tables
 from oncue.server.store.errors import LostLeadership, StoreError
 from tests.faults.disk import Disk, can_mount
 from tests.server.store.test_leadership import commit_in_the_end, take_over
@@ -225,7 +225,9 @@ def questions():
         partial(chains.newest, projects=["a"], within=everything, limit=5),
         partial(chains.newest_followed, projects=["a"], within=everything, limit=5),
         partial(chains.newest_failed, within=everything, limit=5),
-        partial(chains.of_task, task="t", within=everything, limit=5, failed=True),
+        partial(chains.of_task, task="t", within=everything, limit=5),
+        partial(failed_chains.of_task, task="t", within=everything, limit=5),
+        partial(failed_chains.suspects, ids=everything),
         partial(chains.parts, whole=1, earlier=[], statuses=[], after=0, limit=5),
         partial(chains.parts_to_read, whole=1, after=0, limit=5),
         partial(chains.failed_backfill_days, projects=None),

@@ -7,9 +7,9 @@ from sqlalchemy import event
 
 from oncue.server.engine.statuses import COMPLETED, FAILED
 from oncue.server.settings import Settings
-from oncue.server.store import chains, history
+from oncue.server.store import chains, failed_chains, failures, history, search
 from oncue.server.store.store import Store
-from oncue.server.store.tables import chain_notes, joined_runs, runs
+from oncue.server.store.tables import run_params, runs, settings
 
 
 def test_no_filter_makes_sqlite_sort_or_scan_for_what_is_rare(tmp_path):
@@ -73,21 +73,27 @@ def test_the_runs_of_a_task_are_listed_without_reading_past_its_parts(tmp_path):
     assert len(steps) < 50  # hundreds of instructions, of which each part that is read takes several
 
 
-def test_the_failed_chains_of_a_task_are_picked_out_in_the_store(tmp_path):
-    store = Store(Settings(tmp_path))
+def test_common_things_that_never_meet_are_not_read_past(tmp_path):
+    store, steps = Store(Settings(tmp_path)), []
     with store.engine.connect() as connection:
-        blank = {column.name: column.type.python_type() for column in runs.c} | {"status": COMPLETED}
-        own = [{"id": n, "task": "t", "status": FAILED if n == 2 else COMPLETED} for n in range(1, 7)]
-        others = [
-            {"id": 7, "chain_id": 3, "status": FAILED},
-            {"id": 8, "chain_id": 3, "status": FAILED},  # also of chain 4
-            {"id": 9, "chain_id": 6, "status": FAILED, "retried_by": 10},
-            {"id": 11, "status": FAILED},
-            {"id": 12, "chain_id": 11, "task": "t"},
+        blank = {column.name: column.type.python_type() for column in runs.c} | {"finished_at": 1, "project": "a"}
+        fine = {"task": "fine", "status": COMPLETED, "details": '{"params":{"A":"1"}}'}
+        broken = {"task": "broken", "status": FAILED}
+        # Two chains in turn, each with a follower, and only one of them failing.
+        rows = [
+            blank | (fine if n % 2 else broken) | {"id": n, "chain_id": (n - 2) * (n % 4 > 1)} for n in range(4, 8000)
         ]
-        connection.execute(runs.insert(), [blank | row for row in own + others])
-        connection.execute(joined_runs.insert().values((8, 4)))
-        connection.execute(chain_notes.insert().values([(5, "u", "", 5, 1, ""), (1, "u", "", 1, 0, "")]))
-        found = chains.of_task(connection, "t", range(99), 9, failed=True)
+        connection.execute(runs.insert(), rows)
+        connection.execute(run_params.insert().values(search.params_to_index(connection, 1, 8000)[0]))
+        failed_chains.add_suspects(failed_chains.suspects(connection, range(8000)), connection)
+        connection.execute(settings.insert().values((search.INDEXED_UNTIL, "8000")))
+        connection.connection.set_progress_handler(lambda: steps.append(1), 100)
+        narrowing = history.Narrowing(params={"A": "1"})
+        assert history.newest_runs(connection, status=FAILED, narrowing=narrowing, limit=2) == []
+        assert failed_chains.of_task(connection, "fine", range(9999), 2) == []
+        assert failed_chains.of_task(connection, "broken", range(9999), 2) == [(7998, 7996), (7996, 7996)]
+        for task, projects in product(["", "broken"], [None, ["a", "b"]]):
+            assert [row.id for row in failures.newest(connection, task, projects, 7998, 2)] == [7996, 7994]
+        assert failures.count(connection, "fine", ["a"]) == 0
     store.close()
-    assert found == [(12, 11), (5, 5), (4, 4), (3, 3), (2, 2)]
+    assert len(steps) < 50

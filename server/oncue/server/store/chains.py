@@ -21,6 +21,7 @@ from oncue.server.store.tables import (
     joined_runs,
     output,
     runs,
+    suspect_runs,
 )
 from oncue.v1.run_pb2 import Run
 
@@ -109,21 +110,9 @@ def newest_failed(connection: Connection, within: range, limit: int) -> list[int
     return _merged(connection, queries, limit)
 
 
-def of_task(
-    connection: Connection, task: str, within: range, limit: int, *, failed: bool = False
-) -> list[tuple[int, int]]:
-    """A task's runs, newest first, each with its chain. With `failed`, it reads past chains that cannot have failed."""
+def of_task(connection: Connection, task: str, within: range, limit: int) -> list[tuple[int, int]]:
+    """A task's runs, newest first, each with its chain."""
     query = select(runs.c.id, runs.c.chain_id).where(runs.c.task == task, TASK_RUN)
-    if failed:
-        chain, other = case((runs.c.chain_id == 0, runs.c.id), else_=runs.c.chain_id), runs.alias()
-        joined = joined_runs.join(other, other.c.id == joined_runs.c.run_id)
-        signs = (
-            exists().where(UNMENDED, other.c.id == chain),
-            exists().where(UNMENDED, other.c.chain_id == chain),
-            exists().select_from(joined).where(UNMENDED, joined_runs.c.chain_id == chain),
-            exists().where(REFUSED, chain_notes.c.chain_id == chain),
-        )
-        query = query.where(or_(*signs))
     query = query.where(runs.c.id.between(within.start, within.stop - 1)).order_by(runs.c.id.desc()).limit(limit)
     return [(run_id, chain or run_id) for run_id, chain in connection.execute(query)]
 
@@ -167,6 +156,7 @@ def forget_runs(connection: Connection, ids: Sequence[int]) -> None:
     for chains in (ids, own, joined):
         connection.execute(delete(chain_notes).where(chain_notes.c.chain_id.in_(chains), chain_notes.c.run_id.in_(ids)))
     connection.execute(delete(joined_runs).where(joined_runs.c.run_id.in_(ids)))
+    connection.execute(delete(suspect_runs).where(suspect_runs.c.id.in_(ids)))
     # An archived outcome is of use only to a retry, and so only while a run from its time is left.
     oldest = select(func.min(runs.c.id)).scalar_subquery()
     connection.execute(delete(arrivals).where(arrivals.c.live == 0, arrivals.c.newest_run <= oldest))

@@ -2,10 +2,22 @@
 
 import heapq
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
-from typing import Any, NamedTuple
+from itertools import chain, groupby, islice
+from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import Column, ColumnElement, Connection, Select, delete, func, insert, literal, select, update
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    Executable,
+    Select,
+    delete,
+    func,
+    insert,
+    literal,
+    select,
+    update,
+)
 
 from oncue.server.engine.changes import RunRow
 from oncue.server.engine.details import Details
@@ -25,6 +37,8 @@ from oncue.server.store.tables import (
     runs,
 )
 from oncue.v1 import run_pb2
+
+Query = TypeVar("Query", bound=Executable)
 
 CHUNKS_AT_ONCE = 32
 IDS_AT_ONCE = 900
@@ -104,7 +118,6 @@ def newest_runs(
             for one in projects
         )
         return _first(heapq.merge(*each, reverse=True), limit)
-    _keep_to_indexes(connection)
     narrow = projects is not None and bool(narrowing.agent or narrowing.params)
     where: list[Any] = run_filters(task, "" if task and status else queue, None if narrow else projects)
     if narrow:
@@ -126,17 +139,19 @@ def newest_runs(
     if narrowing.until:
         where += [runs.c.id < first_id_since(connection, narrowing.until), runs.c.created_at < narrowing.until]
     if not (params := narrowing.params):
-        query = select(runs).where(*where).order_by(runs.c.id.desc()).limit(limit)
+        query = in_index_order(select(runs).where(*where).order_by(runs.c.id.desc()).limit(limit))
         return _first(run_rows(connection, query, limit), limit)
-    queries = search.param_queries(connection, where, params)
-    rows = chain.from_iterable(run_rows(connection, query, ROWS_AT_ONCE + 1) for query in queries)
+    recent, *indexed = (
+        run_rows(connection, in_index_order(query), ROWS_AT_ONCE + 1)
+        for query in search.param_queries(connection, where, params, status)
+    )
+    rows = chain(recent, (row for row, _ in groupby(heapq.merge(*indexed, reverse=True))))
     return _first((row for row in rows if search.has_params(row, params)), limit)
 
 
-def _keep_to_indexes(connection: Connection) -> None:
-    if connection.dialect.name == "postgresql":
-        # Its planner takes each `+ 0` for a rare match, and would read and sort all runs rather than follow an index.
-        connection.exec_driver_sql("SET LOCAL enable_sort = off; SET LOCAL jit = off")
+def in_index_order(query: Query) -> Query:
+    """Marks a query that an index answers in order, so that no database need look for a better plan."""
+    return query.execution_options(in_index_order=True)
 
 
 def _first(rows: Iterable[RunRow], limit: int) -> list[RunRow]:
@@ -163,11 +178,10 @@ class RunTimes(NamedTuple):
 
 def newest_times(connection: Connection, task: str, limit: int, before: int = 0, status: int = 0) -> list[RunTimes]:
     """What it takes to draw a task's runs, at far less cost than whole rows. `status` is a finished one."""
-    _keep_to_indexes(connection)
     where: list[Any] = [runs.c.task == task, TASK_RUN, *([runs.c.id < before] if before else [])]
     where += [runs.c.status == status, AT_REST] if status else []
     query = select(*(runs.c[name] for name in RunTimes._fields)).where(*where).order_by(runs.c.id.desc())
-    return list(map(RunTimes._make, connection.execute(query.limit(limit)).all()))
+    return list(map(RunTimes._make, connection.execute(in_index_order(query).limit(limit)).all()))
 
 
 def newest_ids(
@@ -200,10 +214,11 @@ def first_id_since(connection: Connection, moment: int) -> int:
 def _first_id_since(connection: Connection, made_at: Column[int], moment: int) -> int:
     """Ids rise with time, so it is found by bisection."""
     ids = made_at.table.c.id
-    low, high = 1, (connection.scalar(select(func.max(ids))) or 0) + 1
+    low, high = 1, (connection.scalar(select(ids).order_by(ids.desc()).limit(1)) or 0) + 1
     while low < high:
         middle = (low + high) // 2
-        made = connection.scalar(select(made_at).where(ids >= middle).order_by(ids).limit(1))
+        # The overlay keeps to the index only if what is ordered by is selected too.
+        made = connection.scalar(select(made_at, ids).where(ids >= middle).order_by(ids).limit(1))
         low, high = (low, middle) if made is None or made >= moment else (middle + 1, high)
     return low
 

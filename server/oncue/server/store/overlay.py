@@ -20,6 +20,10 @@ LITERALS: dict[str, dict[type, str]] = {
     "sqlite": {str: "CAST(x'{}' AS TEXT)", bytes: "x'{}'"},
     "postgresql": {str: "convert_from(decode('{}', 'hex'), 'UTF8')", bytes: "decode('{}', 'hex')"},
 }
+TYPES = {
+    "sqlite": {int: "INTEGER", str: "TEXT", bytes: "BLOB"},
+    "postgresql": {int: "bigint", str: "text", bytes: "bytea"},
+}
 
 
 def lay_over(connection: Connection) -> None:
@@ -63,10 +67,13 @@ def _view(dialect: str, table: str, by_key: dict[Row, Row | None]) -> str:
 
     shape = PUTS[table]
     source = f"main.{shape.table}" if dialect == "sqlite" else shape.table  # or SQLite would take it for a recursion
-    key = ", ".join(shape.names[: shape.key_width])
-    query = f"SELECT {', '.join(shape.names)} FROM {source} WHERE ({key}) NOT IN ({values(by_key)})"
+    names, key = ", ".join(shape.names), ", ".join(shape.names[: shape.key_width])
+    # Both planners keep to a table's indexes only if each side of a union has the same types and no WHERE of its own.
+    both = f"SELECT {names}, 0 AS journaled FROM {source}"
     if puts := [row for row in by_key.values() if row]:
-        query += f" UNION ALL SELECT * FROM ({values(puts)}) AS journaled"
+        casts = (f"CAST(column{place} AS {TYPES[dialect][kind]})" for place, kind in enumerate(shape.kinds, 1))
+        both += f" UNION ALL SELECT {', '.join(casts)}, 1 FROM ({values(puts)}) AS puts"
+    query = f"SELECT {names} FROM ({both}) AS sides WHERE journaled = 1 OR ({key}) NOT IN ({values(by_key)})"
     # Or a query that names the table twice would first copy all of it, to a disk that may be full.
     inline = "NOT MATERIALIZED" if dialect != "sqlite" or sqlite3.sqlite_version_info >= (3, 35) else ""
     return f"{shape.table} AS {inline} ({query})"

@@ -11,17 +11,25 @@ from sqlalchemy import ColumnElement, Connection, Select, select
 
 from oncue.server.engine.changes import RunRow
 from oncue.server.engine.details import from_json
+from oncue.server.engine.statuses import COMPLETED
 from oncue.server.store.tables import output, run_params, runs, settings
 
-# The setting that holds the id from which runs are not yet in `run_params`.
-INDEXED_UNTIL = "params_indexed_until"
+# The setting that holds the id from which runs are not yet in `run_params` and `suspect_runs`.
+INDEXED_UNTIL = "runs_indexed_until"
+UNFINISHED = 0  # stands for the status of a run that may yet end in any way
 MAX_INDEX_ROWS = 10_000
 MAX_LINE_BYTES = 2000
 SEARCH_BYTES_AT_ONCE = 32 << 20
 
 
-def param_digest(name: str, value: str) -> int:
-    return int.from_bytes(hashlib.blake2b(f"{name}={value}".encode(), digest_size=8).digest(), signed=True)
+def _digest(name: str, value: str, status: int = COMPLETED) -> int:
+    hashed = hashlib.blake2b(f"{name}={value}".encode(), digest_size=8, salt=bytes([status]))
+    return int.from_bytes(hashed.digest(), signed=True)
+
+
+def param_keys(run_id: int, params: Mapping[str, str], status: int = UNFINISHED) -> list[tuple[int, int]]:
+    """Every run is found by the key of a completed one. Others get a second, or finding them would read past those."""
+    return [(run_id, _digest(*pair, each)) for pair in params.items() for each in {COMPLETED, status}]
 
 
 def indexed_until(connection: Connection) -> int:
@@ -30,27 +38,34 @@ def indexed_until(connection: Connection) -> int:
 
 def params_to_index(connection: Connection, first_id: int, count: int) -> tuple[list[tuple[int, int]], int]:
     """The keys of `run_params` for up to that many runs from an id on, and the id to go on from."""
-    query = select(runs.c.id, runs.c.details).where(runs.c.id >= first_id).order_by(runs.c.id).limit(count)
+    query = select(runs.c.id, runs.c.details, runs.c.status, runs.c.finished_at).where(runs.c.id >= first_id)
+    query = query.order_by(runs.c.id).limit(count)
     keys, next_id = list[tuple[int, int]](), first_id
     with connection.execute(query.execution_options(yield_per=256)) as rows:
-        for run_id, details in rows:
+        for run_id, details, status, finished_at in rows:
             if '"params"' in details:
-                keys += [(run_id, param_digest(*pair)) for pair in from_json(details).get("params", {}).items()]
+                keys += param_keys(run_id, from_json(details).get("params", {}), status if finished_at else UNFINISHED)
             next_id = run_id + 1
             if len(keys) >= MAX_INDEX_ROWS:
                 break
     return keys, next_id
 
 
-def param_queries(connection: Connection, where: Sequence[Any], params: Mapping[str, str]) -> list[Select[Any]]:
-    """Queries for the runs that may have these parameters, newest first. `has_params` decides."""
+def param_queries(
+    connection: Connection, where: Sequence[Any], params: Mapping[str, str], status: int
+) -> list[Select[Any]]:
+    """Queries for the runs that may have these parameters, each newest first. `has_params` decides.
+
+    The first finds the runs that are not yet indexed. A run may be found by several of the others.
+    """
     border, likely = indexed_until(connection), [_mentions(*pair) for pair in params.items()]
     recent = select(runs).where(*where, *likely, runs.c.id >= border).order_by(runs.c.id.desc())
     # The longest value is the likeliest to be rare.
-    digest = param_digest(*max(params.items(), key=lambda pair: len(pair[1])))
+    pair = max(params.items(), key=lambda pair: len(pair[1]))
     indexed = select(runs).join_from(run_params, runs, runs.c.id == run_params.c.run_id)
-    indexed = indexed.where(*where, *likely, run_params.c.digest == digest, run_params.c.run_id < border)
-    return [recent, indexed.order_by(run_params.c.run_id.desc())]
+    indexed = indexed.where(*where, *likely, run_params.c.run_id < border).order_by(run_params.c.run_id.desc())
+    statuses = [COMPLETED] if status in (0, COMPLETED) else [status, UNFINISHED]
+    return [recent, *(indexed.where(run_params.c.digest == _digest(*pair, each)) for each in statuses)]
 
 
 def _mentions(name: str, value: str) -> ColumnElement[bool]:

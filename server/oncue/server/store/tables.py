@@ -145,7 +145,9 @@ for _name, _where, _columns in [
     ("by_chain", FOLLOWER, ["chain_id"]),
     ("by_whole", PART, ["part_of"]),
     ("unmended", UNMENDED, ["chain_id"]),
-    ("open_failures", OPEN_FAILURE, ["project"]),
+    ("open_failures", OPEN_FAILURE, []),
+    ("open_failures_by_project", OPEN_FAILURE, ["project"]),
+    ("open_failures_by_task", OPEN_FAILURE, ["task"]),
     ("failed_in_backfills", and_(OPEN_FAILURE, IN_BACKFILL), []),
 ]:
     _index(f"runs_{_name}", runs, [*_columns, "id"], _where)
@@ -159,11 +161,16 @@ chain_notes = _table("chain_notes", 3, chain_id=int, task=str, trigger=str, run_
 REFUSED = text("refused = 1")
 _index("chain_notes_refused", chain_notes, ["chain_id"], REFUSED)
 
+# The runs of chains that have followers and may have failed. Like `run_params`, it lags behind the runs.
+suspect_runs = _table("suspect_runs", 1, id=int, task=str)
+Index("suspect_runs_by_task", suspect_runs.c.task, suspect_runs.c.id)
+
 # Outcomes that an `all` has not used up; `body` is a JSON object. Those that are not `live` are read only by a retry.
 arrivals = _table("arrivals", 4, round=int, task=str, trigger=str, member=str, live=int, newest_run=int, body=str)
 Index("arrivals_by_life", arrivals.c.live, arrivals.c.newest_run)
 
-# A hash of each NAME=VALUE that a run was given. It lags behind the runs, and may keep values from before an edit.
+# A hash of each NAME=VALUE that a run was given, and unless it had completed, one of that with its status.
+# It lags behind the runs, and may keep values from before an edit.
 run_params = _table("run_params", 2, run_id=int, digest=int)
 Index("run_params_by_digest", run_params.c.digest, run_params.c.run_id)
 

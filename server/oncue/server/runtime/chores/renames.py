@@ -53,6 +53,7 @@ async def _finish(core: Core) -> None:
             rename = Rename(old, new, shift)
             await _move_history(core, tables.runs, rename, run_ids, tables.TASK_RUN)
             await _move_history(core, tables.runs, rename, run_ids, tables.TASK_PART)
+            await _move_history(core, tables.suspect_runs, rename, run_ids)
             await _move_history(core, tables.decisions, rename, decision_ids)
             with core.command() as state:
                 state.changes.delete("settings", (key,))

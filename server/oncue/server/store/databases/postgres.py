@@ -3,7 +3,7 @@
 import logging
 import re
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any
 
 import psycopg
@@ -51,6 +51,11 @@ SET enable_mergejoin = off;
 SET jit = off;
 PREPARE fence(bigint, bigint, bigint) AS {FENCE.format("$1", "$2", "$3")}
 """
+# The planner takes each `+ 0` in a query for a rare match, and would read all runs rather than follow an index.
+IN_INDEX_ORDER = (
+    "SET LOCAL enable_sort = off; SET LOCAL enable_material = off; SET LOCAL jit = off;"
+    "SET LOCAL max_parallel_workers_per_gather = 0"
+)
 
 
 class TimedConnection(psycopg.Connection[Any]):
@@ -83,6 +88,11 @@ def driver_connection(connection: Connection) -> TimedConnection:
     return link
 
 
+def _guide_planner(connection: Connection, _query: Any, _many: Any, _one: Any, options: Mapping[str, Any]) -> None:
+    if options.get("in_index_order"):
+        connection.exec_driver_sql(IN_INDEX_ORDER)
+
+
 class Postgres(Database):
     def __init__(self, url: URL) -> None:
         self.label = urls.label(url)
@@ -90,6 +100,7 @@ class Postgres(Database):
         engine = create_engine(url.set(drivername="postgresql+psycopg"), max_overflow=-1, hide_parameters=True)
         event.listen(engine, "do_connect", self._connect)
         event.listen(engine, "checkout", lambda link, *_: setattr(link, "timeout_seconds", READ_TIMEOUT_SECONDS))
+        event.listen(engine, "before_execute", _guide_planner)
         super().__init__(engine)
         self.snapshots = engine.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
 

@@ -17,7 +17,7 @@ from oncue.server.errors import Invalid, NotFound
 from oncue.server.explain.chains import VisibleChain
 from oncue.server.names import bare_name, project_of
 from oncue.server.runtime.core import Core
-from oncue.server.store import chains, history
+from oncue.server.store import chains, failed_chains, history
 from oncue.v1 import chain_service_pb2 as pb
 
 PAGE_BYTES = 3 << 20
@@ -142,9 +142,8 @@ async def _candidates(
 ) -> list[tuple[int, int]]:
     """Chains that may fit, newest first, each after the id by which it is paged."""
     if task:
-        return await core.read(
-            partial(chains.of_task, task=task, within=within, limit=limit, failed=statuses == {FAILED})
-        )
+        of_task = failed_chains.of_task if statuses == {FAILED} else chains.of_task
+        return await core.read(partial(of_task, task=task, within=within, limit=limit))
     if not statuses or COMPLETED in statuses:
         ids = await core.read(partial(chains.newest, projects=projects, within=within, limit=limit))
         if projects and await _follow_others(core.state, projects):

@@ -13,7 +13,7 @@ from oncue.server.engine.details import Details
 from oncue.server.engine.runs import approvals, commands, firing, lineage
 from oncue.server.engine.state import Run
 from oncue.server.errors import Invalid, OverLimit
-from oncue.server.runtime.chores import param_index
+from oncue.server.runtime.chores import search_index
 from oncue.server.runtime.core import Core
 from oncue.server.schedules import show_time
 from oncue.v1 import run_service_pb2 as pb
@@ -92,7 +92,7 @@ async def edit_runs(core: Core, caller: Caller, request: pb.EditRunsRequest) -> 
             if request.params or request.HasField("args"):
                 lineage.add_starter(state, run, caller.user)
             if request.params:
-                param_index.add(state.changes, run.id, run.details["params"])
+                search_index.add(state.changes, run.id, run.details["params"])
             _audit(core, caller, "edit", [run], _edits_in_words(request, at[run.id] if at else None, zone))
         loop.settle(state)
     response = await _answer(core, chosen)

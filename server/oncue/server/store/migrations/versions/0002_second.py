@@ -36,7 +36,9 @@ RUN_INDEXES = {
     "by_chain": (["chain_id"], "chain_id <> 0 AND part_of = 0"),
     "by_whole": (["part_of"], "part_of <> 0"),
     "unmended": (["chain_id"], f"{_status_is(5, 6, 7, 8)} AND retried_by = 0 AND part_of = 0"),
-    "open_failures": (["project"], OPEN_FAILURE),
+    "open_failures": ([], OPEN_FAILURE),
+    "open_failures_by_project": (["project"], OPEN_FAILURE),
+    "open_failures_by_task": (["task"], OPEN_FAILURE),
     "failed_in_backfills": ([], f"""{OPEN_FAILURE} AND replace(details, '"backfill"', '') <> details"""),
 }
 
@@ -81,7 +83,10 @@ def _add_tables() -> None:
     _table("watch_items", 2, view_id=INT, digest=TEXT, name=TEXT, version=TEXT, owed=INT)
     _table("limit_starts", 3, name=TEXT, value=TEXT, at=INT, count=INT)
     _table("journal", 1, number=INT, body=BYTES)
-    _table("run_params", 2, run_id=INT, digest=INT)  # the server fills it in the background
+    # The server fills these two in the background.
+    _table("suspect_runs", 1, id=INT, task=TEXT)
+    _index("suspect_runs", "by_task", ["task", "id"])
+    _table("run_params", 2, run_id=INT, digest=INT)
     _index("run_params", "by_digest", ["digest", "run_id"])
 
 

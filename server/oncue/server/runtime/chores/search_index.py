@@ -1,4 +1,4 @@
-"""Indexes the parameters of runs in the background, so that making a run pays nothing for `runs --param`.
+"""Indexes runs in the background, so that they pay nothing for `runs --param` or the failed chains of a task.
 
 A search reads the index, and scans the runs that are newer than it.
 """
@@ -11,7 +11,7 @@ from functools import partial
 from oncue.server.engine.changes import Changes
 from oncue.server.errors import Unavailable
 from oncue.server.runtime.core import Core
-from oncue.server.store import search
+from oncue.server.store import failed_chains, search
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ async def index_for_ever(core: Core) -> None:
         except Unavailable:
             pass  # the core reports a failing store
         except Exception:
-            log.exception("parameters are no longer indexed, so `runs --param` will get slower")
+            log.exception("runs are no longer indexed, so `runs --param` and `chains --status failed` will get slower")
             await asyncio.Future()
 
 
@@ -46,7 +46,10 @@ async def catch_up(core: Core) -> int:
         keys, next_id = await core.read(partial(search.params_to_index, first_id=first_id, count=RUNS_AT_ONCE))
         if next_id == first_id:
             break
+        suspects = await core.read(partial(failed_chains.suspects, ids=range(first_id, next_id)))
         changes = core.begin().changes
+        if suspects:
+            core.write(partial(failed_chains.add_suspects, suspects))
         _put(changes, keys)
         changes.put("settings", (search.INDEXED_UNTIL,), str(first_id := next_id))
         await core.commit()
@@ -56,7 +59,7 @@ async def catch_up(core: Core) -> int:
 
 def add(changes: Changes, run_id: int, params: Mapping[str, str]) -> None:
     """For an edit, since the run may already be indexed under its old values."""
-    _put(changes, [(run_id, search.param_digest(*pair)) for pair in params.items()])
+    _put(changes, search.param_keys(run_id, params))
 
 
 def _put(changes: Changes, keys: Iterable[tuple[int, int]]) -> None:
