@@ -127,6 +127,28 @@ def test_entries_that_are_left_on_a_full_disk_are_moved_with_the_help_of_the_res
             assert count(store, tables.runs) == 2000
 
 
+@on_sqlite
+def test_a_full_disk_takes_no_more_entries_than_a_purge_can_move(open_store, tmp_path, monkeypatch):
+    if not can_mount():
+        pytest.skip("mounting a tmpfs takes root")
+    monkeypatch.setattr(journal, "MAX_SECONDS", 3600)
+    with Disk(tmp_path / "data", 16) as disk, closing(open_store()) as store:
+        assert store.lead()
+        large = Changes()  # leaves a long log, which the entries can write over
+        large.put("attachments", (1, "payload"), b"x" * 1_500_000)
+        commit(store, large)
+        reserve = tmp_path / "data/oncue.db.reserve"
+        wait_until(lambda: reserve.exists() and reserve.stat().st_size > 3_000_000)
+        disk.fill()
+        with pytest.raises(StoreError):
+            for number in range(1, 250):
+                commit(store, Changes(new_runs=[run_row(number, result="x" * 60_000)]))
+                store.tend_journal()
+        store.database.release_reserve()
+        commit(store, Changes(), lambda connection: connection.execute(tables.runs.delete()))
+        assert (count(store, tables.journal), count(store, tables.runs)) == (0, 0)
+
+
 def test_a_server_empties_its_journal_with_no_reader(cluster):
     cluster.apply("tasks: {note: {run: 'true', queue: idle}}\nqueues: {idle: {state: paused}}")
     cluster.client.run("note")

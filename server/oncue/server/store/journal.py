@@ -7,7 +7,7 @@ later, many commits at a time, with only the last version of each row.
 
 import zlib
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import GenericAlias
 from typing import Annotated, Any, NamedTuple
 
@@ -25,6 +25,9 @@ TABLES = frozenset(
 )
 MAX_ENTRY_BYTES, MAX_OUTPUT_BYTES = 2 << 20, 128 << 10  # more gains nothing from being written twice
 MAX_SECONDS, MAX_BYTES = 1.0, 16 << 20  # these bound what a reader has to wait for
+# A full disk may still take entries, but a purge must first move them. So a journal that is not small is emptied
+# unless there is room for it this many times: in the log and in the file, with its indexes, and for the purge.
+SMALL_BYTES, ROOM_FACTOR = 128 << 10, 8
 # Commits wait while entries go into the tables, so only this many go at once.
 ENTRIES_AT_ONCE, BYTES_AT_ONCE = 64, 4 << 20
 
@@ -120,11 +123,12 @@ class Journal:
         """Whether an entry up to that one is left."""
         return bool(self._entries) and self._entries[0].number <= number
 
-    def due_at(self) -> float | None:
+    def due_at(self, room: Callable[[], float]) -> float | None:
         """When the oldest entries should go into the tables, by `time.monotonic`."""
         if not self._entries:
             return None
-        return 0.0 if self._size > MAX_BYTES else self._entries[0].added_at + MAX_SECONDS
+        is_too_large = self._size > MAX_BYTES or (self._size > SMALL_BYTES and self._size * ROOM_FACTOR > room())
+        return 0.0 if is_too_large else self._entries[0].added_at + MAX_SECONDS
 
     def oldest(self) -> list[Entry]:
         """As many as one transaction should take."""

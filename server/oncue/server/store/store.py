@@ -145,9 +145,9 @@ class Store:
         """Brings some commits into the tables if they are due. Gives the seconds until more are, if any are left."""
         with self._writing, self.database.failures():
             self._transactions.settle_doubt()
-            if (due_at := self._journal.due_at()) is not None and due_at <= time.monotonic():
+            if (due_at := self._journal.due_at(self.database.room)) is not None and due_at <= time.monotonic():
                 self._empty_some()
-                due_at = self._journal.due_at()
+                due_at = self._journal.due_at(self.database.room)
         return None if due_at is None else max(0.0, due_at - time.monotonic())
 
     def rest(self) -> None:

@@ -1,5 +1,6 @@
 """What the store needs of a database, and what is the same for both."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -70,6 +71,10 @@ class Database(ABC):
             self._writer.invalidate()
             self._writer.close()
             self._writer = None
+
+    def room(self) -> float:
+        """How many more bytes a purge could write, as far as that is known."""
+        return math.inf
 
     def release_reserve(self, size: int | None = None) -> bool:
         """Frees that much, or all, of the disk space that was set aside. Says whether this store has such a thing."""

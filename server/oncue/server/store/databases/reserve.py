@@ -23,6 +23,13 @@ class Reserve:
             if sys.platform == "linux" and MIN_BYTES <= missing < shutil.disk_usage(self._path).free // 2:
                 os.posix_fallocate(file.fileno(), 0, wanted)  # writing it out would hold up the commits beside it
 
+    def room(self) -> int:
+        """The free space that the disk would have without it."""
+        try:
+            return shutil.disk_usage(self._path.parent).free + self._path.stat().st_size
+        except OSError:
+            return 0
+
     def remove(self) -> None:
         self._path.unlink(missing_ok=True)
 

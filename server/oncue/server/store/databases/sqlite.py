@@ -88,6 +88,9 @@ class Sqlite(Database):
         self._pragma("journal_mode = WAL")
         self._checkpointer.start()
 
+    def room(self) -> float:
+        return self._reserve.room()
+
     def release_reserve(self, size: int | None = None) -> bool:
         self._reserve.release(size)
         self._short_of_room = True
