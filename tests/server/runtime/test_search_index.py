@@ -80,3 +80,12 @@ async def test_failed_chains_and_parameters_with_a_status_are_all_found(core, mo
     assert found("new") == world.in_failed_chains("a") != []
     await pruner.purge(core, pruner.Filters())
     assert {id for id, _ in rows(core.store, "suspect_runs")} <= {run[0] for run in rows(core.store, "runs")}
+
+
+@on_both
+async def test_a_run_is_found_by_a_parameter_of_the_largest_size(core):  # noqa: F811
+    values = ["_" * 65_000 + last for last in "ab"]
+    texts = [json.dumps({"params": {"N": value}}, separators=",:") for value in values]
+    await add(core, [run_row(id, details=text) for id, text in enumerate(texts, 1)])
+    query = partial(history.newest_runs, narrowing=history.Narrowing(params={"N": values[0]}), limit=9)
+    assert [row.id for row in core.store.read(query)] == [1]

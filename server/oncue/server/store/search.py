@@ -18,6 +18,7 @@ from oncue.server.store.tables import output, run_params, runs, settings
 INDEXED_UNTIL = "runs_indexed_until"
 UNFINISHED = 0  # stands for the status of a run that may yet end in any way
 MAX_INDEX_ROWS = 10_000
+MAX_MENTION = 1000  # SQLite refuses a pattern of over 50,000 bytes
 MAX_LINE_BYTES = 2000
 SEARCH_BYTES_AT_ONCE = 32 << 20
 
@@ -69,7 +70,7 @@ def param_queries(
 
 
 def _mentions(name: str, value: str) -> ColumnElement[bool]:
-    pair = f"{json.dumps(name)}:{json.dumps(value)}"
+    pair = f"{json.dumps(name)}:{json.dumps(value)}"[:MAX_MENTION]
     # Releases differ in what they escape, so only text with no escapes can be looked for as it stands.
     return runs.c.details.contains(pair if "\\" not in pair else '"params"', autoescape=True)
 
