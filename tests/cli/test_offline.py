@@ -129,3 +129,10 @@ def test_the_quick_commands_import_nothing_heavy():
     program = "import sys, oncue.cli.root, oncue.cli.runs.show, oncue.cli.runs.fire; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert not {"rich", "yaml", "sqlalchemy", "oncue.server", "oncue.agent", "oncue.taskfile"} & set(loaded)
+
+
+def test_check_warns_of_a_variable_that_the_shell_would_find_empty(cli, empty_cluster):
+    (empty_cluster.work / "vars.yaml").write_text("vars: {DIR: /srv}\ntasks:\n  tidy: {run: ls $DIR}\n")
+    done = cli("check", "vars.yaml")
+    assert done.returncode == 0
+    assert "vars.yaml:3: warning: the variable DIR is not filled in here" in done.stderr

@@ -157,3 +157,31 @@ def test_text_that_is_not_from_a_file_cannot_read_files(read):
     read("tasks: {}")
     with pytest.raises(TaskFileError, match="only from a file on disk"):
         taskfile.parse(b"include: main.yaml")
+
+
+FOR_A_SHELL = "the variable DIR is not filled in here; to use $DIR, give the task `env: {DIR: {var: DIR}}`"
+FOR_A_VALUE = "the variable DIR is not filled in here; write `{var: DIR}` as the whole value"
+
+
+@pytest.mark.parametrize(
+    ("task", "warning"),
+    [
+        ("""{run: 'rm -r "$DIR"/* $DIR'}""", FOR_A_SHELL),
+        ("{run: 'ls ${DIR}'}", FOR_A_SHELL),
+        ("{run: 'ls {{ DIR }}'}", FOR_A_SHELL),
+        ("{run: DIR=$DIR ./sync.sh}", FOR_A_SHELL),
+        ("{run: [ls, $DIR]}", FOR_A_VALUE),
+        ("{run: ls, cwd: $DIR}", FOR_A_VALUE),
+        ("{run: ls, env: {TARGET: '${DIR}'}}", FOR_A_VALUE),
+        ("{run: ls $DIR, env: {DIR: {var: DIR}}}", None),
+        ("{run: ls $DIR, params: {DIR: {required: true}}}", None),
+        ("{run: ls $DIR, each: {in: [a], as: DIR}}", None),
+        ("{run: ls $HOST $DIRS $OTHER}", None),
+        ("{run: DIR=/tmp; ls $DIR}", None),
+        ("{run: for DIR in a b; do ls $DIR; done}", None),
+    ],
+)
+def test_a_variable_that_is_written_as_for_a_shell_or_a_template_gets_a_warning(read, task, warning):
+    main = "include: a.yaml\nvars: {DIR: /srv, HOST: db}\ndefaults: {env: {HOST: {var: HOST}}}"
+    source = read(main, {"a.yaml": f"tasks:\n  t: {task}"})
+    assert [source.locate(each) for each in source.warnings] == ([f"a.yaml:2: {warning}"] if warning else [])

@@ -4,11 +4,13 @@ import gc
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 
 from oncue.taskfile import tree
-from oncue.taskfile.errors import Fault, TaskFileError
+from oncue.taskfile.errors import MAX_FAULTS, Fault, TaskFileError
 from oncue.taskfile.lines import follow
 from oncue.taskfile.repository.includes import Loader, Source, read_bytes
+from oncue.taskfile.repository.mentions import unfilled
 from oncue.taskfile.repository.variables import Overrides, nearest
 from oncue.taskfile.values.words import quote
 from oncue.v1.definitions_pb2 import Definitions
@@ -22,6 +24,8 @@ class TaskFile:
         self.name = source.name
         self.definitions = definitions
         self.inputs = list(loader.inputs)  # the other files and folders that went into it
+        # What the server cannot warn of, since it never sees the variables.
+        self.warnings = list(islice(unfilled(definitions, loader.overrides.known), MAX_FAULTS))
         self._source = source
         self._included = {key: origin for key, (origin, _) in loader.origins.items() if origin.parent}
         self._trees: dict[Source, tree.Node] = {}

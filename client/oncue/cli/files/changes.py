@@ -24,8 +24,8 @@ _MAX_SHOWN = 100  # of one action; a dry run and --json give them all
 
 
 def problem_lines(source: TaskFile, problems: Iterable[Problem]) -> list[str]:
-    """FILE:LINE: message, in the order of the file."""
-    ordered = sorted(problems, key=lambda problem: source.place(list(problem.path)))
+    """FILE:LINE: message, in the order of the file, for these and for what reading it warned of."""
+    ordered = sorted([*problems, *source.warnings], key=lambda problem: source.place(list(problem.path)))
     return [source.locate(Problem(path=p.path, message=f"warning: {p.message}") if p.warning else p) for p in ordered]
 
 
