@@ -83,3 +83,13 @@ def test_the_advice_fits_the_slip(text, advice):
 def test_importing_points_out_a_line_that_cannot_mean_what_it_says(command, advice):
     notes = crontab.convert(f"0 2 * * * {command}\n".encode(), "jobs").notes
     assert [advice in note for note in notes] == ([True] if advice else [])
+
+
+@pytest.mark.parametrize("key", ["depends_on", "dependencies", "upstream"])
+def test_a_dependency_is_pointed_to_after_since_needs_would_start_nothing(key):
+    assert error(f"{key}: [a]").endswith("write `triggers: [{after: TASK}]`")
+
+
+@pytest.mark.parametrize("text", ['"0 2 * * *"', "02:30", "every 5 minutes"])
+def test_a_schedule_given_as_text_is_shown_its_forms(text):
+    assert '{at: "02:30"}, {every: 5m} or {cron: "0 2 * * *"}' in error(f"triggers: [{{schedule: {text}}}]")

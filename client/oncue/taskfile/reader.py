@@ -42,7 +42,6 @@ _OTHER_NAMES = {
     "regex": "pattern",
     "import": "include",
     "environment": "env",
-    "dependson": "needs",
     "workdir": "cwd",
     "workingdirectory": "cwd",
     "interval": "every",
@@ -59,6 +58,8 @@ _OTHER_NAMES = {
 # Keys that people put a level or two too far out.
 _OF_A_TRIGGER = ("schedule", "after", "afterfailure", "event", "watch", "all")
 _OF_A_SCHEDULE = ("cron", "every", "at", "once", "continuously", "weekdays", "between")
+# Elsewhere these start a task when another ends, which `needs` does not.
+_DEPENDS_ON = ("dependson", "depends", "dependencies", "upstream", "requires")
 _SAYS_WHEN = ("once", "cron", "every", "continuously", "at")
 
 
@@ -183,6 +184,8 @@ def _read_schedule(read: Reader, node: Node) -> Any:
     """A schedule that says nothing fires at midnight, which is not what a blank or an emptied one was meant to do."""
     if type(node) is Null and not node:
         raise ValueError("has no value; indent its keys, such as `cron` or `at`, below it")
+    if type(node) is str:
+        raise ValueError('expected a map such as {at: "02:30"}, {every: 5m} or {cron: "0 2 * * *"}, not text')
     fields = read(node)
     if fields.get("at") == []:
         raise ValueError("`at` names no time; to switch the trigger off, set `enabled: false` beside `schedule`")
@@ -371,6 +374,8 @@ def _unknown(message: Descriptor, key: str) -> str:
     if message.name in ("Task", "Trigger") and folded in _OF_A_TRIGGER + _OF_A_SCHEDULE:
         place = f"schedule: {{{key}: ...}}" if folded in _OF_A_SCHEDULE else f"{key}: ..."
         return f"unknown key {quote(key)}; write `{f'triggers: [{{{place}}}]' if message.name == 'Task' else place}`"
+    if message.name == "Task" and folded in _DEPENDS_ON:
+        return f"unknown key {quote(key)}; to start when another task completes, write `triggers: [{{after: TASK}}]`"
     nearest = [_OTHER_NAMES[folded]] if _OTHER_NAMES.get(folded) in keys else difflib.get_close_matches(folded, keys, 1)
     if nearest:
         return f"unknown key {quote(key)}; did you mean {keys[nearest[0]]!r}?"
