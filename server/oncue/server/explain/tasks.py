@@ -92,8 +92,36 @@ async def outcome(records: Records, run: run_pb2.Run, timezone: str) -> list[str
         said += indented([f"It has been retried, as run {run.retried_by}."])
     elif run.status in (FAILED, LOST, ABORTED):
         said += indented(await _output(records, run))
-        said += indented([f"`oncue retry {run.part_of or run.id}` runs it again for the same due time."])
+        said += indented([await _remedy(records, run)])
     return said
+
+
+async def _remedy(records: Records, run: run_pb2.Run) -> str:
+    """A retry keeps its upstream runs, so it cannot mend a run that failed to read their results."""
+    task = records.state.tasks.get(views.task_of(run))
+    each = task.definition.each if task else None
+    paths = [*task.definition.inputs.values(), each.source if each else None] if task else []
+    unread = next((path for path in paths if path and f" cannot be taken from {path.text}: " in run.reason), None)
+    if unread is None:
+        return f"`oncue retry {run.part_of or run.id}` runs it again for the same due time."
+    source = await _led_to(records, run, unread.task)
+    if source is None or source.status != COMPLETED or source.retried_by:
+        return f"A retry would fail in the same way: it takes a new run of {unread.written} to lead to this task."
+    return (
+        f"`oncue retry {source.id}` runs {unread.written} again, and then what follows it. "
+        f"A retry of run {run.id} would read the same result."
+    )
+
+
+async def _led_to(records: Records, run: run_pb2.Run, task: str) -> run_pb2.Run | None:
+    """The nearest run of a task among those that led to this one."""
+    ids = list(run.upstream_ids)
+    for run_id in islice(ids, MAX_VISITED):
+        if earlier := await records.run(run_id):
+            if views.task_of(earlier) == task:
+                return earlier
+            ids += [each for each in earlier.upstream_ids if each not in ids]
+    return None
 
 
 async def explain_deleted(records: Records, last: run_pb2.Run) -> list[str]:
@@ -109,6 +137,8 @@ async def explain_task(records: Records, task: Task) -> list[str]:
     said, _ = await _present(records, task)
     if not task.triggers:
         said.append("It has no triggers, so it runs only when asked.")
+        if task.definition.needs:
+            said.append("`needs` is only a condition, and starts nothing; an `after` trigger does.")
     for trigger in task.triggers:
         behind = await _behind(records, trigger, seen) or _chain_start(records, trigger)
         said += [triggers.describe(state, trigger), *indented(behind)]

@@ -109,3 +109,50 @@ def test_it_gives_the_error_of_a_watch(cluster):
     cluster.apply("tasks: {blind: {run: x, triggers: [{watch: {folder: nowhere}}]}}")
     wait_until(lambda: "Agent agent-1 could not read it at " in why(cluster, "blind"))
     assert "nowhere does not exist" in why(cluster, "blind")
+
+
+def test_it_says_that_needs_alone_starts_nothing(cluster):
+    cluster.apply("tasks: {dump: {run: 'true'}, upload: {run: 'true', needs: dump}}")
+    cluster.run("dump")
+    assert cluster.client.why("upload") == [
+        "upload has never run.",
+        "It has no triggers, so it runs only when asked.",
+        "`needs` is only a condition, and starts nothing; an `after` trigger does.",
+    ]
+
+
+@pytest.mark.parametrize(("name", "reads"), [("inputs", "{ROWS: %s.rows}"), ("each", "{from: %s.rows}")])
+def test_a_result_that_cannot_be_read_is_mended_by_retrying_the_run_that_gave_it(cluster, tmp_path, name, reads):
+    client, result = cluster.client, tmp_path / "result"
+    first, middle, last = (f"{name}-{step}" for step in ("first", "middle", "last"))
+    cluster.apply(f"""
+        tasks:
+          {first}: {{run: 'cp {result} "$ONCUE_RESULT"'}}
+          {middle}: {{run: "true", triggers: [{{after: {first}}}]}}
+          {last}: {{run: "true", {name}: {reads % first}, triggers: [{{after: {middle}}}]}}
+    """)
+    result.write_text('{"row": [1]}')
+    source = cluster.run(first)
+    (failed,) = wait_until(lambda: client.runs(task=last, status="failed"))
+    assert f"`oncue retry {source.id}` runs {first} again" in why(cluster, last)
+    assert f"`oncue retry {failed.id}`" not in why(cluster, last)
+
+    result.write_text('{"rows": [1]}')
+    client.retry(source.id)
+    wait_until(lambda: client.runs(task=last, status="completed"))
+
+    by_hand = cluster.run(last)
+    assert f"A retry would fail in the same way: it takes a new run of {first}" in why(cluster, by_hand.id)
+
+
+def test_a_run_is_worth_retrying_once_its_input_has_been_corrected(cluster):
+    tasks = """
+        tasks:
+          count: {run: 'echo rows=3 > "$ONCUE_RESULT"'}
+          show: {run: "true", inputs: {ROWS: count.%s}, triggers: [{after: count}]}
+    """
+    cluster.apply(tasks % "rwos")
+    cluster.run("count")
+    (failed,) = wait_until(lambda: cluster.client.runs(task="show", status="failed"))
+    cluster.apply(tasks % "rows")
+    assert f"`oncue retry {failed.id}` runs it again" in why(cluster, "show")
