@@ -94,6 +94,20 @@ def test_typed_text_is_read_by_the_annotation(annotation, text, value):
 
 
 @pytest.mark.parametrize(
+    ("annotation", "text", "message"),
+    [
+        (timedelta, "5m", "Invalid ISO8601 duration"),
+        (datetime, "2027-01-04", "Invalid RFC3339 encoded datetime"),
+        (date | None, "2027-13-01", "Invalid RFC3339 encoded date"),
+        (list[int], '[1, "2"]', r"Expected `int`, got `str` - at `\$\[1\]`"),
+    ],
+)
+def test_wrong_text_that_begins_with_a_digit_is_not_called_a_number(annotation, text, message):
+    with pytest.raises(ValueError, match=message):
+        Converter(annotation).from_text(text)
+
+
+@pytest.mark.parametrize(
     ("annotation", "value"),
     [
         (int, "7"),

@@ -94,11 +94,20 @@ class Converter:
         try:
             return self.from_json(_to_json(text))
         except ValueError as error:
-            problem = misfit or error
+            problem = error
         for typed in _as_typed(text.strip()):
             with suppress(ValueError):
                 return self.from_json(typed)
-        raise problem
+        # The decoder takes 5m or 2027-13-01 for a number, since it stops at the first thing that does not fit.
+        raise misfit if misfit and _is_json(text) else problem
+
+
+def _is_json(text: str) -> bool:
+    try:
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def _as_typed(text: str) -> list[str]:
