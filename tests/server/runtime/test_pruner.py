@@ -12,7 +12,7 @@ from oncue.server.runtime.chores import old_revisions, pruner, search_index
 from oncue.server.runtime.chores.pruner import Filters
 from oncue.server.runtime.core import Core
 from oncue.server.settings import Settings
-from oncue.server.store import history, tables
+from oncue.server.store import chains, history, tables
 from oncue.taskfile.repository.manifests import digest_of
 from oncue.v1.task_pb2 import Manifest, Task
 from tests.support.stores import commit, on_both, row_of, rows, run_row
@@ -187,3 +187,18 @@ def test_a_server_prunes_by_itself_and_purged_ids_stay_spent(empty_cluster, open
     server.stop()
     left_keys = {row[0] for row in rows(open_store(server.folder), "call_keys")}
     assert left_keys & {"old", "young"} == {"young"}
+
+
+@on_both
+async def test_a_chain_is_listed_for_as_long_as_any_of_its_runs_is_kept(core):
+    core.changes.put("joined_runs", (6, 3))
+    chain_ids = {1: 0, 2: 0, 3: 0, 4: 0, 5: 2, 6: 2, 7: 0}
+    await add(core, [run_row(id, chain_id=chain, finished_at=1) for id, chain in chain_ids.items()])
+    assert await pruner.purge(core, Filters(ids=[2, 3, 4])) == 3
+
+    def listed(within, limit):
+        return core.store.read(partial(chains.newest, projects=None, within=within, limit=limit))
+
+    assert listed(range(1, 8), 9) == [7, 3, 2, 1]
+    assert listed(range(1, 8), 2) == [7, 3]
+    assert listed(range(2, 3), 9) == [2]

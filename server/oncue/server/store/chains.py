@@ -83,10 +83,14 @@ def load(connection: Connection, ids: Collection[int]) -> dict[int, StoredChain]
 
 
 def newest(connection: Connection, projects: Collection[str] | None, within: range, limit: int) -> list[int]:
-    """The ids of chains, newest first."""
-    query = select(runs.c.id).where(runs.c.chain_id + 0 == 0, runs.c.id.between(within.start, within.stop - 1))
-    each = [query] if projects is None else [query.where(runs.c.project == project) for project in projects]
-    return _merged(connection, each, limit)
+    """The ids of chains, newest first. No index finds those of one project whose first run has been purged."""
+    span = within.start, within.stop - 1
+    begun = select(runs.c.id).where(runs.c.chain_id + 0 == 0, runs.c.id.between(*span))
+    if projects is not None:
+        return _merged(connection, [begun.where(runs.c.project == project) for project in projects], limit)
+    followed = select(runs.c.chain_id).where(FOLLOWER, runs.c.chain_id.between(*span)).distinct()
+    joined = select(joined_runs.c.chain_id).where(joined_runs.c.chain_id.between(*span)).distinct()
+    return _merged(connection, [begun, history.in_index_order(followed), history.in_index_order(joined)], limit)
 
 
 def newest_followed(connection: Connection, projects: Collection[str], within: range, limit: int) -> list[int]:
