@@ -11,6 +11,7 @@ from functools import partial
 from io import BytesIO
 from pathlib import Path
 
+from oncue.agent.attempts.folders import WorkFolder
 from oncue.agent.errors import JobError
 from oncue.agent.threads import in_thread
 from oncue.taskfile.repository.manifests import DIGEST, FILES_A_FETCH, digest_of, read_manifest
@@ -63,12 +64,16 @@ class ShippedFiles:
         content = {file.digest: self._cached(file.digest) for file in files or ()}
         if not files or None in content.values():
             return False
-        for file in files:
-            path = copy / file.path
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("xb") as opened:
-                opened.write(content[file.digest] or b"")
-            path.chmod(0o555 if file.executable else 0o444)
+        try:
+            for file in files:
+                path = copy / file.path
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with path.open("xb") as opened:
+                    opened.write(content[file.digest] or b"")
+                path.chmod(0o555 if file.executable else 0o444)
+        except OSError:
+            WorkFolder.remove_path(copy)  # so that it can be made again when the disk has room
+            raise
         for folder, _, _ in os.walk(copy):
             os.chmod(folder, 0o555)
         return True

@@ -13,6 +13,7 @@ from oncue.agent.attempts.attempt import ABORTED, LAPSED, LOST, READY, Attempt, 
 from oncue.agent.attempts.folders import SHIPPED, WorkFolder
 from oncue.agent.attempts.jobs import Prepared
 from oncue.agent.attempts.shipped import ShippedFiles
+from oncue.agent.disk_space import is_full, with_room_for_job
 from oncue.agent.errors import JobError, NotYet
 from oncue.agent.executors.base import Executor
 from oncue.agent.executors.command import result_path
@@ -152,23 +153,14 @@ class Runner:
             if clock.now() >= lapse:
                 return False
         inputs = attempt.lease.inputs
-        for name in inputs.attachments:
-            if name in inputs.inline:
-                continue
-            attempt.make_folder()
-            try:
-                with Path(attempt.attachment_path(name)).open("wb") as file:
-                    async for data in link.attachment(
-                        AttemptId(run_id=attempt.lease.run_id, token=attempt.token), name
-                    ):
-                        file.write(data)
-            except ConnectionError:
-                return False
+        steps = [partial(_fetch, attempt, link, name) for name in inputs.attachments if name not in inputs.inline]
         if attempt.job.is_incomplete:
-            try:
-                await self._complete(attempt, link)
-            except ConnectionError:
-                return False
+            steps.append(partial(self._complete, attempt, link))
+        try:
+            for step in steps:
+                await with_room_for_job(step, attempt.tell_delay)
+        except ConnectionError:
+            return False
         return not inputs.trigger_path or await link.path_exists(inputs.trigger_path)
 
     async def _complete(self, attempt: Attempt, link: Link) -> None:
@@ -192,8 +184,10 @@ class Runner:
                 if attempt.job.kind == "image":
                     raise JobError("this agent was not started with --containers")
                 raise JobError("this agent does not know that kind of work; it may need an upgrade")
-            if attempt.has_more_inputs and attempt.lease.inputs.inline:
-                attempt.write_inline_attachments()
+            if attempt.has_more_inputs and attempt.lease.inputs.inline and not _write_if_room(attempt):
+                attempt.started = False
+                _Preparation(attempt, _write_when_room(attempt)).then = self._start
+                return
             attempt.work = executor
             executor.start(attempt)
         except NotYet as delay:
@@ -210,6 +204,31 @@ class Runner:
             self._start(attempt)
         if attempt.started or attempt.is_finished:
             attempt.tell_delay("")
+
+
+async def _fetch(attempt: Attempt, link: Link, name: str) -> None:
+    attempt.make_folder()
+    with Path(attempt.attachment_path(name)).open("wb") as file:
+        async for data in link.attachment(AttemptId(run_id=attempt.lease.run_id, token=attempt.token), name):
+            file.write(data)
+
+
+def _write_if_room(attempt: Attempt) -> bool:
+    try:
+        attempt.write_inline_attachments()
+    except OSError as error:
+        if is_full(error):
+            return False
+        raise
+    return True
+
+
+async def _write_when_room(attempt: Attempt) -> bool:
+    async def write() -> None:
+        attempt.write_inline_attachments()
+
+    await with_room_for_job(write, attempt.tell_delay)
+    return True
 
 
 def _must_await(inputs: Inputs) -> bool:
