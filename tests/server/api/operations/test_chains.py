@@ -78,6 +78,21 @@ def test_a_chain_has_failed_when_all_that_is_left_needs_its_failed_run(cluster):
     assert cluster.client.wait_chain(cluster.client.retry_chain(chain.id).id, timeout=60).ok
 
 
+def test_a_chain_that_lacks_what_it_needs_is_listed_as_failed_after_the_failure_is_purged(cluster):
+    cluster.apply("""
+        tasks:
+          dusk: {run: "true"}
+          dump: {run: "false", triggers: [{after: dusk}]}
+          upload: {run: "true", needs: [dump], triggers: [{after: dusk}]}
+    """)
+    client = cluster.client
+    chain = client.wait_chain(client.run("dusk").id, timeout=60)
+    assert client.purge(task="dump") == 1
+    assert client.chain(chain.id).status == "failed"
+    assert chain.id in [each.id for each in client.chains(status="failed")]
+    assert [each.id for each in client.chains(task="upload", status="failed")] == [chain.id]
+
+
 def test_repeating_the_step_that_gave_a_wrong_result_mends_the_chain(cluster):
     text = """
         tasks:

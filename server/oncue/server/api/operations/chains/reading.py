@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import heapq
 import time
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Iterator
 from functools import partial
 
 from oncue.server.access import VIEWER, Caller
@@ -12,7 +12,7 @@ from oncue.server.api.operations import inputs, lookups
 from oncue.server.api.operations.registry import operation
 from oncue.server.engine.chains import backfills
 from oncue.server.engine.runs import lineage
-from oncue.server.engine.state import State
+from oncue.server.engine.state import Run, State
 from oncue.server.errors import Invalid, NotFound
 from oncue.server.explain.chains import VisibleChain
 from oncue.server.names import bare_name, project_of
@@ -143,20 +143,32 @@ async def _candidates(
     """Chains that may fit, newest first, each after the id by which it is paged."""
     if task:
         of_task = failed_chains.of_task if statuses == {FAILED} else chains.of_task
-        return await core.read(partial(of_task, task=task, within=within, limit=limit))
+        found = await core.read(partial(of_task, task=task, within=within, limit=limit))
+        if statuses == {FAILED}:
+            stalled = ((run.id, run.chain) for run in _needing(core.state) if run.task.definition.name == task)
+            return heapq.nlargest(limit, {*found, *(pair for pair in stalled if pair[0] in within)})
+        return found
     if not statuses or COMPLETED in statuses:
         ids = await core.read(partial(chains.newest, projects=projects, within=within, limit=limit))
         if projects and await _follow_others(core.state, projects):
             followed = await core.read(partial(chains.newest_followed, projects=projects, within=within, limit=limit))
             ids = heapq.nlargest(limit, {*ids, *followed})
         return [(chain, chain) for chain in ids]
-    ids = await core.read(partial(chains.newest_failed, within=within, limit=limit)) if FAILED in statuses else []
+    ids = []
+    if FAILED in statuses:
+        ids = await core.read(partial(chains.newest_failed, within=within, limit=limit))
+        ids = heapq.nlargest(limit, {*ids, *(run.chain for run in _needing(core.state) if run.chain in within)})
     if statuses - {FAILED}:
         state = core.state
         async for some in lookups.in_slices(state.runs.values()):
             ids = heapq.nlargest(limit, {*ids, *(run.id for run in some if not run.chain_id and run.id in within)})
         ids = heapq.nlargest(limit, {*ids, *(chain for chain in (*state.chains, *state.kept) if chain in within)})
     return [(chain, chain) for chain in ids]
+
+
+def _needing(state: State) -> Iterator[Run]:
+    """Runs that wait for one that they need. If that failed and has been purged, the store shows no failure."""
+    return (run for by_chain in state.needing.values() for runs in by_chain.values() for run in runs.values())
 
 
 async def _follow_others(state: State, projects: Collection[str]) -> bool:
