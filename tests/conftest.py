@@ -1,11 +1,15 @@
 """Fixtures for every area. ONCUE_TEST_DATABASE=postgresql puts every cluster on PostgreSQL."""
 
 import os
+import signal
 
 import pytest
 
 # Read when gRPC is imported. With its fork handlers, a child that is started as another user may die at once.
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+
+# Under `nohup` every child would inherit an ignored SIGHUP, which oncue then leaves ignored.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 DEFAULT_DATABASE = os.environ.get("ONCUE_TEST_DATABASE") or "sqlite"
 

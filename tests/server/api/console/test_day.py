@@ -5,7 +5,6 @@ import re
 from playwright.sync_api import expect
 
 from tests.support.console import follow, press, token_of
-from tests.support.waiting import wait_until
 
 HOSTILE = '<img src=x onerror="alert(1)"></pre></title><script>alert(2)</script>{{7-7}}'
 
@@ -181,8 +180,9 @@ def test_long_output_shows_its_end_and_a_running_run_is_aborted(page, module_clu
     page.goto(f"/runs/{run.id}")
     page.wait_for_function("() => document.querySelector('#output').textContent.endsWith('199999\\n200000\\n')")
     expect(page.get_by_text("Only the end is shown")).to_be_visible()
-    page.get_by_role("button", name="Abort").click()
-    wait_until(lambda: module_cluster.client.get_run(run.id).status == "aborted")
+    press(page, f"Abort run {run.id}")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("aborted", ignore_case=True)
+    assert module_cluster.client.get_run(run.id).status == "aborted"
 
 
 def test_output_is_readable_with_progress_bars_and_with_codes_that_come_in_two_pieces(page, module_cluster):
