@@ -10,6 +10,7 @@ from oncue.server.settings import Settings
 from oncue.server.store import chains, failed_chains, failures, history, search
 from oncue.server.store.store import Store
 from oncue.server.store.tables import run_params, runs, settings
+from tests.server.store.test_journal import questions
 
 
 def test_no_filter_makes_sqlite_sort_or_scan_for_what_is_rare(tmp_path):
@@ -97,3 +98,25 @@ def test_common_things_that_never_meet_are_not_read_past(tmp_path):
         assert failures.count(connection, "fine", ["a"]) == 0
     store.close()
     assert len(steps) < 50
+
+
+def test_no_plan_depends_on_the_order_in_which_the_indexes_were_made(tmp_path):
+    """SQLite settles a tie between two indexes by that order, and it differs from store to store."""
+    store, queries, plans = Store(Settings(tmp_path)), [], []
+    with store.engine.connect() as connection:
+        execute = connection.connection.execute
+        event.listen(connection, "before_cursor_execute", lambda _, __, sql, given, *___: queries.append((sql, given)))
+        for question in questions():
+            question(connection)
+        indexes = execute("SELECT name, sql FROM sqlite_master WHERE type = 'index' AND sql NOT NULL").fetchall()
+        for order in (indexes, indexes[::-1]):
+            for name, definition in order:
+                execute(f"DROP INDEX {name}")
+                execute(definition)
+            plans.append(
+                {sql: [row[-1] for row in execute(f"EXPLAIN QUERY PLAN {sql}", given)] for sql, given in queries}
+            )
+    store.close()
+    assert ["SCAN runs USING INDEX runs_failed_in_backfills"] in plans[0].values()
+    assert not [plan for sql, plan in plans[0].items() if "dismissed_by = ''" in sql and "runs_by_" in plan[0]]
+    assert plans[0] == plans[1]

@@ -3,15 +3,14 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, and_, case, delete, exists, func, or_, select
+from sqlalchemy import Connection, Select, case, delete, exists, func, or_, select
 
 from oncue.server.engine.changes import Row, RunRow
 from oncue.server.engine.details import from_json
 from oncue.server.store import history
 from oncue.server.store.tables import (
+    FAILED_IN_BACKFILL,
     FOLLOWER,
-    IN_BACKFILL,
-    OPEN_FAILURE,
     PART,
     REFUSED,
     TASK_RUN,
@@ -145,7 +144,7 @@ def parts_to_read(connection: Connection, whole: int, after: int, limit: int) ->
 
 def failed_backfill_days(connection: Connection, projects: Collection[str] | None) -> dict[str, dict[int, int]]:
     """By the task that was backfilled: the chain of each due time with a failure that is still open."""
-    query = select(*_LIGHT).where(and_(OPEN_FAILURE, IN_BACKFILL)).order_by(runs.c.id.desc()).limit(MAX_FAILED_DAYS)
+    query = select(*_LIGHT).where(FAILED_IN_BACKFILL).order_by(runs.c.id.desc()).limit(MAX_FAILED_DAYS)
     found: dict[str, dict[int, int]] = {}
     for row in map(RunRow._make, connection.execute(query)):
         if (task := from_json(row.details).get("backfill")) and (projects is None or row.project in projects):

@@ -107,9 +107,10 @@ def _has_run(chain: ColumnElement[int], which: Any) -> ColumnElement[bool]:
     other = runs.alias()
     query = select(other.c.id).where(which)
     joined = query.join_from(joined_runs, other, other.c.id == joined_runs.c.run_id)
+    followers = query if which is UNMENDED else query.where(FOLLOWER)  # the unmended have a smaller index of their own
     return or_(
         _finds(query.where(other.c.id == chain)),
-        _finds(query.where(other.c.chain_id == chain, FOLLOWER)),
+        _finds(followers.where(other.c.chain_id == chain)),
         _finds(joined.where(joined_runs.c.chain_id == chain)),
     )
 

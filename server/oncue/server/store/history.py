@@ -119,11 +119,14 @@ def newest_runs(
         )
         return _first(heapq.merge(*each, reverse=True), limit)
     narrow = projects is not None and bool(narrowing.agent or narrowing.params)
-    where: list[Any] = run_filters(task, "" if task and status else queue, None if narrow else projects)
+    # Where two indexes fit, the planner is kept on the one that is usually the narrower.
+    by_agent = bool(narrowing.agent) and (bool(task) or status in (0, run_pb2.Run.STATUS_COMPLETED))
+    by_queue = not (by_agent or (task and status))
+    where: list[Any] = run_filters(task, queue if by_queue else "", None if narrow else projects)
     if narrow:
         where.append((runs.c.project + "").in_(projects or ()))  # or the planner would take the project's index
-    if task and status and queue:
-        where.append(runs.c.queue + "" == queue)  # keeps the planner on the index of the task, which is the narrower
+    if queue and not by_queue:
+        where.append(runs.c.queue + "" == queue)
     if status:
         where += [runs.c.status == status, AT_REST]
     if status not in (0, run_pb2.Run.STATUS_COMPLETED) and not task and not queue:
@@ -131,7 +134,7 @@ def newest_runs(
     if before:
         where.append(runs.c.id < before)
     if narrowing.agent:
-        where += [runs.c.agent == narrowing.agent, FINISHED]
+        where += [(runs.c.agent if by_agent else runs.c.agent + "") == narrowing.agent, FINISHED]
     else:
         where.append(TASK_RUN)  # the list of one agent would be of little use without parts
     if narrowing.since:
@@ -202,7 +205,7 @@ def projects_with_runs(connection: Connection) -> list[str]:
 
 
 def tasks_with_runs(connection: Connection, names: Sequence[str]) -> list[str]:
-    query = select(runs.c.id).where(TASK_RUN).limit(1)
+    query = select(runs.c.id).where(TASK_RUN).order_by(runs.c.id).limit(1)
     return [name for name in names if connection.scalar(query.where(runs.c.task == name))]
 
 

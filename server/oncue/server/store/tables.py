@@ -45,7 +45,11 @@ AT_REST = text(_status_is("held failed aborted lost cancelled completed"))
 # Runs that fail their chain, and those of them that somebody should still look at.
 UNMENDED = text(f"{_status_is('failed aborted lost cancelled')} AND retried_by = 0 AND part_of = 0")
 OPEN_FAILURE = text(f"{_status_is('failed lost')} AND retried_by = 0 AND part_of = 0 AND dismissed_by = ''")
-IN_BACKFILL = text("""replace(details, '"backfill"', '') <> details""")
+# Some of the open failures, spelled so that the index of them all does not fit a query for these.
+FAILED_IN_BACKFILL = text(
+    f"{_status_is('failed lost')} AND retried_by = 0 AND part_of = 0 AND length(dismissed_by) = 0"
+    """ AND replace(details, '"backfill"', '') <> details"""
+)
 FOLLOWER = text("chain_id <> 0 AND part_of = 0")
 PART = text("part_of <> 0")
 # A task's runs and its parts have an index each, so that a list of runs need not read past 100,000 parts a night.
@@ -146,9 +150,9 @@ for _name, _where, _columns in [
     ("by_whole", PART, ["part_of"]),
     ("unmended", UNMENDED, ["chain_id"]),
     ("open_failures", OPEN_FAILURE, []),
-    ("open_failures_by_project", OPEN_FAILURE, ["project"]),
+    ("open_failures_by_project", OPEN_FAILURE, ["project", "retried_by"]),  # so it fits better than by_project
     ("open_failures_by_task", OPEN_FAILURE, ["task"]),
-    ("failed_in_backfills", and_(OPEN_FAILURE, IN_BACKFILL), []),
+    ("failed_in_backfills", FAILED_IN_BACKFILL, []),
 ]:
     _index(f"runs_{_name}", runs, [*_columns, "id"], _where)
 

@@ -21,6 +21,10 @@ def _status_is(*numbers: int) -> str:
 
 
 OPEN_FAILURE = f"{_status_is(5, 7)} AND retried_by = 0 AND part_of = 0 AND dismissed_by = ''"
+FAILED_IN_BACKFILL = (
+    f"{_status_is(5, 7)} AND retried_by = 0 AND part_of = 0 AND length(dismissed_by) = 0"
+    """ AND replace(details, '"backfill"', '') <> details"""
+)
 AT_REST = _status_is(3, 4, 5, 6, 7, 8)
 TASK_RUN = "part_of + 0 = 0"
 # Building an index after the pass over the runs is quicker than keeping it up to date meanwhile.
@@ -37,9 +41,9 @@ RUN_INDEXES = {
     "by_whole": (["part_of"], "part_of <> 0"),
     "unmended": (["chain_id"], f"{_status_is(5, 6, 7, 8)} AND retried_by = 0 AND part_of = 0"),
     "open_failures": ([], OPEN_FAILURE),
-    "open_failures_by_project": (["project"], OPEN_FAILURE),
+    "open_failures_by_project": (["project", "retried_by"], OPEN_FAILURE),
     "open_failures_by_task": (["task"], OPEN_FAILURE),
-    "failed_in_backfills": ([], f"""{OPEN_FAILURE} AND replace(details, '"backfill"', '') <> details"""),
+    "failed_in_backfills": ([], FAILED_IN_BACKFILL),
 }
 
 
