@@ -138,8 +138,8 @@ def test_access_follows_the_provider_through_a_restart_and_a_new_key(cluster, pr
     page = sign_in("flo", "everyone")
     provider.set("flo", None)
     assert "not valid" in wait_until(lambda: refusal(client))
-    page.goto("/tasks")
-    assert "/sign-in" in page.url
+    # Not `goto`: the open page reloads itself when its session ends, which would interrupt that.
+    assert "/sign-in" in page.request.get("/tasks").url
     assert ("sso:flo@example.com", "lose access") in [(entry.user, entry.action) for entry in cluster.client.audit()]
 
 
